@@ -5,7 +5,6 @@ above it. For a deep tree of calls on many arrays that takes minutes. An `inner`
 wrapper, and one that stands `apart` is compiled and cached once, then called by name.
 """
 
-import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -16,9 +15,10 @@ from numba.extending import intrinsic, overload
 
 from upcurve._engine.cache import compiled
 from upcurve._engine.jit import SETTINGS
+from upcurve._forks import new_lock
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_LOCK = threading.Lock()
+_LOCK = new_lock()
 _LINKED: dict[Callable[..., Any], Any] = {}
 
 

@@ -10,7 +10,6 @@ import hashlib
 import os
 import re
 import sys
-import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -24,10 +23,11 @@ from upcurve._descriptions import is_ours
 from upcurve._engine.code_files import kept
 from upcurve._engine.hooks import Interpreted, kernel_sources
 from upcurve._engine.jit import SETTINGS
+from upcurve._forks import new_lock
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^\s*from upcurve([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
-_LOCK = threading.Lock()
+_LOCK = new_lock()
 _ENTRIES: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
 

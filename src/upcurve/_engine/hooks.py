@@ -5,7 +5,6 @@ Python the same shared code runs uncompiled, and the calls go through `Interpret
 """
 
 import itertools
-import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -15,10 +14,11 @@ from numba.extending import overload
 from upcurve._descriptions import is_ours
 from upcurve._engine.jit import SETTINGS
 from upcurve._errors import InputError
+from upcurve._forks import new_lock
 
 Kernels = Mapping[str, Callable[..., Any]]
 
-_LOCK = threading.Lock()
+_LOCK = new_lock()
 _KERNELS: dict[type, Kernels] = {}
 _SOURCES: dict[type, list[Any]] = {}
 _BOUND_CLASSES: dict[tuple[Any, ...], Any] = {}

@@ -1,9 +1,9 @@
 """The bandits of one store, sharing its connections."""
 
-import threading
 from collections.abc import Mapping
 from typing import Any
 
+from upcurve._forks import new_lock
 from upcurve._limits import DEFAULT_CACHE_BYTES
 from upcurve._live import opening
 from upcurve._live.bandit import Bandit
@@ -23,7 +23,7 @@ class Catalog:
         self._store, self._cache_bytes = Store(store, create=create), cache_bytes
         self.label = self._store.label
         self._bandits: dict[str, Bandit] = {}
-        self._opening = threading.Lock()
+        self._opening = new_lock()
 
     def names(self) -> list[str]:
         return self._store.names()

@@ -2,7 +2,6 @@
 
 import abc
 import contextlib
-import threading
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
@@ -10,6 +9,7 @@ from typing import Any
 
 from upcurve._descriptions import brief, is_ours
 from upcurve._errors import StoreError, UnknownDecisionError, UpcurveError
+from upcurve._forks import new_lock
 from upcurve._live import arguments
 from upcurve._live.events import (
     Decision,
@@ -47,7 +47,7 @@ class Ledger(abc.ABC):
         self.extra_draws = _LOGGED_DRAWS if sampling and spec.log_probabilities else 0
         self.knows_chances = spec.log_probabilities or not sampling
         self.is_built_in = is_ours(type(spec.policy)) and spec.policy._runner() is spec.policy
-        self.lock = threading.RLock()
+        self.lock = new_lock()
         # The question of a decision with no arguments, once it has been checked.
         self.plain: Question | None = None
         self._in_transaction = self._spoiled = False

@@ -2,7 +2,6 @@
 
 import io
 import re
-import threading
 import warnings
 from collections.abc import Callable
 from typing import Any, cast
@@ -12,6 +11,8 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+
+from upcurve._forks import new_lock
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -31,7 +32,7 @@ _STYLE: dict[Any, Any] = {
     "grid.color": "#e3e7eb",
     "legend.frameon": False,
 }
-_STYLE_LOCK = threading.Lock()  # Matplotlib's settings are global.
+_STYLE_LOCK = new_lock()  # Matplotlib's settings are global.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from upcurve._errors import InputError, StoreError
+from upcurve._forks import disconnect_before_fork, new_lock
 from upcurve._storage import schema
 from upcurve._storage.backend import WHOLE_STORE, Backend, UnknownBanditError
 from upcurve._storage.postgres import Postgres
@@ -34,9 +35,10 @@ class Store:
         self._backend = _backend_for(location, create)
         self.label = self._backend.label
         self.errors = sa.exc.SQLAlchemyError, self._backend.driver_error
-        self._process = os.getpid()
+        disconnect_before_fork(self)
         try:
-            self._prepare(create)
+            with new_lock():
+                self._prepare(create)
         except BaseException:
             self.close()
             raise
@@ -45,7 +47,7 @@ class Store:
     def transaction(self, writing: int | None = None) -> Iterator[sa.Connection]:
         """Read, or write to the bandit with this number. Leaving without an error commits."""
         try:
-            with self._begin(writing) as connection:
+            with new_lock(), self._begin(writing) as connection:
                 try:
                     yield connection
                     connection.commit()
@@ -84,12 +86,12 @@ class Store:
             connection.execute(sa.select(schema.version)).all()
 
     def close(self) -> None:
-        self._backend.engine.dispose(close=self._process == os.getpid())
+        self.disconnect()
+
+    def disconnect(self) -> None:
+        self._backend.engine.dispose()
 
     def _begin(self, writing: int | None, retry: bool = True) -> sa.Connection:
-        if self._process != os.getpid():
-            self._backend.engine.dispose(close=False)
-            self._process = os.getpid()
         connection = self._backend.engine.connect()
         try:
             connection.begin()

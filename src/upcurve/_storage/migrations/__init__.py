@@ -1,14 +1,15 @@
 """Bringing a database to the current schema. Alembic is slow to import, so only this needs it."""
 
-import threading
 from pathlib import Path
 
 import alembic.command
 import alembic.config
 import sqlalchemy as sa
 
+from upcurve._forks import new_lock
+
 # Alembic keeps the running migration in global variables.
-_LOCK = threading.Lock()
+_LOCK = new_lock()
 
 
 def upgrade(connection: sa.Connection) -> None:
