@@ -50,7 +50,7 @@ def scanned(kind, arms, horizon, lazy):
 
     def run():
         player = Player(experiment, trials.scene(0), policy, 0)
-        player.seat = player.seat._replace(rules=player.seat.rules._replace(lazy=lazy))
+        player.run = player.run._replace(rules=player.run.rules._replace(lazy=lazy))
         player.finish(lambda _: None)
         return horizon
 

@@ -17,7 +17,7 @@ from upcurve._errors import (
 
 if TYPE_CHECKING:
     from upcurve import bounds, curves, estimators, policies, worlds
-    from upcurve._analysis.evaluation.evaluate import evaluate
+    from upcurve._analysis.evaluate.evaluate import evaluate
     from upcurve._analysis.fit import Fit, fit
     from upcurve._analysis.plan import Plan
     from upcurve._arms import Arm
@@ -65,7 +65,7 @@ _HOMES = {
     "Floors": "_fairness",
     "Plan": "_analysis.plan",
     "fit": "_analysis.fit",
-    "evaluate": "_analysis.evaluation.evaluate",
+    "evaluate": "_analysis.evaluate.evaluate",
     "simulate": "_simulation.run",
     "study": "_simulation.study",
 }

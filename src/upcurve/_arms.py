@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 import pydantic
 
+from upcurve._arrays import Floats
 from upcurve._descriptions import (
     Description,
     NonNegative,
@@ -16,7 +17,6 @@ from upcurve._descriptions import (
     brief,
     listing,
 )
-from upcurve._engine.jit import Floats
 from upcurve._errors import InputError
 from upcurve._limits import MAX_ARMS, MAX_NAME_LENGTH, MAX_SHARING_ARMS
 from upcurve.curves import Curve

@@ -7,8 +7,8 @@ from typing import Annotated
 import numpy as np
 
 from upcurve._arms import Name, position_of, positions
+from upcurve._arrays import Floats
 from upcurve._descriptions import Description, Pairs, Share
-from upcurve._engine.jit import Floats
 
 # Seven floors of 1/7 add up to a hair over 1.
 _ROUNDING = 1e-9

@@ -4,7 +4,7 @@ import numpy as np
 
 import upcurve as uc
 from upcurve import curves, worlds
-from upcurve._engine.hooks import Interpreted
+from upcurve._compile.hooks import Interpreted
 from upcurve._simulation.experiment import Experiment
 from upcurve._simulation.trial import Player, Trials
 
@@ -81,7 +81,7 @@ def play(bandit, steps, seed=0, means=None, **asked):
 
 def state_of(bandit):
     with bandit._ledger.reading:
-        state = bandit._ledger.segment(None, 0).seat.state
+        state = bandit._ledger.segment(None, 0).run.state
     return state.state if isinstance(state, Interpreted) else state
 
 

@@ -11,7 +11,7 @@ from upcurve import curves, worlds
 
 
 def is_lazy(policy):
-    return driving.player_for(driving.world_for(policy), policy, 10)[0].seat.rules.lazy
+    return driving.player_for(driving.world_for(policy), policy, 10)[0].run.rules.lazy
 
 
 index_policies = pytest.mark.parametrize(
@@ -19,8 +19,8 @@ index_policies = pytest.mark.parametrize(
 )
 
 
-def scanning(seat):
-    return seat._replace(rules=seat.rules._replace(lazy=False))
+def scanning(run):
+    return run._replace(rules=run.rules._replace(lazy=False))
 
 
 @index_policies
@@ -48,7 +48,7 @@ def test_in_simulation(policy, arms, spread, late, accuracy, lower, seed):
     options = {"delay": uc.Delay(late, accuracy), "seed": seed, "traced": steps}
     options["lower_is_better"] = lower and "lower_is_better" in policy.supports
     lazy, full = (driving.player_for(world, policy, steps, **options)[0] for _ in range(2))
-    full.seat = scanning(full.seat)
+    full.run = scanning(full.run)
     for player in (lazy, full):
         player.finish(lambda _: None)
     np.testing.assert_array_equal(lazy.track.trace, full.track.trace)

@@ -10,10 +10,10 @@ import numba
 import pytest
 
 import upcurve
-from upcurve._engine.apart import inner_routine
+from upcurve._compile.decorators import routine
 
 PROBE = """
-from upcurve._engine.jit import kernel
+from upcurve._compile.decorators import kernel
 from upcurve._probe_constant import FACTOR
 
 @kernel
@@ -28,7 +28,7 @@ def run(value):
 """
 PROGRAM = """
 import numba.core.event
-from upcurve._engine.cache import entry
+from upcurve._compile.cache import entry
 from upcurve._probe_entry import run
 with numba.core.event.install_recorder("numba:compile") as compiles:
     print(entry(run, 1)(21), "compiled" if compiles.buffer else "loaded")
@@ -81,7 +81,7 @@ def test_with_nowhere_to_write_it_compiles_and_leaves_nothing(package, tmp_path)
 
 
 def test_an_inner_function_exists_only_as_its_callers_optimised_copy():
-    @inner_routine
+    @routine(inner=True)
     def doubled(x):
         return 2 * x
 

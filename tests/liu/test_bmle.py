@@ -72,8 +72,8 @@ def test_a_bernoulli_arm_whose_biased_mean_passes_1_is_tried_again():
 
 
 def test_the_usual_bias_is_log_t_to_the_power_one_and_a_half():
-    seat = seat_with(BMLE("gaussian", scale=3), [500, 499], [100, 900])
-    assert level_of(seat) == pytest.approx(3 * math.log(1000) ** 1.5)
+    run = seat_with(BMLE("gaussian", scale=3), [500, 499], [100, 900])
+    assert level_of(run) == pytest.approx(3 * math.log(1000) ** 1.5)
 
 
 def confidence(width, means):
@@ -84,8 +84,8 @@ def test_algorithm_1():
     cases, means, log_time = 50_000, np.array([0.45, 0.1]), math.log(100_001)
     upper, gap = confidence(math.sqrt(4 * log_time / cases), means)
     ratio = critical_ratio("bernoulli", upper - gap / 8, 1e-15, 1.0001)
-    seat = seat_with(BMLE(growth=1000), [cases] * 2, cases * means)
-    assert level_of(seat) == pytest.approx(4 / (2 * (gap / 4) ** 2 * ratio) * log_time, rel=1e-8)
+    run = seat_with(BMLE(growth=1000), [cases] * 2, cases * means)
+    assert level_of(run) == pytest.approx(4 / (2 * (gap / 4) ** 2 * ratio) * log_time, rel=1e-8)
 
 
 @pytest.mark.parametrize(("family", "worst"), [("exponential", 0.2), ("poisson", 1e-15)])
@@ -97,21 +97,21 @@ def test_algorithm_2(family, worst):
     ratio = critical_ratio(family, upper - gap / 8, worst, 1e-4)
     expected = 16 * (kappa * gap / 4 + 2 * rho**2) / ((gap / 4) ** 2 * ratio)
     policy = BMLE(family, growth=1e5, sub_exponential=(rho, kappa), worst_mean=worst)
-    seat = seat_with(policy, [cases] * 2, cases * means)
-    assert level_of(seat) == pytest.approx(expected * log_time, rel=1e-8)
+    run = seat_with(policy, [cases] * 2, cases * means)
+    assert level_of(run) == pytest.approx(expected * log_time, rel=1e-8)
 
 
 def test_with_no_least_duration_the_estimate_never_binds():
-    seat = seat_with(BMLE("exponential", growth=1e5), [50_000] * 2, [150_000, 50_000])
-    assert level_of(seat) == pytest.approx(1e5 * math.log(100_001) ** 1.5)
+    run = seat_with(BMLE("exponential", growth=1e5), [50_000] * 2, [150_000, 50_000])
+    assert level_of(run) == pytest.approx(1e5 * math.log(100_001) ** 1.5)
 
 
 @pytest.mark.parametrize("sign", [1.0, -1.0])
 def test_algorithm_3(sign):
     log_time = math.log(201)
     gap = 1000 - 2 * 2 * math.sqrt(4 * log_time / 100)
-    seat = seat_with(BMLE("gaussian", scale=2), [100, 100], [100_000, 0], sign=sign)
-    assert level_of(seat) == pytest.approx(256 * 4 / gap * log_time)
+    run = seat_with(BMLE("gaussian", scale=2), [100, 100], [100_000, 0], sign=sign)
+    assert level_of(run) == pytest.approx(256 * 4 / gap * log_time)
 
 
 def test_the_shortcut_notices_when_the_means_move_apart():
@@ -122,10 +122,10 @@ def test_the_shortcut_notices_when_the_means_move_apart():
     bandit.probabilities()
     for _ in range(20):
         bandit.record(1, 4000)
-    seat = seat_with(bandit.policy, [0, 0], [0, 0])._replace(state=state_of(bandit))
+    run = seat_with(bandit.policy, [0, 0], [0, 0])._replace(state=state_of(bandit))
     log_time = math.log(61)
     gap = 2000 - math.sqrt(4 * log_time / 20) - math.sqrt(4 * log_time / 40)
-    assert level_of(seat) == pytest.approx(256 / gap * log_time)
+    assert level_of(run) == pytest.approx(256 / gap * log_time)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "exponential"])

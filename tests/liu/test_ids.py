@@ -57,8 +57,8 @@ def reference(family, by_variance, sign, cases, totals):
     "policy", [IDS(), IDS(gain="variance"), IDS("gaussian"), IDS("exponential"), IDS("poisson")]
 )
 def test_regret_gain_and_mixture(policy, sign, record):
-    seat = seat_with(policy, *RECORDS[record], sign=sign)
-    mixture, cache = scores_of(seat), seat.state.cache
+    run = seat_with(policy, *RECORDS[record], sign=sign)
+    mixture, cache = scores_of(run), run.state.cache
     chances, regret, gain = reference(policy.family, policy != IDS(), sign, *RECORDS[record])
     contenders = gain > 1e-4 * gain.max()
     # The grid cuts off tails of exp(−16), which shows where all doubt is smaller than that.

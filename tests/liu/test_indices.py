@@ -27,11 +27,11 @@ DIVERGENCES = {
 
 @both_ways
 def test_ucb_tuned(sign):
-    seat = seat_with(policies.UCBTuned(scale=2), CASES, 2 * TOTALS, sign=sign)
-    seat.state.squares[0] = 4 * TOTALS
+    run = seat_with(policies.UCBTuned(scale=2), CASES, 2 * TOTALS, sign=sign)
+    run.state.squares[0] = 4 * TOTALS
     variance = np.minimum(0.25, MEANS * (1 - MEANS) + np.sqrt(2 * math.log(TIME) / CASES))
     expected = sign * MEANS + np.sqrt(variance * math.log(TIME) / CASES)
-    np.testing.assert_allclose(scores_of(seat), 2 * expected)
+    np.testing.assert_allclose(scores_of(run), 2 * expected)
 
 
 @pytest.mark.parametrize(("horizon", "used"), [(500_000, 500_000), (None, TIME), (10, TIME)])

@@ -7,7 +7,7 @@ from scipy import stats
 import upcurve as uc
 from tests.liu.driving import scores
 from upcurve.policies import KnowledgeGradient
-from upcurve.policies._gains import best_batch_gain
+from upcurve.policies._bayesian.gains import best_batch_gain
 
 CASES, TOTALS = np.array([2, 5, 12, 40, 7]), np.array([1, 3, 7, 23, 3])
 LEFT = 1000 - CASES.sum() - 1

@@ -7,7 +7,7 @@ from scipy import stats
 import upcurve as uc
 from tests.conformance.driving import state_of
 from upcurve.policies import HRUCB, LinUCB
-from upcurve.policies._lifetimes import log_lifetime
+from upcurve.policies._contextual.lifetimes import log_lifetime
 
 pytestmark = pytest.mark.xdist_group("HRUCB")
 RNG = np.random.default_rng(1)
@@ -25,7 +25,7 @@ def trained(policy, features=X, outcomes=R, **options):
 
 def scores(bandit, **asked):
     bandit.probabilities(**asked)
-    return bandit._ledger.segment(None, 0).seat.work.scores
+    return bandit._ledger.segment(None, 0).run.work.scores
 
 
 def by_the_book(slope, intercept, ridge):

@@ -2,7 +2,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._simulation.spacing import spaced
+from upcurve._simulation.cache_padding import spaced
 
 
 class Pair(NamedTuple):

@@ -6,7 +6,7 @@ from scipy import stats
 import upcurve as uc
 from tests.tang.test_policies import Median, Ratio, Root
 from upcurve import Delay, Floors, curves, estimators, worlds
-from upcurve._simulation import mail
+from upcurve._simulation import delay_queue as mail
 from upcurve._simulation.experiment import Experiment
 from upcurve._simulation.trial import Player, Trials
 from upcurve.policies import LUCB
@@ -71,7 +71,7 @@ def follow_the_simulator(policy, delay, reopened=lambda bandit: bandit, **store)
     with bandit:
         summary = bandit.summary()
     assert summary["pending"].sum() == player.track.pending[-1] > 0
-    assert summary["experience"].tolist() == player.seat.tally.experience.tolist()
+    assert summary["experience"].tolist() == player.run.tally.experience.tolist()
     assert summary["floor"].tolist() == [0.02, 0.02, 0.1]
     assert (summary["share"] > summary["floor"]).all()
 

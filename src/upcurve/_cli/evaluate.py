@@ -65,7 +65,7 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Estimate what another policy would have earned on a log with probabilities."""
-    from upcurve._analysis.evaluation.evaluate import evaluate
+    from upcurve._analysis.evaluate.evaluate import evaluate
 
     if (
         sum(given is not None for given in (always, share, target_arm, target_probability, policy))

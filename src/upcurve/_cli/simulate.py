@@ -162,7 +162,7 @@ def _print(result: "Result") -> None:
 
 
 def _print_promises(result: "Result") -> None:
-    from upcurve._simulation.promises import side_by_side
+    from upcurve._simulation.floor_report import side_by_side
 
     floors, left_out = side_by_side(result.fairness, _MOST_FLOORS_PRINTED)
     if floors:

@@ -2,7 +2,7 @@
 
 import math
 
-from upcurve._engine.jit import kernel, routine
+from upcurve._compile.decorators import kernel, routine
 
 # A step of Halley's method cubes the error, so one this small leaves about 1e-13.
 _SETTLED = 5e-5

@@ -3,7 +3,7 @@
 import math
 from typing import Literal
 
-from upcurve._engine.jit import kernel, routine
+from upcurve._compile.decorators import kernel, routine
 from upcurve._engine.samplers import binomial, gamma_once, normal, poisson, uniform
 from upcurve._engine.stream import Position
 

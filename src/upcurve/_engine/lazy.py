@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from upcurve._engine import hooks
-from upcurve._engine.jit import Floats, Integers, kernel, routine, shared, shared_routine
+from upcurve._arrays import Floats, Integers
+from upcurve._compile import hooks
+from upcurve._compile.decorators import kernel, routine, shared
 from upcurve._engine.protocol import Ask, Bounds, Rules, Tally
 from upcurve._engine.selection import ranked
 from upcurve._limits import MAX_ARMS
@@ -114,7 +115,7 @@ def _bound(state: Any, tally: Tally, rules: Rules, start: float, end: float, arm
     return _naming(_UNBOUNDED if unknown else min(bound, _UNBOUNDED), arm)
 
 
-@shared_routine
+@shared(inline=False)
 def _start_window(state: Any, tally: Tally, rules: Rules, bounds: Bounds, level: float) -> None:
     """Bound every arm afresh, over a window sized to balance this work with needless opening."""
     tree, window, marks = bounds.tree, bounds.window, bounds.marks

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from upcurve._engine.jit import Booleans, Floats, Integers
+from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._engine.samplers import Stream
 
 
@@ -86,7 +86,7 @@ class Work(NamedTuple):
     bounds: Bounds
 
 
-class Seat(NamedTuple):
+class PolicyRun(NamedTuple):
     """One running copy of a policy: a segment of a bandit, or a trial of a simulation."""
 
     state: Any

@@ -9,7 +9,8 @@ import numpy as np
 from numba.core import types
 from numba.extending import overload_method
 
-from upcurve._engine.jit import SETTINGS, Floats, kernel, routine
+from upcurve._arrays import Floats
+from upcurve._compile.decorators import SETTINGS, kernel, routine
 from upcurve._engine.stream import Position, ahead, bits, mix, unit
 
 # The ziggurat of Marsaglia and Tsang (2000): 256 layers of equal area under exp(−x²/2).

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from upcurve._engine.jit import Booleans, Floats, Integers, kernel, routine
+from upcurve._arrays import Booleans, Floats, Integers
+from upcurve._compile.decorators import kernel, routine
 from upcurve._engine.stream import Position, ahead, mix
 
 # Above every finite score that outcomes within the limits can give.

@@ -1,9 +1,10 @@
 """What happens to a running policy, live or in simulation."""
 
-from upcurve._engine import hooks
-from upcurve._engine.jit import Booleans, Floats, kernel, shared
+from upcurve._arrays import Booleans, Floats
+from upcurve._compile import hooks
+from upcurve._compile.decorators import kernel, shared
 from upcurve._engine.lazy import promote, touch
-from upcurve._engine.protocol import SERIAL, STEP, Ask, Case, Rules, Seat, Tally
+from upcurve._engine.protocol import SERIAL, STEP, Ask, Case, PolicyRun, Rules, Tally
 from upcurve._engine.samplers import uniform
 from upcurve._engine.selection import allocate, break_tie, find_best, is_warming_up, pick, rank_all
 from upcurve._engine.stream import seek
@@ -20,13 +21,13 @@ def asking(
 
 
 @shared
-def choose(seat: Seat, ask: Ask, key: int, number: int) -> tuple[int, int]:
+def choose(run: PolicyRun, ask: Ask, key: int, number: int) -> tuple[int, int]:
     """Return an arm, and how many arms in `work.tied` had an equal chance.
 
     Where that count is 0, `work.chances` holds every arm's chance instead. The arm is `NO_ARM` if
     the policy's scores were unusable. Nothing changes but caches.
     """
-    state, tally, rules, work = seat
+    state, tally, rules, work = run
     position = work.stream.position
     seek(position, key, number)
     if rules.lazy:
@@ -67,17 +68,17 @@ def _count(tally: Tally, rules: Rules, arm: int, change: int) -> None:
 
 
 @shared
-def next_case(seat: Seat, arm: int, case_type: int, features: Floats, newcomer: bool) -> Case:
+def next_case(run: PolicyRun, arm: int, case_type: int, features: Floats, newcomer: bool) -> Case:
     """The case that this arm would be given now."""
-    pull, experience = seat.tally.issued[arm], seat.tally.experience[arm]
-    mark = hooks.mark(seat.state, Case(arm, pull, experience, case_type, features, newcomer, 0))
+    pull, experience = run.tally.issued[arm], run.tally.experience[arm]
+    mark = hooks.mark(run.state, Case(arm, pull, experience, case_type, features, newcomer, 0))
     return Case(arm, pull, experience, case_type, features, newcomer, mark)
 
 
 @shared
-def take(seat: Seat, case: Case) -> None:
+def take(run: PolicyRun, case: Case) -> None:
     """Give a case to its arm. Experience advances now, not when the outcome comes."""
-    state, tally, rules, work = seat
+    state, tally, rules, work = run
     arm = case.arm
     hooks.use(state, case, 1.0)
     _count(tally, rules, arm, 1)
@@ -88,9 +89,9 @@ def take(seat: Seat, case: Case) -> None:
 
 
 @shared
-def withdraw(seat: Seat, case: Case) -> None:
+def withdraw(run: PolicyRun, case: Case) -> None:
     """Take back a case that has no outcome."""
-    state, tally, rules, work = seat
+    state, tally, rules, work = run
     hooks.use(state, case, -1.0)
     _count(tally, rules, case.arm, -1)
     if rules.lazy:
@@ -98,9 +99,9 @@ def withdraw(seat: Seat, case: Case) -> None:
 
 
 @shared
-def hear(seat: Seat, case: Case, outcome: float, provisional: bool, weight: float) -> None:
+def hear(run: PolicyRun, case: Case, outcome: float, provisional: bool, weight: float) -> None:
     """Count an outcome (`weight` 1) or take it back (−1)."""
-    state, tally, rules, work = seat
+    state, tally, rules, work = run
     hooks.learn(state, case, outcome, provisional, weight)
     tally.outcomes[case.arm] += int(weight)
     if rules.lazy:

@@ -9,8 +9,8 @@ import secrets
 import numpy as np
 from numpy.typing import NDArray
 
+from upcurve._compile.decorators import kernel
 from upcurve._descriptions import checked
-from upcurve._engine.jit import kernel
 
 Position = NDArray[np.uint64]
 

@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 from numpy import float32, int32
 from numpy.typing import NDArray
 
-from upcurve._engine.jit import kernel
+from upcurve._compile.decorators import kernel
 
 Singles = NDArray[np.float32]
 

@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from upcurve._arms import checked_name, position_of, positions
+from upcurve._arrays import Booleans, Floats
 from upcurve._descriptions import brief, listing
-from upcurve._engine.jit import Booleans, Floats
 from upcurve._errors import InputError
 from upcurve._limits import MAX_MAGNITUDE
 from upcurve._live.events import SegmentName
 from upcurve._live.roster import Roster
 from upcurve._live.segment import Question
 from upcurve._live.spec import Spec
-from upcurve.policies._seats import require
+from upcurve.policies._runtime import require
 
 # The start of the years 1678 and 2262, between which pandas holds a time.
 EARLIEST, LATEST = -9.2e9, 9.2e9

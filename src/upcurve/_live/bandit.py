@@ -12,7 +12,7 @@ from upcurve._descriptions import Count, brief, checked
 from upcurve._errors import InputError
 from upcurve._fairness import Floors
 from upcurve._limits import DEFAULT_CACHE_BYTES, MAX_MAGNITUDE
-from upcurve._live import arguments, changes
+from upcurve._live import arguments, commands
 from upcurve._live.arguments import PLAIN_NUMBERS
 from upcurve._live.events import EVERY, Decision, Standing
 from upcurve._live.ledger import Ledger
@@ -136,7 +136,7 @@ class Bandit:
             return made
         person = None if person is None else arguments.checked_person(person, ledger.spec)
         moment = None if at is None else arguments.checked_time(at)
-        return changes.decide(ledger, id, segment, asked, person, moment)
+        return commands.decide(ledger, id, segment, asked, person, moment)
 
     def observe(
         self, id: str, outcome: float, *, provisional: bool = False, replace: bool = False
@@ -151,7 +151,7 @@ class Bandit:
         else:
             outcome = arguments.checked_outcome(outcome, self._ledger.spec)
         if provisional or type(id) is not str or not self._ledger.observe_quickly(id, outcome):
-            changes.observe(self._ledger, arguments.checked_id(id), outcome, provisional, replace)
+            commands.observe(self._ledger, arguments.checked_id(id), outcome, provisional, replace)
 
     def record(
         self,
@@ -178,8 +178,10 @@ class Bandit:
             position = ledger.roster.position(arm)
             features = arguments.checked_features(ledger.roster, position, context)
             id = id or ledger.unused_id(ledger.segment(segment, len(features)))
-            case = changes.Recorded(id, segment, position, kind, features, person, moment, standing)
-            if changes.record(ledger, [case]):
+            case = commands.Recorded(
+                id, segment, position, kind, features, person, moment, standing
+            )
+            if commands.record(ledger, [case]):
                 return Decision(id, ledger.roster.names[position], None)
             return ledger.decision(ledger.entry(id).case)
 
@@ -229,7 +231,7 @@ class Bandit:
 
     def cancel(self, id: str) -> None:
         """Take back a decision whose case never happened, and the experience that it gave."""
-        changes.cancel(self._ledger, arguments.checked_id(id))
+        commands.cancel(self._ledger, arguments.checked_id(id))
 
     def expire(self, older_than: timedelta, outcome: float) -> int:
         """Give `outcome` to the old cases of all segments that have no final one, and count them.
@@ -237,17 +239,17 @@ class Bandit:
         A real outcome that comes later replaces it.
         """
         age = arguments.checked_age(older_than)
-        return changes.expire(
+        return commands.expire(
             self._ledger, age, arguments.checked_outcome(outcome, self._ledger.spec)
         )
 
     def add_arm(self, arm: str | int | Arm) -> None:
         """Add an arm to every segment, or bring a retired one back with its history."""
-        changes.add_arm(self._ledger, as_arm(arm))
+        commands.add_arm(self._ledger, as_arm(arm))
 
     def retire_arm(self, arm: str | int) -> None:
         """Give an arm no more cases. Its history stays, and its late outcomes still count."""
-        changes.retire_arm(self._ledger, arm)
+        commands.retire_arm(self._ledger, arm)
 
     def probabilities(
         self,

@@ -4,7 +4,7 @@ import enum
 import json
 from typing import Literal, NamedTuple, get_args
 
-from upcurve._engine.jit import Floats
+from upcurve._arrays import Floats
 
 SegmentName = str | int | None
 Status = Literal["pending", "provisional", "final", "expired", "cancelled"]

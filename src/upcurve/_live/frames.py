@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from upcurve._errors import InputError
-from upcurve._live.calls import FINAL_COUNT, FINAL_TOTAL
 from upcurve._live.events import SegmentName
+from upcurve._live.kernels import FINAL_COUNT, FINAL_TOTAL
 from upcurve._live.ledger import Asked, Ledger
 from upcurve._live.roster import Roster
 from upcurve._live.segment import Question, Segment
@@ -49,7 +49,7 @@ def prediction(ledger: Ledger, name: SegmentName, asked: Asked) -> pd.DataFrame:
     policy = ledger.spec.policy
     with ledger.reading:
         segment, (*_, context, threshold) = _asking(ledger, name, asked)
-        columns = policy._predict(segment.seat.state, context, threshold)
+        columns = policy._predict(segment.run.state, context, threshold)
         if columns is None:
             raise InputError(f"{type(policy).__name__} cannot predict; use HRUCB or LinUCB")
         return by_arm(ledger.roster, columns)
@@ -69,7 +69,7 @@ def summary(ledger: Ledger, name: SegmentName) -> pd.DataFrame:
 
 
 def _summary(roster: Roster, segment: Segment) -> pd.DataFrame:
-    tally, finals = segment.seat.tally, segment.books[:, FINAL_COUNT].astype(np.int64)
+    tally, finals = segment.run.tally, segment.books[:, FINAL_COUNT].astype(np.int64)
     columns = {
         "decisions": tally.pulls,
         "outcomes": finals,

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upcurve._arms import checked_name
+from upcurve._arrays import Floats
 from upcurve._descriptions import listing
-from upcurve._engine.jit import Floats
 from upcurve._engine.stream import key_for
 from upcurve._errors import InputError
 from upcurve._limits import MAX_MAGNITUDE
-from upcurve._live import arguments, changes
-from upcurve._live.changes import Recorded
+from upcurve._live import arguments, commands
+from upcurve._live.commands import Recorded
 from upcurve._live.events import CANCELLED, PENDING, STATUSES, Standing
 from upcurve._live.ledger import Ledger
 from upcurve._live.roster import Roster
@@ -23,7 +23,7 @@ from upcurve._live.view import EXPORTED_COLUMNS, View
 from upcurve._tables import Table
 from upcurve._tables.cells import name_key
 from upcurve._tables.names import Names
-from upcurve.policies._seats import require
+from upcurve.policies._runtime import require
 
 # Cases are held as objects this many at a time.
 _ROWS_AT_ONCE = 250_000
@@ -71,7 +71,7 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
         cases = map(Recorded, *fields, times, standings)
         count = 0
         while part := list(itertools.islice(cases, _ROWS_AT_ONCE)):
-            count += changes.record(ledger, part)
+            count += commands.record(ledger, part)
         return count
 
 

@@ -17,7 +17,6 @@ from typing import cast
 import numpy as np
 
 from upcurve._engine.steps import NO_ARM
-from upcurve._live.calls import HEAR
 from upcurve._live.events import (
     EVERY,
     PENDING,
@@ -32,11 +31,12 @@ from upcurve._live.events import (
     Status,
     as_key,
 )
+from upcurve._live.kernels import HEAR
 from upcurve._live.ledger import PAGE, Asked, Ledger
 from upcurve._live.roster import Roster
 from upcurve._live.segment import NO_FEATURES, Segment
 from upcurve._live.spec import Spec
-from upcurve.policies._seats import unusable_scores
+from upcurve.policies._runtime import unusable_scores
 
 # Arm, pull, experience, case type, newcomer, mark; then chosen, probability, least probability,
 # threshold, time and number. NaN stands for None.

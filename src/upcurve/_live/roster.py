@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from upcurve._arms import Arm, position_of, positions, sharing_matrix
+from upcurve._arrays import Booleans
 from upcurve._descriptions import brief
-from upcurve._engine.jit import Booleans
 from upcurve._errors import InputError
 from upcurve._fairness import Floors
 from upcurve._limits import MAX_ARMS
 from upcurve._live.spec import Spec
 from upcurve.policies import Setting
-from upcurve.policies._seats import check_setting, reach_of
+from upcurve.policies._runtime import check_setting, reach_of
 
 
 class Roster:

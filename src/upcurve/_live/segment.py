@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from upcurve._engine.cache import entry
-from upcurve._engine.jit import Booleans, Floats
-from upcurve._engine.pinning import Pin
+from upcurve._arrays import Booleans, Floats
+from upcurve._compile.cache import entry
+from upcurve._compile.state_pointer import Pin
 from upcurve._engine.steps import NO_ARM
 from upcurve._errors import InputError
-from upcurve._live import calls
-from upcurve._live.calls import HEAR, OPEN, TAKE, WITHDRAW
+from upcurve._live import kernels
 from upcurve._live.events import Made, SegmentName, Settled
+from upcurve._live.kernels import HEAR, OPEN, TAKE, WITHDRAW
 from upcurve._live.roster import Roster
-from upcurve.policies._seats import decision_key, new_seat, unusable_scores
+from upcurve.policies._runtime import decision_key, start_run, unusable_scores
 
 NO_FEATURES = np.empty(0)
 _FIRST_CAPACITY = 256
@@ -36,7 +36,7 @@ class Segment:
         capacity = max(_FIRST_CAPACITY, 1 << (room - 1).bit_length())
         self.capacity = capacity if spec.policy._keeps_history(roster.arms) else math.inf
         setting = roster.setting(features, capacity)
-        self.seat = seat = new_seat(
+        self.run = run = start_run(
             spec.policy, setting, roster.floors, roster.rank_floors, roster.sharing
         )
         self.books, self._sums = np.zeros((arms, 2)), np.zeros(arms)
@@ -46,17 +46,17 @@ class Segment:
         # The unnamed segment draws as a simulation's first trial does.
         key = decision_key(spec.seed, 0 if name is None else (name,))
         self.id_prefix = f"{key:016x}-"
-        self._pin = pin = Pin((seat, self._sums, self.books, key), seat.state)
+        self._pin = pin = Pin((run, self._sums, self.books, key), run.state)
         self.handle = pin.handle
         question = roster.active, 0, 0, roster.no_context, 0.0
         self.run_decide = entry(
-            calls.decide, pin.example, *question, True, 0, True, state=seat.state
+            kernels.decide, pin.example, *question, True, 0, True, state=run.state
         )
         case = 0, 0, 0.0, 0, NO_FEATURES, True, 0
         self.run_update = entry(
-            calls.update, pin.example, 0, *case, 0.0, True, 0.0, state=seat.state
+            kernels.update, pin.example, 0, *case, 0.0, True, 0.0, state=run.state
         )
-        own = arrays_in((seat.state, seat.tally, seat.work, self.books, self._sums))
+        own = arrays_in((run.state, run.tally, run.work, self.books, self._sums))
         self.bytes = _SEGMENT_OVERHEAD + sum(_ARRAY_OVERHEAD + array.nbytes for array in own)
 
     def check_width(self, features: int) -> None:
@@ -65,8 +65,10 @@ class Segment:
                 f"the context has {features} features, but earlier ones had {self.features}"
             )
 
-    def decide(self, question: Question, newcomer: bool, extra_draws: int) -> calls.Choice:
-        choice: calls.Choice = self.run_decide(self.handle, *question, newcomer, extra_draws, False)
+    def decide(self, question: Question, newcomer: bool, extra_draws: int) -> kernels.Choice:
+        choice: kernels.Choice = self.run_decide(
+            self.handle, *question, newcomer, extra_draws, False
+        )
         if choice[0] == NO_ARM:
             raise unusable_scores(self.policy)
         self.serial += 1
@@ -83,7 +85,7 @@ class Segment:
         """The pull, experience and mark that a case would have now."""
         case = arm, 0, 0.0, case_type, features, newcomer, 0
         mark = self.run_update(self.handle, OPEN, *case, 0.0, False, 0.0)
-        return int(self.seat.tally.issued[arm]), float(self.seat.tally.experience[arm]), mark
+        return int(self.run.tally.issued[arm]), float(self.run.tally.experience[arm]), mark
 
     def apply(self, event: Made | Settled) -> None:
         if isinstance(event, Made):

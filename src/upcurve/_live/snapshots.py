@@ -17,8 +17,8 @@ import numpy as np
 import scipy
 
 import upcurve
+from upcurve._compile.hooks import Interpreted
 from upcurve._descriptions import is_ours
-from upcurve._engine.hooks import Interpreted
 from upcurve._engine.protocol import SERIAL
 from upcurve._live.roster import Roster
 from upcurve._live.segment import Segment, arrays_in
@@ -31,7 +31,7 @@ _DIGEST_SIZE = hashlib.sha256().digest_size
 def suit(segment: Segment, roster: Roster) -> bool:
     """Not with a user's policy or curve, as no change of their code could be noticed."""
     parts = [segment.policy, *(arm.curve for arm in roster.arms if arm.curve is not None)]
-    return not isinstance(segment.seat.state, Interpreted) and all(
+    return not isinstance(segment.run.state, Interpreted) and all(
         is_ours(type(part)) for part in parts
     )
 
@@ -58,12 +58,12 @@ def restore(segment: Segment, place: object, snapshot: object) -> bool:
     for array in arrays:
         array[...] = np.frombuffer(content, array.dtype, array.size, start).reshape(array.shape)
         start += array.nbytes
-    segment.serial = int(segment.seat.tally.clock[SERIAL])
+    segment.serial = int(segment.run.tally.clock[SERIAL])
     return True
 
 
 def _lasting_arrays(segment: Segment) -> list[Any]:
-    return list(arrays_in((segment.seat.state, segment.seat.tally, segment.books), skip="cache"))
+    return list(arrays_in((segment.run.state, segment.run.tally, segment.books), skip="cache"))
 
 
 def _digest(arrays: list[Any], place: object, packed: bytes) -> bytes:

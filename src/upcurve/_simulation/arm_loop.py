@@ -3,14 +3,15 @@
 import math
 from typing import NamedTuple
 
+from upcurve._arrays import Booleans, Floats, Integers
+from upcurve._compile.decorators import routine
 from upcurve._engine.families import BERNOULLI, draw_outcome
-from upcurve._engine.jit import Booleans, Floats, Integers, routine
-from upcurve._engine.protocol import SERIAL, Seat
+from upcurve._engine.protocol import SERIAL, PolicyRun
 from upcurve._engine.samplers import uniform
 from upcurve._engine.selection import pick
 from upcurve._engine.steps import NO_ARM, asking, choose, hear, next_case, take
 from upcurve._engine.stream import Position, seek
-from upcurve._simulation.mail import Mail, is_full, send
+from upcurve._simulation.delay_queue import Mail, is_full, send
 from upcurve._simulation.track import Track, advance, note_step
 from upcurve.curves._packed import mean_at
 from upcurve.worlds._base import Ground
@@ -40,20 +41,22 @@ def _estimate(
     return 1 - outcome if family == BERNOULLI else draw_outcome(position, family, mean, parameter)
 
 
-def run_arms(seat: Seat, stage: ArmStage, mail: Mail, track: Track, key: int, steps: int) -> bool:
+def run_arms(
+    run: PolicyRun, stage: ArmStage, mail: Mail, track: Track, key: int, steps: int
+) -> bool:
     """Make up to `steps` decisions, summing their expected outcomes; False on unusable scores."""
     ground, position = stage.ground, stage.position
     for _ in range(steps):
-        step, case_type = seat.tally.clock[SERIAL], 0
+        step, case_type = run.tally.clock[SERIAL], 0
         if len(ground.case_shares) > 1:
             seek(position, stage.case_type_key, step)
             case_type = pick(ground.case_shares, uniform(position))
-        ask = asking(seat.tally, stage.eligible, case_type, stage.context, math.nan)
-        arm = choose(seat, ask, key, step)[0]
+        ask = asking(run.tally, stage.eligible, case_type, stage.context, math.nan)
+        arm = choose(run, ask, key, step)[0]
         if arm == NO_ARM:
             return False
-        case = next_case(seat, arm, case_type, stage.context[arm], True)
-        take(seat, case)
+        case = next_case(run, arm, case_type, stage.context[arm], True)
+        take(run, case)
 
         mean = mean_at(ground.curves, case_type * len(stage.eligible) + arm, case.experience)
         parameter = ground.parameters[arm]
@@ -61,9 +64,9 @@ def run_arms(seat: Seat, stage: ArmStage, mail: Mail, track: Track, key: int, st
         outcome = draw_outcome(position, ground.family, mean, parameter)
         if mail.delayed:
             estimate = _estimate(position, mail.accuracy, outcome, ground.family, mean, parameter)
-            send(seat, mail, step, case, outcome, estimate)
+            send(run, mail, step, case, outcome, estimate)
         else:
-            hear(seat, case, outcome, False, 1.0)
+            hear(run, case, outcome, False, 1.0)
 
         note_step(track, step, arm, case_type, outcome, mean + stage.bonus[arm])
         if advance(track, mail.waiting[0]) or is_full(mail.waiting, mail.letters):

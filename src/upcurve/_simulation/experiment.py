@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field
 
+from upcurve._arrays import Integers
 from upcurve._descriptions import brief, checked
-from upcurve._engine.jit import Integers
 from upcurve._errors import InputError
 from upcurve._fairness import Floors
 from upcurve._limits import MAX_HORIZON, MAX_POLICIES, MAX_TRIALS

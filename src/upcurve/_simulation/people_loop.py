@@ -8,13 +8,14 @@ unbiased even where the policy changes arms in mid-life, and 0 for the oracle's 
 import math
 from typing import NamedTuple
 
-from upcurve._engine.jit import Booleans, Floats, Integers, kernel, routine
-from upcurve._engine.protocol import SERIAL, Seat
+from upcurve._arrays import Booleans, Floats, Integers
+from upcurve._compile.decorators import kernel, routine
+from upcurve._engine.protocol import SERIAL, PolicyRun
 from upcurve._engine.samplers import normal, uniform
 from upcurve._engine.selection import allocate
 from upcurve._engine.steps import NO_ARM, asking, choose, hear, next_case, take
 from upcurve._engine.stream import Position, seek, subkey
-from upcurve._simulation.mail import Mail, is_full, send
+from upcurve._simulation.delay_queue import Mail, is_full, send
 from upcurve._simulation.track import DONE, ROUNDS, Track, advance, note_step
 
 # Points at which the oracle averages over a threshold that it is not told.
@@ -117,21 +118,21 @@ def _draw_outcome(stage: PeopleStage, arm: int) -> float:
 
 
 def run_people(
-    seat: Seat, stage: PeopleStage, mail: Mail, track: Track, key: int, steps: int
+    run: PolicyRun, stage: PeopleStage, mail: Mail, track: Track, key: int, steps: int
 ) -> bool:
     """Play up to `steps` rounds, summing their regret; False on unusable scores."""
     counters, position = track.counters, stage.position
     for _ in range(steps):
-        step, newcomer = seat.tally.clock[SERIAL], counters[ROUNDS] == 0
+        step, newcomer = run.tally.clock[SERIAL], counters[ROUNDS] == 0
         if newcomer:
-            _admit(stage, counters[DONE], seat.rules.floors, seat.rules.rank_floors)
+            _admit(stage, counters[DONE], run.rules.floors, run.rules.rank_floors)
         threshold = stage.person[_THRESHOLD]
         told = threshold if stage.population.told else math.nan
-        arm = choose(seat, asking(seat.tally, stage.eligible, 0, stage.context, told), key, step)[0]
+        arm = choose(run, asking(run.tally, stage.eligible, 0, stage.context, told), key, step)[0]
         if arm == NO_ARM:
             return False
-        case = next_case(seat, arm, 0, stage.context[arm], newcomer)
-        take(seat, case)
+        case = next_case(run, arm, 0, stage.context[arm], newcomer)
+        take(run, case)
 
         seek(position, subkey(stage.outcome_key, counters[DONE]), counters[ROUNDS])
         outcome = _draw_outcome(stage, arm)
@@ -140,9 +141,9 @@ def run_people(
             if not math.isnan(mail.accuracy):
                 right = uniform(position) < mail.accuracy
                 estimate = outcome if right else _draw_outcome(stage, arm)
-            send(seat, mail, step, case, outcome, estimate)
+            send(run, mail, step, case, outcome, estimate)
         else:
-            hear(seat, case, outcome, False, 1.0)
+            hear(run, case, outcome, False, 1.0)
 
         regret = stage.person[_ORACLE] * stage.truth[_RISK, arm] - stage.truth[_GAIN, arm]
         note_step(track, step, arm, 0, outcome, regret)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from upcurve._engine.jit import Floats, Integers
+from upcurve._arrays import Floats, Integers
 from upcurve._simulation.oracles import Oracle
 
 

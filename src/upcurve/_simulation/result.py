@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from upcurve._arrays import Floats
 from upcurve._descriptions import checked
-from upcurve._engine.jit import Floats
 from upcurve._reports.figures import figure_text
 from upcurve._simulation.experiment import Experiment
-from upcurve._simulation.promises import promises, side_by_side
+from upcurve._simulation.floor_report import promises, side_by_side
 from upcurve._simulation.records import Trial
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from upcurve._arrays import Floats, Integers
 from upcurve._descriptions import listing
-from upcurve._engine.jit import Floats, Integers
 from upcurve._engine.stream import key_for
 from upcurve._errors import InputError
 from upcurve._simulation.experiment import Experiment

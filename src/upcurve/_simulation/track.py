@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._engine.jit import Floats, Integers, kernel
+from upcurve._arrays import Floats, Integers
+from upcurve._compile.decorators import kernel
 
 _CHECKPOINTS = 200
 

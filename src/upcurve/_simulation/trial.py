@@ -5,21 +5,21 @@ from collections.abc import Callable
 
 import numpy as np
 
+from upcurve._compile.cache import entry
 from upcurve._descriptions import is_ours
-from upcurve._engine.cache import entry
 from upcurve._engine.protocol import SERIAL
 from upcurve._engine.stream import key_for
 from upcurve._errors import InputError
+from upcurve._simulation.cache_padding import spaced
+from upcurve._simulation.delay_queue import new_mail, with_room
 from upcurve._simulation.experiment import Experiment
-from upcurve._simulation.mail import new_mail, with_room
 from upcurve._simulation.oracles import Oracle
 from upcurve._simulation.records import Run, Trial
-from upcurve._simulation.scenes import Scene, scene_of
 from upcurve._simulation.segments import Part, added_up, parts_of
-from upcurve._simulation.spacing import spaced
 from upcurve._simulation.track import DONE, new_track
+from upcurve._simulation.trial_setup import Scene, scene_of
 from upcurve.policies import Policy
-from upcurve.policies._seats import decision_key, new_seat, unusable_scores
+from upcurve.policies._runtime import decision_key, start_run, unusable_scores
 from upcurve.worlds import Segments, World
 
 _CHUNK_SECONDS = 0.05
@@ -42,27 +42,27 @@ class Player:
         luck = _luck(experiment, trial)
         self.policy = policy
         self.key = decision_key(experiment.seed, trial)
-        self.seat = new_seat(
+        self.run = start_run(
             policy, scene.setting, scene.floors, experiment.floors.best, scene.sharing
         )
         self.stage = scene.stage(luck)
         self.mail = new_mail(experiment.delay, scene.setting.features, key_for(luck, "delays"))
         self.track = new_track(experiment.checkpoints, traced)
         if is_ours(type(policy)):
-            own = self.seat, self.stage, self.mail, self.track
-            self.seat, self.stage, self.mail, self.track = spaced(own)
-        example = self.seat, self.stage, self.mail, self.track, self.key, 0
-        self.loop = entry(scene.loop, *example, state=self.seat.state, nogil=True)
+            own = self.run, self.stage, self.mail, self.track
+            self.run, self.stage, self.mail, self.track = spaced(own)
+        example = self.run, self.stage, self.mail, self.track, self.key, 0
+        self.loop = entry(scene.loop, *example, state=self.run.state, nogil=True)
         self.seconds = 0.0
 
     def play(self, steps: int) -> None:
         if self.mail.delayed:
             self.mail = with_room(self.mail)
-        if not self.loop(self.seat, self.stage, self.mail, self.track, self.key, steps):
+        if not self.loop(self.run, self.stage, self.mail, self.track, self.key, steps):
             raise unusable_scores(self.policy)
 
     def finish(self, report: Report) -> None:
-        counters, clock, steps = self.track.counters, self.seat.tally.clock, _FIRST_CHUNK
+        counters, clock, steps = self.track.counters, self.run.tally.clock, _FIRST_CHUNK
         while (done := counters[DONE]) < self.track.checkpoints[-1]:
             before, started = clock[SERIAL], time.thread_time()
             self.play(steps)
@@ -135,7 +135,7 @@ class Trials:
             regret = oracle.totals - self.experiment.sign * regret
             regret[np.abs(regret) <= _ROUNDING * np.abs(oracle.totals)] = 0
         used_shapes = policy._uses_shapes(scene.setting.arms)
-        pulls = player.seat.tally.pulls
+        pulls = player.run.tally.pulls
         return Run(regret, player.track.pending, pulls, player.seconds, used_shapes)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from upcurve._arrays import Floats
 from upcurve._descriptions import NonNegative, checked
 from upcurve._engine.families import Family, outcome_range
-from upcurve._engine.jit import Floats
 from upcurve._engine.stream import key_for, settled_seed
 from upcurve._errors import InputError
 from upcurve._limits import MAX_BIAS_CASES, MAX_TRIALS

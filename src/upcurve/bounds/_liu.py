@@ -13,9 +13,9 @@ from upcurve._engine.families import CODES, outcome_range
 from upcurve._errors import InputError
 from upcurve._limits import MAX_MAGNITUDE
 from upcurve.policies import BMLE, HRUCB, Setting
-from upcurve.policies._biased_likelihood import critical_ratio
-from upcurve.policies._hrucb import SigmaMaxUCB
-from upcurve.policies._lifetimes import Theory, theoretical_width
+from upcurve.policies._classic.biased_likelihood import critical_ratio
+from upcurve.policies._contextual.hrucb import SigmaMaxUCB
+from upcurve.policies._contextual.lifetimes import Theory, theoretical_width
 from upcurve.worlds import Reneging, World
 from upcurve.worlds._stationary import Stationary
 

@@ -12,8 +12,8 @@ import numpy as np
 from pydantic import Field
 from scipy.special import zeta
 
+from upcurve._arrays import Floats, Integers
 from upcurve._descriptions import checked
-from upcurve._engine.jit import Floats, Integers
 from upcurve._errors import InputError
 from upcurve._fairness import Floors
 from upcurve._limits import MAX_MAGNITUDE

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._engine.jit import Floats, kernel, routine
+from upcurve._arrays import Floats
+from upcurve._compile.decorators import kernel, routine
 from upcurve._errors import InputError
 from upcurve._limits import MAX_TABLE_VALUES
 from upcurve.curves._shapes import Curve, Exponential, Flat, Hyperbolic, Power, Ramp, Sigmoid

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from upcurve._arrays import Floats
 from upcurve._descriptions import Description, Number, Positive, brief
-from upcurve._engine.jit import Floats
 
 
 class Curve(Description):

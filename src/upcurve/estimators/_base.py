@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from upcurve._arrays import Floats, Integers
 from upcurve._descriptions import Description, brief
 from upcurve._engine.families import Family
-from upcurve._engine.jit import Floats, Integers
 from upcurve.curves import Curve
 
 

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from upcurve._arms import Arm
+from upcurve._arrays import Floats, Integers
+from upcurve._compile.cache import entry
 from upcurve._descriptions import NonNegative, Number, Positive, brief, checked, listing
 from upcurve._engine import families
-from upcurve._engine.cache import entry
 from upcurve._engine.families import Family
-from upcurve._engine.jit import Floats, Integers
 from upcurve._errors import InputError
 from upcurve._limits import MAX_CANDIDATES, MAX_TABLE_VALUES
 from upcurve.curves import Curve, Flat

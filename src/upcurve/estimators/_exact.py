@@ -7,7 +7,8 @@ units 2³⁰ times smaller than the one before.
 
 import numpy as np
 
-from upcurve._engine.jit import Integers, routine
+from upcurve._arrays import Integers
+from upcurve._compile.decorators import routine
 
 DIGITS = 8
 _UNITS = 2.0 ** np.arange(90, 90 - 30 * DIGITS, -30)

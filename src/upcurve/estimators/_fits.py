@@ -8,7 +8,8 @@ each block of its cases. Every figure is a function of exact sums, so none depen
 import math
 from typing import NamedTuple
 
-from upcurve._engine.jit import Floats, Integers, kernel, routine
+from upcurve._arrays import Floats, Integers
+from upcurve._compile.decorators import kernel, routine
 from upcurve.curves._packed import START, Packed, shape_at
 from upcurve.estimators._exact import add, total
 

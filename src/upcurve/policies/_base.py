@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from upcurve._arms import Arm
+from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._descriptions import Count, Description
-from upcurve._engine.jit import Booleans, Floats, Integers
 from upcurve._engine.protocol import Ask, Bounds, Case, Rules, Tally
 from upcurve._engine.samplers import Stream
 from upcurve.policies._contexts import feature_matrix

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from upcurve._arms import position_of, positions
+from upcurve._arrays import Booleans, Floats
 from upcurve._descriptions import brief, listing
-from upcurve._engine.jit import Booleans, Floats
 from upcurve._errors import InputError
 from upcurve._limits import MAX_FEATURES, MAX_MAGNITUDE
 

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from upcurve._engine.jit import Floats, kernel
+from upcurve._arrays import Floats
+from upcurve._compile.decorators import kernel
 from upcurve._engine.protocol import Case
 from upcurve.policies._base import Setting
 

@@ -2,8 +2,9 @@
 
 from typing import Any, ClassVar
 
-from upcurve._engine import hooks, lazy
-from upcurve._engine.jit import Floats
+from upcurve._arrays import Floats
+from upcurve._compile import hooks
+from upcurve._engine import lazy
 from upcurve._engine.protocol import Ask
 from upcurve._engine.samplers import Stream
 from upcurve.policies._base import Policy, Setting

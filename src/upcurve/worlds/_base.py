@@ -8,9 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from upcurve._arms import Arm, Name, SharedExperience, positions, sharing_matrix
+from upcurve._arrays import Floats
 from upcurve._descriptions import Description, NonNegative, Number
 from upcurve._engine import families
-from upcurve._engine.jit import Floats
 from upcurve._limits import MAX_ARMS
 from upcurve.curves import Curve
 from upcurve.curves._packed import Packed

@@ -7,9 +7,9 @@ from dataclasses import KW_ONLY
 import numpy as np
 
 from upcurve._arms import Name, positions
+from upcurve._arrays import Floats
 from upcurve._descriptions import Description, NonNegative, Number, Positive
 from upcurve._engine.families import Family
-from upcurve._engine.jit import Floats
 from upcurve._limits import MAX_CASE_TYPES, MAX_CELLS
 from upcurve.curves import Curve
 from upcurve.curves._packed import PLATEAU, Packed, pack, pack_tables

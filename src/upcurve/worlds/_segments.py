@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from upcurve._arms import Name
+from upcurve._arrays import Integers
 from upcurve._descriptions import Pairs, Positive, listing
-from upcurve._engine.jit import Integers
 from upcurve._limits import MAX_CASE_TYPES
 from upcurve.worlds._base import World
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from upcurve._arrays import Floats
 from upcurve._descriptions import NonNegative, Number, Positive, PositiveCount
-from upcurve._engine.jit import Floats
 from upcurve.curves import Curve, Flat
 from upcurve.curves._packed import Packed, pack
 from upcurve.worlds._base import ArmWorld

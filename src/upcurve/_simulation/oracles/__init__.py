@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from upcurve._engine.jit import Floats, Integers
+from upcurve._arrays import Floats, Integers
 from upcurve._errors import InputError
 from upcurve._simulation.oracles import coupled, dynamic, fixed
 from upcurve._simulation.oracles.problem import Oracle, Problem, directions

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._engine.cache import entry
-from upcurve._engine.jit import Floats, Integers
+from upcurve._arrays import Floats, Integers
+from upcurve._compile.cache import entry
 from upcurve._engine.samplers import uniform
 from upcurve._engine.selection import pick
 from upcurve._engine.stream import Position, new_position, seek

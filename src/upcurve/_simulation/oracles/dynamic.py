@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from upcurve._engine.cache import entry
-from upcurve._engine.jit import Booleans, Floats, Integers
+from upcurve._arrays import Booleans, Floats, Integers
+from upcurve._compile.cache import entry
 from upcurve._simulation.oracles.problem import BLOCK, Problem, check_size, totals
 from upcurve.curves._packed import Packed, mean_at
 

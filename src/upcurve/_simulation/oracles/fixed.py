@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from upcurve._engine.jit import Floats, Integers
+from upcurve._arrays import Floats, Integers
 from upcurve._simulation.oracles.problem import Problem, totals
 from upcurve.curves._packed import CODE, FIRST, PLATEAU, START, TABLE
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._engine.cache import entry
-from upcurve._engine.jit import Booleans, Floats, Integers
+from upcurve._arrays import Booleans, Floats, Integers
+from upcurve._compile.cache import entry
 from upcurve._errors import InputError
 from upcurve._limits import MAX_ORACLE_STEPS
 from upcurve.curves._packed import CODE, FIRST, FLAT, PLATEAU, START, TABLE, Packed, shape_at

@@ -13,8 +13,8 @@ import numpy as np
 from numpy import float32, uint32, uint64
 from numpy.typing import NDArray
 
-from upcurve._engine.apart import inner_kernel, inner_vector
-from upcurve._engine.jit import Floats
+from upcurve._arrays import Floats
+from upcurve._compile.decorators import kernel, routine
 from upcurve._engine.vector_math import Singles
 from upcurve.policies._foresight.scale import BANDS
 from upcurve.policies._foresight.shapes import FLAT_SLOTS, SLOTS
@@ -73,12 +73,12 @@ def _even_points() -> Singles:
 _POINTS = _even_points()
 
 
-@inner_kernel
+@kernel(inner=True)
 def _t_cdf(x: float32) -> float32:
     return float32(float32(0.5) + float32(0.5) * x / np.sqrt(float32(2) + x * x))
 
 
-@inner_kernel
+@kernel(inner=True)
 def _t_between(
     point: float32, centre: float32, spread: float32, low: float32, high: float32
 ) -> tuple[float32, float32, float32]:
@@ -92,14 +92,14 @@ def _t_between(
     return value, np.maximum(mass, float32(1e-9)), spread * stretch * root
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def repeat_rounds(by_slot: Singles, by_candidate: Singles) -> None:
     for turn in range(ROUNDS):
         for slot in range(len(by_slot)):
             by_candidate[uint64(turn * SLOTS + slot)] = by_slot[slot]
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def _shift_points(axis: int, shift: float, out: Singles) -> None:
     moved = float32(shift % 1)
     for i in range(len(out)):
@@ -107,7 +107,7 @@ def _shift_points(axis: int, shift: float, out: Singles) -> None:
         out[i] = np.minimum(np.maximum(point - np.floor(point), float32(1e-4)), float32(1 - 1e-4))
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def aim(
     found: Candidates,
     cases: float,
@@ -132,7 +132,7 @@ def aim(
         aims[_PLATEAU_SPREAD, slot] = math.sqrt(noise / firmness)
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def _build_ladder(aims: Singles, heights: Singles, edges: Singles, ladder: Singles) -> None:
     centre, spread, edge, mass = aims[_START], aims[_START_SPREAD], aims[_EDGE], aims[_MASS]
     for slot in range(len(centre)):
@@ -145,7 +145,7 @@ def _build_ladder(aims: Singles, heights: Singles, edges: Singles, ladder: Singl
             edge[slot], ladder[uint64((band + 1) * SLOTS + slot)] = below, mass[slot]
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def _climb(ladder: Singles, points: Singles, bands: NDArray[uint32]) -> None:
     """Find each point's band by bisection, and leave it as a share of that band's mass."""
     for i in range(len(bands)):
@@ -162,7 +162,7 @@ def _climb(ladder: Singles, points: Singles, bands: NDArray[uint32]) -> None:
         points[i] = (points[i] - ladder[place]) / width
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def lay_starts(
     found: Candidates, prior: Singles, edges: Singles, densities: Singles, shift: float
 ) -> None:
@@ -188,7 +188,7 @@ def lay_starts(
         start[i] = value
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def lay_plateaus(found: Candidates, rising: bool, edges: Singles, shift: float) -> None:
     """Draw each plateau given its start."""
     work, start, gain = found.by_candidate, found.start, found.gain

@@ -2,8 +2,8 @@
 
 import math
 
-from upcurve._engine.apart import inner_kernel, inner_routine
-from upcurve._engine.jit import Floats
+from upcurve._arrays import Floats
+from upcurve._compile.decorators import kernel, routine
 
 # One bin for each of the first cases, then 2.5 to a doubling. The last starts at 5 million.
 BINS = 56
@@ -30,10 +30,10 @@ def bin_of(experience: float) -> int:
     return min(_SINGLE_BINS + int(2.5 * math.log2(experience / _SINGLE_BINS)), BINS - 1)
 
 
-_bin_of = inner_kernel(bin_of)
+_bin_of = kernel(inner=True)(bin_of)
 
 
-@inner_kernel
+@kernel(inner=True)
 def _exact_product(a: float, b: float) -> tuple[float, float]:
     """The rounded product and its error (Dekker, 1971)."""
     a_split, b_split = 134217729.0 * a, 134217729.0 * b
@@ -42,7 +42,7 @@ def _exact_product(a: float, b: float) -> tuple[float, float]:
     return product, ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
 
 
-@inner_kernel
+@kernel(inner=True)
 def _add_exactly(row: Floats, column: int, value: float, rest: float) -> None:
     total = row[column] + value
     taken = total - row[column]
@@ -51,7 +51,7 @@ def _add_exactly(row: Floats, column: int, value: float, rest: float) -> None:
     row[column + 1] = lost - (row[column] - total)
 
 
-@inner_kernel
+@kernel(inner=True)
 def count_case(sums: Floats, experience: float, weight: float) -> int:
     """Count a case at this experience, and return its bin."""
     place = _bin_of(experience)
@@ -60,7 +60,7 @@ def count_case(sums: Floats, experience: float, weight: float) -> int:
     return place
 
 
-@inner_kernel
+@kernel(inner=True)
 def add_binary(row: Floats, outcome: float, offset: float, is_hint: bool, weight: float) -> None:
     """`offset` is how much this case's log odds of a 1 exceed the usual case's.
 
@@ -72,7 +72,7 @@ def add_binary(row: Floats, outcome: float, offset: float, is_hint: bool, weight
     row[HINT_TOTAL if is_hint else TOTAL] += ones
 
 
-@inner_kernel
+@kernel(inner=True)
 def add_continuous(row: Floats, outcome: float, weight: float) -> None:
     square, rest = _exact_product(outcome, outcome)
     row[WEIGHT] += weight
@@ -80,7 +80,7 @@ def add_continuous(row: Floats, outcome: float, weight: float) -> None:
     _add_exactly(row, SQUARES, weight * square, weight * rest)
 
 
-@inner_kernel
+@kernel(inner=True)
 def _scatter(row: Floats, mean: float) -> float:
     """Σ(y − mean)², without the cancellation that a large mean would cause."""
     explained, explained_rest = _exact_product(row[TOTAL], mean)
@@ -90,7 +90,7 @@ def _scatter(row: Floats, mean: float) -> float:
     return max(float(scatter), 0.0)
 
 
-@inner_routine
+@routine(inner=True)
 def stands_out(sums: Floats, first: int, last: int, outcome: float) -> bool:
     """Whether a continuous outcome lies far from those of the arms from `first` to `last`."""
     cases = centre = scatter = 0.0
@@ -105,13 +105,13 @@ def stands_out(sums: Floats, first: int, last: int, outcome: float) -> bool:
     return (outcome - centre) ** 2 > _STANDING_OUT * scatter
 
 
-@inner_kernel
+@kernel(inner=True)
 def _success_rate(total: float, weight: float, sign: float) -> float:
     rate = min(max(total / weight, 0.0), 1.0)
     return rate if sign > 0 else 1 - rate
 
 
-@inner_routine
+@routine(inner=True)
 def write_digest(sums: Floats, binary: bool, sign: float, digest: Floats) -> None:
     """Fill in `digest`, turned so that higher is better."""
     for place in range(len(sums)):

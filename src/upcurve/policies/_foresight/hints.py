@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._engine.apart import inner_kernel
-from upcurve._engine.jit import Floats, Integers
+from upcurve._arrays import Floats, Integers
+from upcurve._compile.decorators import kernel
 from upcurve._engine.protocol import Case
 
 # They are trusted until shown wrong: each final value starts with this many right hints.
@@ -25,7 +25,7 @@ def new_record(accuracy: float) -> Record:
     return Record(np.zeros((2, 2)), np.full(3, -1, np.int64), np.array([accuracy], float))
 
 
-@inner_kernel
+@kernel(inner=True)
 def note(record: Record, case: Case, outcome: float, provisional: bool, weight: float) -> None:
     """A final outcome comes straight after the hint that it replaces is taken back."""
     withdrawn = record.withdrawn
@@ -37,19 +37,19 @@ def note(record: Record, case: Case, outcome: float, provisional: bool, weight: 
         withdrawn[0], withdrawn[1], withdrawn[2] = case.arm, case.pull, int(outcome)
 
 
-@inner_kernel
+@kernel(inner=True)
 def is_verdict(value: float) -> bool:
     """Any other value is a probability, which already says how sure it is."""
     return value * (1 - value) == 0
 
 
-@inner_kernel
+@kernel(inner=True)
 def hint_worth(record: Record) -> float:
     """How many final outcomes one hint is worth."""
     return float((2 * record.accuracy[0] - 1) ** 2)
 
 
-@inner_kernel
+@kernel(inner=True)
 def revise(record: Record) -> None:
     """Believe only as much noise as both outcomes show.
 

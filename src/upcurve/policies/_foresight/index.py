@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
-from upcurve._engine.apart import apart, inner_kernel, inner_vector
+from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.separate_compilation import separate
 from upcurve._engine.vector_math import Singles, quick_exp
 from upcurve.policies._foresight.candidates import Candidates, repeat_rounds
 from upcurve.policies._foresight.posterior import Known
@@ -51,7 +52,7 @@ class Outlook(NamedTuple):
     binary: bool
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def _rates(found: Candidates, progress: Singles, out: Singles) -> tuple[float, float]:
     """Each candidate's mean over a stretch, less the mean of all; that mean; and the variance."""
     start, gain, weight = found.start, found.gain, found.weight
@@ -66,14 +67,14 @@ def _rates(found: Candidates, progress: Singles, out: Singles) -> tuple[float, f
     return float(mean), float(variance)
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def _to_odds_against(margins: Singles, steepness: float) -> None:
     slope = float32(-steepness)
     for i in range(len(margins)):
         margins[i] = quick_exp(np.minimum(slope * margins[i], float32(40)))
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def _kept(
     weight: Singles, odds: Singles, bar: float, overall: Singles, trial: Singles
 ) -> tuple[float, float, float]:
@@ -87,19 +88,19 @@ def _kept(
     return float(chance), float(whole), float(early)
 
 
-@inner_kernel
+@kernel(inner=True)
 def _unknown(variance: float, rise: float) -> float:
     """From 0 for a curve that is known to 1 for one that is not."""
     return variance / (variance + (_DOUBT_TO_A_RISE * rise) ** 2 + 1e-30)
 
 
-@inner_kernel
+@kernel(inner=True)
 def _patience(outlook: Outlook, cases: float, unknown: float) -> float:
     fading = (1 + outlook.seen / _FADES_WITH_SEEN) * (1 + outlook.remaining / _FADES_WITH_REMAINING)
     return 1 + unknown * _PATIENCE / (fading * math.pow(cases / 10, _FADES_WITH_TRIAL))
 
 
-@apart
+@separate
 def break_even(found: Candidates, known: Known, outlook: Outlook) -> tuple[float, float]:
     """The index, and the standard deviation of the arm's mean over what remains."""
     since, remaining, progress = outlook.experience, outlook.remaining, found.by_slot[0]

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from upcurve._arms import Name
+from upcurve._arrays import Floats
 from upcurve._descriptions import Description, NonNegative, Number, brief, listing
-from upcurve._engine.jit import Floats
 from upcurve._errors import InputError
 from upcurve._limits import MAX_CURVE_POINTS, MAX_FORESIGHT_CURVES, MAX_MAGNITUDE
 from upcurve.policies._foresight import evidence

@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from upcurve._arms import Arm, positions
+from upcurve._arrays import Booleans, Floats
+from upcurve._compile.separate_compilation import link
 from upcurve._descriptions import Share, brief
 from upcurve._engine import families
-from upcurve._engine.apart import link
 from upcurve._engine.families import Family
-from upcurve._engine.jit import Booleans, Floats
 from upcurve._errors import InputError
 from upcurve._limits import MAX_ADJUSTED_COLUMNS, MAX_FORESIGHT_CURVES
 from upcurve.curves import Curve, Flat

@@ -2,9 +2,10 @@
 
 import math
 
-from upcurve._engine.apart import apart, inner_kernel
+from upcurve._arrays import Floats
+from upcurve._compile.decorators import kernel
+from upcurve._compile.separate_compilation import separate
 from upcurve._engine.families import BERNOULLI
-from upcurve._engine.jit import Floats
 from upcurve.policies._foresight.evidence import CASES, HINTS
 from upcurve.policies._foresight.hints import hint_worth
 from upcurve.policies._foresight.population import (
@@ -34,7 +35,7 @@ from upcurve.policies._foresight.state import (
 _STEADYING = 8.0
 
 
-@inner_kernel
+@kernel(inner=True)
 def cases_in(digest: Floats, each_hint: float) -> float:
     cases = 0.0
     for place in range(len(digest)):
@@ -42,7 +43,7 @@ def cases_in(digest: Floats, each_hint: float) -> float:
     return cases
 
 
-@inner_kernel
+@kernel(inner=True)
 def known_of(told: Told, arm: int, scale: Scale) -> Known:
     start = (told.starts[arm] - scale.centre) / scale.unit
     plateau = (told.plateaus[arm] - scale.centre) / scale.unit
@@ -51,7 +52,7 @@ def known_of(told: Told, arm: int, scale: Scale) -> Known:
     return Known(told.shapes, told.spans[arm], start, plateau)
 
 
-@apart
+@separate
 def pool(state: ForesightState, kind: int) -> None:
     """Each arm votes under the prior that those before it gave.
 

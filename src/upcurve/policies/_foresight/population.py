@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
-from upcurve._engine.apart import inner_kernel, inner_routine, inner_vector
-from upcurve._engine.jit import Floats
+from upcurve._arrays import Floats
+from upcurve._compile.decorators import kernel, routine
 from upcurve._engine.vector_math import Singles, quick_exp, quick_log
 from upcurve.policies._foresight.scale import BAND_CENTRES, BANDS
 from upcurve.policies._foresight.shapes import SLOT_FAMILIES, SLOT_HALF_LIVES
@@ -118,12 +118,12 @@ def all_guesses() -> Guesses:
     return guesses
 
 
-@inner_kernel
+@kernel(inner=True)
 def _closeness(gap: float, doubt: float) -> float:
     return math.exp(-0.5 * (gap / doubt) ** 2)
 
 
-@inner_routine
+@routine(inner=True)
 def open_ballot(guesses: Guesses, tally: Singles, typical: float, binary: bool) -> None:
     """Set each guess's log weight to what it is before any vote."""
     for factor in range(FACTORS):
@@ -139,7 +139,7 @@ def open_ballot(guesses: Guesses, tally: Singles, typical: float, binary: bool) 
         tally[PLATEAU, guess] += math.log(closeness + _FAR)
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def vote(
     guesses: Guesses, factor: int, likelihood: Singles, votes: Singles, tally: Singles
 ) -> None:
@@ -156,7 +156,7 @@ def vote(
         tally[guess] += votes[guess]
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def write_prior(
     guesses: Guesses, tally: Singles, own_votes: Singles, weights: Singles, prior: Singles
 ) -> None:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
-from upcurve._engine.apart import apart, inner_kernel, inner_routine, inner_vector
-from upcurve._engine.jit import Floats, Integers
+from upcurve._arrays import Floats, Integers
+from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.separate_compilation import separate
 from upcurve._engine.vector_math import Singles, quick_exp, quick_log
 from upcurve.policies._foresight.candidates import (
     PLATEAU_FACTOR,
@@ -54,13 +55,13 @@ class Known(NamedTuple):
     plateau: float
 
 
-@inner_kernel
+@kernel(inner=True)
 def _progress_in_bin(known: Known, line: Floats, out: Singles) -> None:
     reach = 0.08 * line[EXPERIENCE]
     mean_progress(known.table, known.span, line[EXPERIENCE] - reach, 2 * reach + 1, out)
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def _gather(
     sums: Floats, digest: Floats, known: Known, scale: Scale, progress: Singles
 ) -> tuple[float, float, float]:
@@ -88,7 +89,7 @@ def _gather(
     return cases, total, rate * (1 - rate)
 
 
-@inner_kernel
+@kernel(inner=True)
 def _moments(prior: Singles, edges: Singles) -> tuple[float, float]:
     mean = square = 0.0
     for band in range(BANDS):
@@ -97,12 +98,12 @@ def _moments(prior: Singles, edges: Singles) -> tuple[float, float]:
     return mean, max(square - mean**2, 1e-9)
 
 
-@inner_kernel
+@kernel(inner=True)
 def flat_chance(prior: Singles) -> float32:
     return float32(prior[SHAPE, 0] * float32(FLAT_SLOTS))
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def _weigh_by_prior(found: Candidates, prior: Singles, binary: bool, rising: bool) -> None:
     start, gain, weight, bands = found.start, found.gain, found.weight, found.plateau_band
     if binary:
@@ -122,7 +123,7 @@ def _weigh_by_prior(found: Candidates, prior: Singles, binary: bool, rising: boo
             weight[i] *= factor[i] * density * prior[SHAPE, i % SLOTS]
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def _add_log_chance(
     found: Candidates, progress: Singles, count: float, at_0: float, at_1: float, out: Singles
 ) -> None:
@@ -134,7 +135,7 @@ def _add_log_chance(
         out[i] += times * quick_log(np.maximum(chance, float32(1e-7)))
 
 
-@inner_routine
+@routine(inner=True)
 def _add_binary(
     found: Candidates, progress: Singles, cases: float, rate: float, accuracy: float, out: Singles
 ) -> None:
@@ -145,7 +146,7 @@ def _add_binary(
             _add_log_chance(found, progress, cases * share, at_0 / seen, (1 - at_0) / seen, out)
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def _add_misfit(
     found: Candidates, progress: Singles, cases: float, mean: float, out: Singles
 ) -> None:
@@ -155,7 +156,7 @@ def _add_misfit(
         out[i] += times * gap * gap
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def _misfit_to_log_likelihood(misfit: Singles, cases: float, scatter: float) -> None:
     """Normal errors with the variance integrated out, so that no arm is sure of its noise."""
     power, per_scatter = float32(-cases / 2), float32(1 / scatter)
@@ -165,7 +166,7 @@ def _misfit_to_log_likelihood(misfit: Singles, cases: float, scatter: float) -> 
         misfit[i] = power * (excess if small else quick_log(float32(1) + excess))
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def _normalise(weight: Singles, log_likelihood: Singles) -> None:
     top, total = float32(-3e38), float32(0)
     for i in range(len(weight)):
@@ -179,7 +180,7 @@ def _normalise(weight: Singles, log_likelihood: Singles) -> None:
         weight[i] /= total
 
 
-@inner_routine
+@routine(inner=True)
 def _weigh_by_data(
     found: Candidates, digest: Floats, known: Known, scale: Scale, noise: float
 ) -> None:
@@ -204,7 +205,7 @@ def _weigh_by_data(
     _normalise(found.weight, fit)
 
 
-@apart
+@separate
 def infer(
     found: Candidates, digest: Floats, known: Known, scale: Scale, prior: Singles, shift: float
 ) -> float:
@@ -238,7 +239,7 @@ def infer(
     return noise
 
 
-@inner_routine
+@routine(inner=True)
 def write_likelihoods(found: Candidates, prior: Singles, rising: bool, out: Singles) -> None:
     """How well each band of start, band of plateau and shape explains the arm.
 

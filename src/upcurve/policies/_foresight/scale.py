@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32
 
-from upcurve._engine.apart import inner_kernel, inner_routine
-from upcurve._engine.jit import Floats
+from upcurve._arrays import Floats
+from upcurve._compile.decorators import kernel, routine
 from upcurve._engine.vector_math import quick_log
 from upcurve.policies._foresight.evidence import CASES, HINT_MEAN, HINTS, MEAN, SCATTER
 
@@ -48,25 +48,25 @@ class Scale(NamedTuple):
     """Their variance about their curves, in the model's units."""
 
 
-@inner_kernel
+@kernel(inner=True)
 def rate_band(rate: float32) -> np.uint32:
     inside = np.minimum(np.maximum(rate, float32(1e-4)), float32(1 - 1e-4))
     return _band(quick_log(inside / (float32(1) - inside)))
 
 
-@inner_kernel
+@kernel(inner=True)
 def level_band(level: float32) -> np.uint32:
     x = level / float32(_WIDENING)
     return _band(float32(_WIDENING) * quick_log(x + np.sqrt(x * x + float32(1))))
 
 
-@inner_kernel
+@kernel(inner=True)
 def _band(position: float32) -> np.uint32:
     band: Any = np.int32(position * float32(_BANDS_TO_A_UNIT) + float32(BANDS / 2))
     return np.uint32(min(max(band, 0), BANDS - 1))
 
 
-@inner_kernel
+@kernel(inner=True)
 def worth(line: Floats, scale: Scale) -> tuple[float, float]:
     """How many final outcomes a bin is worth, and their total in the model's units."""
     signal = 2 * scale.accuracy - 1
@@ -75,7 +75,7 @@ def worth(line: Floats, scale: Scale) -> tuple[float, float]:
     return cases, total + line[HINTS] * signal * (line[HINT_MEAN] - 1 + scale.accuracy)
 
 
-@inner_routine
+@routine(inner=True)
 def binary_scale(digests: Floats, accuracy: float) -> Scale:
     plain = Scale(True, accuracy, 0.0, 1.0, 0.5, 0.25)
     cases = total = 0.0
@@ -87,7 +87,7 @@ def binary_scale(digests: Floats, accuracy: float) -> Scale:
     return Scale(True, accuracy, 0.0, 1.0, rate, rate * (1 - rate))
 
 
-@inner_routine
+@routine(inner=True)
 def continuous_scale(digests: Floats, plateaus: Floats) -> Scale:
     """The unit is half a standard deviation, as one of log odds is for a fair coin.
 

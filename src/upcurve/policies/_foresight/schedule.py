@@ -7,7 +7,8 @@ logarithm of the number of cases, and a replay of the same events takes the same
 
 import math
 
-from upcurve._engine.apart import apart, inner_kernel, inner_routine
+from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.separate_compilation import separate
 from upcurve._engine.families import BERNOULLI, GAUSSIAN
 from upcurve._engine.protocol import Case
 from upcurve.policies._foresight import hints
@@ -37,7 +38,7 @@ ARM_BITS, POPULATION_BITS = 4, 2
 _SMALLEST_BATCH = 4
 
 
-@inner_kernel
+@kernel(inner=True)
 def grain(count: int, bits: int) -> int:
     """The step between numbers near `count` that have only this many significant bits."""
     step = 1
@@ -46,19 +47,19 @@ def grain(count: int, bits: int) -> int:
     return step
 
 
-@inner_kernel
+@kernel(inner=True)
 def _is_round(count: int, bits: int) -> bool:
     return count < (count & -count) << bits
 
 
-@inner_routine
+@routine(inner=True)
 def _digest_arm(state: ForesightState, kind: int, arm: int) -> None:
     binary = state.family == BERNOULLI
     write_digest(state.sums[kind, arm], binary, state.sign, state.fitted.own[kind, arm])
     state.fitted.arm_clock[ARM_EDITION, kind, arm] += 1
 
 
-@apart
+@separate
 def digest_all(state: ForesightState) -> None:
     fitted, binary = state.fitted, state.family == BERNOULLI
     kinds, arms = state.counts.shape[1:]
@@ -77,7 +78,7 @@ def digest_all(state: ForesightState) -> None:
     fitted.clock[EDITION] += 1
 
 
-@inner_kernel
+@kernel(inner=True)
 def _breaks_the_scale(state: ForesightState, kind: int, outcome: float) -> bool:
     """Whether an outcome lies well outside all before it; it is then taken into the extremes."""
     extremes = state.fitted.extremes
@@ -89,7 +90,7 @@ def _breaks_the_scale(state: ForesightState, kind: int, outcome: float) -> bool:
     return True
 
 
-@inner_kernel
+@kernel(inner=True)
 def _ends_a_batch(state: ForesightState) -> bool:
     """Once a batch is all in, the digests no longer show the order that it came in."""
     clock = state.fitted.clock
@@ -99,7 +100,7 @@ def _ends_a_batch(state: ForesightState) -> bool:
     return bool(batch >= max(_SMALLEST_BATCH, state.counts.shape[2]))
 
 
-@inner_routine
+@routine(inner=True)
 def _forget_a_stray(state: ForesightState, kind: int, arm: int, outcome: float) -> None:
     """A mistyped provisional value must not go on setting the arm's mean, or everyone's scale."""
     sums = state.sums[kind]

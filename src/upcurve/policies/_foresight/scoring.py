@@ -2,9 +2,10 @@
 
 import math
 
-from upcurve._engine.apart import apart, inner_kernel, link
+from upcurve._arrays import Floats
+from upcurve._compile.decorators import kernel
+from upcurve._compile.separate_compilation import link, separate
 from upcurve._engine.families import BERNOULLI
-from upcurve._engine.jit import Floats
 from upcurve._engine.protocol import Ask
 from upcurve._engine.samplers import Stream
 from upcurve.policies._foresight.hints import hint_worth
@@ -49,7 +50,7 @@ _OUTCOMES_FOR_A_SCALE = 8
 _CROWDING = 1.0
 
 
-@inner_kernel
+@kernel(inner=True)
 def _remaining(step: int, horizon: int) -> int:
     """The cases to plan for, rounded so that it changes seldom, and when the population does."""
     past = step & -grain(step, POPULATION_BITS)
@@ -59,7 +60,7 @@ def _remaining(step: int, horizon: int) -> int:
     return min(horizon - past, -(-left & -grain(left, POPULATION_BITS)))
 
 
-@inner_kernel
+@kernel(inner=True)
 def _appraise(state: ForesightState, kind: int, arm: int, since: float, remaining: int) -> None:
     cache, binary = state.cache, state.family == BERNOULLI
     pooled, entry = cache.populations[kind], cache.indices[kind, arm]
@@ -84,7 +85,7 @@ def _appraise(state: ForesightState, kind: int, arm: int, since: float, remainin
     entry[DOUBT], entry[CASE_WORTH] = scale.unit * doubt, doubt**2 / noise
 
 
-@inner_kernel
+@kernel(inner=True)
 def _is_blank(state: ForesightState, kind: int, arm: int) -> bool:
     """Whether nothing but experience tells this arm from others like it."""
     return bool(
@@ -96,7 +97,7 @@ def _is_blank(state: ForesightState, kind: int, arm: int) -> bool:
     )
 
 
-@inner_kernel
+@kernel(inner=True)
 def _is_current(
     state: ForesightState, kind: int, arm: int, experience: float, remaining: int
 ) -> bool:
@@ -109,7 +110,7 @@ def _is_current(
     )
 
 
-@apart
+@separate
 def _refresh(state: ForesightState, kind: int, arm: int, experience: float, remaining: int) -> None:
     fitted, indices = state.fitted, state.cache.indices[kind]
     if state.cache.populations[kind, POOLED_EDITION] != fitted.clock[EDITION]:

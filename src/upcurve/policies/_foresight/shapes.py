@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy import float32
 
+from upcurve._arrays import Floats, Integers
+from upcurve._compile.decorators import kernel, routine
 from upcurve._curve_model import FAMILIES, half_lives, progress
-from upcurve._engine.apart import inner_kernel, inner_vector
-from upcurve._engine.jit import Floats, Integers
 from upcurve._engine.vector_math import Singles
 from upcurve._errors import InputError
 from upcurve.curves import Curve
@@ -113,7 +113,7 @@ def tabulate(curves: Sequence[Curve | None]) -> tuple[Singles, Integers]:
     return table, np.array([spans[curve] for curve in curves], np.int64)
 
 
-@inner_kernel
+@kernel(inner=True)
 def _locate(experience: float) -> tuple[int, float]:
     """The knot below, and the share of the way to the next. The last step goes on for ever."""
     if experience < _SINGLE_KNOTS:
@@ -124,7 +124,7 @@ def _locate(experience: float) -> tuple[int, float]:
     return knot, (experience - _KNOTS[knot]) / (_KNOTS[knot + 1] - _KNOTS[knot])
 
 
-@inner_vector
+@routine(inner=True, vector=True)
 def mean_progress(table: Singles, span: Integers, since: float, cases: float, out: Singles) -> None:
     """For each of an arm's slots, its shape's mean over `cases` cases from experience `since`."""
     if since > _KNOTS[-2]:

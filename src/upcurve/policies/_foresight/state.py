@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._engine.jit import Floats, Integers
+from upcurve._arrays import Floats, Integers
 from upcurve._engine.vector_math import Singles
 from upcurve.policies._foresight.candidates import Candidates, new_candidates
 from upcurve.policies._foresight.evidence import BINS, DIGEST_COLUMNS

@@ -1,0 +1,144 @@
+"""Entry points into compiled code, and a disk cache for them that cannot go stale.
+
+Numba's own cache watches only the entry point's file, and processes that write one index file at
+the same time can corrupt it. So each compiled signature gets a file of its own, named after
+everything that went into it.
+"""
+
+import functools
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding
+import numba
+import numpy as np
+
+from upcurve import _imported_at
+from upcurve._compile.code_files import kept
+from upcurve._compile.decorators import SETTINGS
+from upcurve._compile.hooks import Interpreted, kernel_sources
+from upcurve._descriptions import is_ours
+from upcurve._forks import new_lock
+
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(rb"^\s*from upcurve([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_LOCK = new_lock()
+_ENTRIES: dict[tuple[Any, ...], Callable[..., Any]] = {}
+
+
+def entry(
+    function: Callable[..., Any], *example: Any, state: Any = None, nogil: bool = False
+) -> Callable[..., Any]:
+    """Return `function` compiled for arguments like `example`, for a policy with this `state`.
+
+    The result checks no types, which is what makes it quick to call: pass it nothing but arrays
+    of the example's type and layout, and plain numbers.
+    """
+    if isinstance(state, Interpreted):
+        return function
+    key = (function, nogil, _layout(example))
+    if key not in _ENTRIES:
+        with _LOCK:
+            if key not in _ENTRIES:
+                sources = [function, *kernel_sources(type(state))]
+                _ENTRIES[key] = compiled(function, example, sources, nogil).entry_point
+    return _ENTRIES[key]
+
+
+def _layout(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable
+    if isinstance(value, tuple):
+        return type(value), *map(_layout, value)
+    return type(value)
+
+
+def compiled(function: Any, example: tuple[Any, ...], sources: list[Any], nogil: bool) -> Any:
+    """Numba's record of the compiled function, from the disk if it is there."""
+    signature = tuple(map(numba.typeof, example))
+
+    def build() -> Any:
+        dispatcher = numba.njit(function, nogil=nogil, _nrt=False, **SETTINGS)
+        dispatcher.compile(signature)
+        return dispatcher.overloads[signature]
+
+    # A user's source is outside the digest.
+    path = _path(function, signature, sources, nogil) if all(map(is_ours, sources)) else None
+    return build() if path is None else kept(path, build)
+
+
+def _path(
+    function: Any, signature: tuple[Any, ...], sources: list[Any], nogil: bool
+) -> Path | None:
+    names = [(source.__module__, source.__qualname__) for source in sources]
+    digest = hashlib.sha256(repr((names, signature, nogil, _toolchain())).encode())
+    try:
+        for path in sorted(_imported_files([__name__, *(module for module, _ in names)])):
+            digest.update(_source(path))
+        return _root() / f"{function.__name__}-{digest.hexdigest()[:24]}.code"
+    except (OSError, RuntimeError):
+        return None
+
+
+def _root() -> Path:
+    if chosen := os.environ.get("UPCURVE_CACHE_DIR"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "upcurve"
+
+
+@functools.cache
+def _toolchain() -> tuple[object, ...]:
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+    features = llvmlite.binding.get_host_cpu_features().flatten()
+    processor = (
+        llvmlite.binding.get_process_triple(),
+        llvmlite.binding.get_host_cpu_name(),
+        features,
+    )
+    versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
+    return versions, processor, settings
+
+
+def _imported_files(modules: Iterable[str]) -> set[Path]:
+    """The package's files that these modules import, directly or not."""
+    files: set[Path] = set()
+    waiting = [module.removeprefix("upcurve") for module in modules]
+    while waiting:
+        path = _file_of(waiting.pop())
+        if path is not None and path not in files:
+            files.add(path)
+            waiting += _imports_in(path)
+    if not files:
+        raise FileNotFoundError("the package was installed without its source")
+    return files
+
+
+@functools.cache
+def _file_of(module: str) -> Path | None:
+    base = _PACKAGE.joinpath(*module.split("."))
+    path = base / "__init__.py" if base.is_dir() else base.with_suffix(".py")
+    return path if path.is_file() else None
+
+
+@functools.cache
+def _imports_in(path: Path) -> list[str]:
+    """The modules that a file imports from, and every imported name, which may be one too."""
+    found = []
+    for module, names in _IMPORT.findall(_source(path)):
+        found.append(module.decode())
+        found += [f"{module.decode()}.{name}" for name in re.findall(r"\w+", names.decode())]
+    return found
+
+
+@functools.cache
+def _source(path: Path) -> bytes:
+    status = path.stat()
+    # A file edited since the import would give the old code the new code's name.
+    if max(status.st_mtime, status.st_ctime) > _imported_at:
+        raise RuntimeError(f"{path} changed while the program ran")
+    return path.read_bytes()

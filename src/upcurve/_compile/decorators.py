@@ -1,0 +1,88 @@
+"""How functions are compiled.
+
+Our own kernels run without Numba's reference counts, which would cost more than the arithmetic.
+They therefore allocate nothing: no new arrays, no array expressions, no slice copies. Nor can they
+hand an array back to Python: a function that returns one is `shared`.
+
+Numba gives every function a wrapper for Python, and optimises a callee again inside each function
+above it. For a deep tree of calls on many arrays that takes minutes. An `inner` function has no
+wrapper, so only compiled code may call it, and it is optimised only as part of its caller.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar, cast, overload
+
+import numba
+from numba.core import compiler
+from numba.extending import register_jitable
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Division by zero gives an infinity, as in NumPy. `fastmath` would break infinities.
+SETTINGS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, function: _Function, /) -> _Function: ...
+    @overload
+    def __call__(self, /, **options: bool) -> Callable[[_Function], _Function]: ...
+
+
+def _decorator(decorate: Callable[..., Any]) -> _Decorator:
+    """Let it be written bare, or with options."""
+
+    @functools.wraps(decorate)
+    def apply(function: Any = None, /, **options: bool) -> Any:
+        return decorate(function, **options) if function else functools.partial(decorate, **options)
+
+    return cast(_Decorator, apply)
+
+
+@_decorator
+def kernel(function: Any, inner: bool = False) -> Any:
+    """Compile a small or hot function, to be inlined where it is called."""
+    return numba.njit(function, forceinline=True, **_options(inner))
+
+
+@_decorator
+def routine(function: Any, inner: bool = False, vector: bool = False) -> Any:
+    """Compile a large or seldom-run function once, not again at each place that calls it.
+
+    With `vector`, its sums may be reordered and fused, so that they vectorise.
+    """
+    loose = {"fastmath": {"reassoc", "contract", "nsz"}} if vector else {}
+    return numba.njit(function, **loose, **_options(inner))
+
+
+@_decorator
+def shared(function: Any, inline: bool = True) -> Any:
+    """Mark code that handles any policy: compiled in compiled code, and plain Python otherwise."""
+    return register_jitable(forceinline=inline, **SETTINGS)(function)
+
+
+def _options(inner: bool) -> dict[str, Any]:
+    left = {"no_cpython_wrapper": True, "pipeline_class": _LeftToTheCaller} if inner else {}
+    return {"_nrt": False, **left, **SETTINGS}
+
+
+def _keep_for_linking_only(library: Any) -> None:
+    """Emit no machine code. Callers would be bound to it, in place of their optimised copies."""
+    library._finalized = True
+    library._get_module_for_linking()
+    library._finalized = False
+    for function in library._final_module.functions:
+        if not function.is_declaration:
+            function.linkage = "available_externally"
+
+
+class _LeftToTheCaller(compiler.Compiler):  # type: ignore[misc]
+    """Leaves optimising to the outermost function, which does it again in any case."""
+
+    def define_pipelines(self) -> Any:
+        library = self.state.targetctx.codegen().create_library(self.state.func_id.func_qualname)
+        library._optimize_final_module = lambda: _keep_for_linking_only(library)
+        library.enable_object_caching()
+        self.state.library = library
+        return super().define_pipelines()

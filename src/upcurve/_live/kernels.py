@@ -1,0 +1,114 @@
+"""The compiled entry points of a live bandit. They take the same steps as the simulator's loop.
+
+Each is given the handle of a segment's pin: its run, its sums, its books and its key.
+"""
+
+import math
+from typing import Any
+
+from upcurve._arrays import Booleans, Floats, Integers
+from upcurve._compile.decorators import kernel
+from upcurve._compile.state_pointer import pinned
+from upcurve._engine.protocol import SERIAL, Case
+from upcurve._engine.steps import NO_ARM, asking, choose, hear, next_case, take, withdraw
+from upcurve._engine.stream import subkey
+
+# What `update` can do to a case.
+OPEN, TAKE, WITHDRAW, HEAR = range(4)
+# The columns of a segment's books.
+FINAL_COUNT, FINAL_TOTAL = range(2)
+
+# The arm, its pull, experience and mark; the chance that it had, and the least that any had.
+Choice = tuple[int, int, float, int, float, float]
+
+
+@kernel
+def _add_chances(sums: Floats, chances: Floats, tied: Integers, ties: int) -> None:
+    for place in range(ties):
+        sums[tied[place]] += 1 / ties
+    if ties == 0:
+        for arm in range(len(sums)):
+            sums[arm] += chances[arm]
+
+
+@kernel
+def _least(chances: Floats, eligible: Booleans) -> float:
+    least = math.inf
+    for arm in range(len(chances)):
+        if eligible[arm]:
+            least = min(least, chances[arm])
+    return least
+
+
+def decide(
+    handle: Any,
+    eligible: Booleans,
+    eligible_count: int,
+    case_type: int,
+    context: Floats,
+    threshold: float,
+    newcomer: bool,
+    extra_draws: int,
+    preview: bool,
+) -> Choice:
+    """Choose an arm and, unless this is a preview, give it the case.
+
+    With extra draws, or in a preview, `sums` is left holding every arm's chance summed over the
+    draws. The real draw is one of them, so the chosen arm's chance is never 0.
+    """
+    run, sums, _, key = pinned(handle)
+    work, serial = run.work, run.tally.clock[SERIAL]
+    ask = asking(run.tally, eligible, case_type, context, threshold)
+    summing = preview or extra_draws > 0
+    if summing:
+        sums[:] = 0
+    arm = ties = 0
+    for draw in range(extra_draws, -1, -1):
+        arm, ties = choose(run, ask, subkey(key, draw) if draw else key, serial)
+        if arm == NO_ARM:
+            return NO_ARM, 0, 0.0, 0, 0.0, 0.0
+        if summing:
+            _add_chances(sums, work.chances, work.tied, ties)
+    if extra_draws:
+        chance = sums[arm] / (extra_draws + 1)
+        # An arm that no draw picked still had some chance: count it as one draw.
+        least = min((_least(sums, eligible) or 1.0) / (extra_draws + 1), chance)
+    elif ties:
+        chance, least = 1 / ties, 1 / ties if ties == eligible_count else 0.0
+    else:
+        chance, least = work.chances[arm], _least(work.chances, eligible)
+    case = next_case(run, arm, case_type, context[arm], newcomer)
+    if not preview:
+        take(run, case)
+    return int(arm), int(case.pull), float(case.experience), case.mark, float(chance), float(least)
+
+
+def update(
+    handle: Any,
+    action: int,
+    arm: int,
+    pull: int,
+    experience: float,
+    case_type: int,
+    features: Floats,
+    newcomer: bool,
+    mark: int,
+    outcome: float,
+    provisional: bool,
+    weight: float,
+) -> int:
+    """Do one thing to one case, and return its mark. `OPEN` only works the mark out."""
+    run, _, books, _ = pinned(handle)
+    case = Case(arm, pull, experience, case_type, features, newcomer, mark)
+    if action == OPEN:
+        return next_case(run, arm, case_type, features, newcomer).mark
+    if action == TAKE:
+        take(run, case)
+    elif action == WITHDRAW:
+        withdraw(run, case)
+    else:
+        hear(run, case, outcome, provisional, weight)
+        if not provisional:
+            books[arm, FINAL_COUNT] += weight
+            books[arm, FINAL_TOTAL] += weight * outcome
+    return mark

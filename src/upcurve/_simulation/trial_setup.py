@@ -1,0 +1,150 @@
+"""One trial's world, made ready for the loop that runs it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from upcurve._arms import Arm
+from upcurve._arrays import Floats
+from upcurve._engine.stream import key_for, new_position
+from upcurve._errors import InputError
+from upcurve._simulation import oracles
+from upcurve._simulation.arm_loop import ArmStage, run_arms
+from upcurve._simulation.experiment import Experiment
+from upcurve._simulation.people_loop import TRUTH_ROWS, PeopleStage, Population, run_people
+from upcurve.policies import Setting
+from upcurve.policies._runtime import reach_of
+from upcurve.worlds import Reneging, World
+from upcurve.worlds._base import ArmWorld
+
+
+@dataclass(frozen=True)
+class Scene:
+    """All that the trials of one world have in common."""
+
+    world: World
+    setting: Setting
+    floors: Floats
+    sharing: Floats
+    outcome_range: tuple[float, float]
+    tells_thresholds: bool
+    loop: Callable[..., bool]
+    stage: Callable[[int], Any]
+    """A trial's stage, from the trial's key."""
+    oracle: Callable[[int], oracles.Oracle]
+    """A trial's oracle, from the same key."""
+    sums_regret: bool
+    """Whether the loop sums regret itself, rather than expected outcomes."""
+
+
+def scene_of(experiment: Experiment, world: World, pause: Callable[[], None]) -> Scene:
+    if isinstance(world, Reneging):
+        return _people_scene(experiment, world)
+    if isinstance(world, ArmWorld):
+        return _arm_scene(experiment, world, pause)
+    raise InputError(f"{type(experiment.world).__name__}.draw must return a built-in world")
+
+
+def _arm_scene(experiment: Experiment, world: ArmWorld, pause: Callable[[], None]) -> Scene:
+    arms, sharing, sign = world._arms(), world._sharing(), experiment.sign
+    floors = experiment.floors._by_arm([arm.name for arm in arms])
+    reach = reach_of(arms, sharing, experiment.horizon)
+    ground = world._ground(reach)
+    bonus = np.array([arm.bonus for arm in arms], float)
+    problem = oracles.Problem(
+        curves=ground.curves,
+        case_shares=ground.case_shares,
+        experience=np.array([arm.experience for arm in arms], float),
+        bonus=bonus,
+        sharing=sharing,
+        sign=sign,
+        floors=floors,
+        rank_floors=experiment.floors.best,
+        checkpoints=experiment.checkpoints,
+        pause=pause,
+    )
+
+    oracle = oracles.solve(problem, experiment.oracle)
+
+    def stage(key: int) -> ArmStage:
+        keys = np.random.default_rng(key).integers(2**63, size=len(arms) + 1)
+        eligible, context = np.ones(len(arms), bool), np.empty((len(arms), 0))
+        return ArmStage(
+            ground, sign * bonus, keys[1:], int(keys[0]), new_position(), eligible, context
+        )
+
+    setting = Setting(
+        arms=arms,
+        horizon=experiment.horizon,
+        sign=sign,
+        case_types=len(ground.case_shares),
+        capacity=experiment.horizon,
+        reach=reach,
+    )
+    return Scene(
+        world=world,
+        setting=setting,
+        floors=floors,
+        sharing=sharing,
+        outcome_range=world._outcome_range(),
+        tells_thresholds=False,
+        loop=run_arms,
+        stage=stage,
+        oracle=lambda key: oracle(stage(key).case_type_key),
+        sums_regret=False,
+    )
+
+
+def _people_scene(experiment: Experiment, world: Reneging) -> Scene:
+    if experiment.lower_is_better:
+        raise InputError("in Reneging people leave after a low outcome, so lower cannot be better")
+    if experiment.oracle == "dynamic":
+        raise InputError('Reneging has an oracle of its own; leave out oracle="dynamic"')
+    count, features = world.arms, len(world.mean_weights)
+    population = Population(
+        mean_weights=np.array(world.mean_weights, float),
+        variance_weights=np.array(world.variance_weights, float),
+        base_variance=world.base_variance,
+        lowest=world.thresholds[0],
+        highest=world.thresholds[1],
+        told=world.tell_thresholds,
+        counts_total=world.objective == "total",
+        profiles=world.profiles or 0,
+        feature_scale=world.feature_scale,
+        feature_shift=world.feature_shift,
+        outcome_scale=world.outcome_scale,
+        outcome_shift=world.outcome_shift,
+    )
+
+    def stage(key: int) -> PeopleStage:
+        return PeopleStage(
+            population=population,
+            person_key=key_for(key, "people"),
+            profile_key=key_for(key, "profiles"),
+            outcome_key=key_for(key, "outcomes"),
+            position=new_position(),
+            eligible=np.ones(count, bool),
+            context=np.zeros((count, features)),
+            truth=np.zeros((TRUTH_ROWS, count)),
+            person=np.zeros(2),
+            tied=np.zeros(count + 1, np.int64),
+        )
+
+    arms = tuple(map(Arm, range(count)))
+    best = "fair allocation" if experiment.floors else "arm"
+    hidden = "" if world.tell_thresholds else ", not told their threshold"
+    unknown = np.full(len(experiment.checkpoints), np.nan)
+    return Scene(
+        world=world,
+        setting=Setting(arms=arms, horizon=experiment.horizon, features=features),
+        floors=experiment.floors._by_arm(range(count)),
+        sharing=np.empty((0, 0)),
+        outcome_range=(-np.inf, np.inf),
+        tells_thresholds=world.tell_thresholds,
+        loop=run_people,
+        stage=stage,
+        oracle=lambda _: oracles.Oracle(f"each person's best {best}{hidden}", unknown, unknown),
+        sums_regret=True,
+    )

@@ -1,0 +1,1 @@
+"""Policies for fixed arms that keep a posterior."""

@@ -1,0 +1,55 @@
+"""ε-greedy (Tang et al., EC.6.3)."""
+
+import math
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from upcurve._arrays import Floats
+from upcurve._descriptions import Share
+from upcurve._engine.protocol import Ask
+from upcurve._engine.samplers import Stream
+from upcurve.policies._base import Feature, Policy, Setting
+from upcurve.policies._counts import Counts, count_outcome, count_use, mean_of, new_counts
+
+
+class EpsilonGreedyState(NamedTuple):
+    counts: Counts
+    sign: float
+    epsilon: float
+    bonus: Floats
+
+
+class EpsilonGreedy(Policy):
+    """Chooses any arm with chance `epsilon`, and otherwise an untried arm or the best mean."""
+
+    compiled: ClassVar[bool] = True
+    output = "distribution"
+    supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "case_types", "lower_is_better"})
+
+    epsilon: Share = 0.05
+
+    def start(self, setting: Setting) -> EpsilonGreedyState:
+        bonus = np.array([arm.bonus for arm in setting.arms], float)
+        return EpsilonGreedyState(new_counts(setting), setting.sign, self.epsilon, bonus)
+
+    @staticmethod
+    def score(state: EpsilonGreedyState, ask: Ask, scores: Floats, stream: Stream) -> None:
+        best, ties, eligible = -math.inf, 0, 0
+        for arm in range(len(scores)):
+            scores[arm] = math.inf
+            if state.counts.used[ask.case_type, arm]:
+                mean = mean_of(state.counts, ask.case_type, arm)
+                scores[arm] = state.sign * mean + state.bonus[arm]
+            if ask.eligible[arm]:
+                eligible += 1
+                if scores[arm] > best:
+                    best, ties = scores[arm], 0
+                if scores[arm] == best:
+                    ties += 1
+        for arm in range(len(scores)):
+            greedy = (1 - state.epsilon) / ties if scores[arm] == best else 0.0
+            scores[arm] = state.epsilon / eligible + greedy
+
+    use = staticmethod(count_use)
+    learn = staticmethod(count_outcome)

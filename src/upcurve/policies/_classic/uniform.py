@@ -1,0 +1,27 @@
+"""The baseline that learns nothing."""
+
+from typing import ClassVar, NamedTuple
+
+from upcurve._arrays import Floats
+from upcurve._engine.protocol import Ask
+from upcurve._engine.samplers import Stream
+from upcurve.policies._base import Feature, Policy, Setting
+
+
+class UniformState(NamedTuple):
+    weight: float
+
+
+class Uniform(Policy):
+    """Gives every eligible arm the same chance."""
+
+    compiled: ClassVar[bool] = True
+    output = "distribution"
+    supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "case_types", "lower_is_better"})
+
+    def start(self, setting: Setting) -> UniformState:
+        return UniformState(1.0)
+
+    @staticmethod
+    def score(state: UniformState, ask: Ask, scores: Floats, stream: Stream) -> None:
+        scores[:] = state.weight

@@ -1,0 +1,1 @@
+"""Policies that regress outcomes on features."""

@@ -1,0 +1,1 @@
+"""Policies for arms whose curves are known, or are known to rise."""

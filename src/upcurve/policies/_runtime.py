@@ -1,0 +1,105 @@
+"""Starting a policy: checking it against its setting, and building what the engine runs."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from upcurve._arms import Arm
+from upcurve._arrays import Floats
+from upcurve._compile import hooks
+from upcurve._engine.lazy import new_bounds
+from upcurve._engine.protocol import PolicyRun, Rules, Tally, Work
+from upcurve._engine.samplers import Stream
+from upcurve._engine.stream import key_for, new_position
+from upcurve._errors import InputError, UpcurveError
+from upcurve._limits import MAX_CELLS
+from upcurve.policies._base import Feature, Policy, Setting
+
+_KERNELS = ("score", "use", "learn", "_mark", "_level", "_index", "_leaders")
+
+
+def require(policy: Policy, feature: Feature, given_as: str) -> None:
+    if feature not in policy.supports:
+        able = sorted(kind.__name__ for kind in Policy._kinds.values() if feature in kind.supports)
+        raise InputError(
+            f"{type(policy).__name__} cannot use {given_as}; leave that out, or choose one of "
+            + ", ".join(able)
+        )
+
+
+def decision_key(seed: int, copy: int | tuple[str | int]) -> int:
+    """The key of a policy's draws in a trial, or in a segment given as `(name,)`."""
+    return key_for(seed, "decisions", copy)
+
+
+def reach_of(arms: Sequence[Arm], sharing: Floats, cases: int) -> float:
+    """The most experience that an arm can have after this many cases."""
+    gain = float(sharing.max()) if sharing.size else 1.0
+    return max(arm.experience for arm in arms) + gain * cases
+
+
+def unusable_scores(policy: Policy) -> UpcurveError:
+    return UpcurveError(
+        f"{type(policy).__name__} gave an eligible arm a score of NaN, "
+        "or weights that are negative or all 0"
+    )
+
+
+def check_setting(policy: Policy, setting: Setting) -> None:
+    if setting.sign < 0:
+        require(policy, "lower_is_better", "lower_is_better")
+    if setting.case_types > 1:
+        require(policy, "case_types", "case types")
+    if any(arm.bonus for arm in setting.arms):
+        require(policy, "bonus", "an arm's bonus, as its scores are not in the outcome's units")
+    if len(setting.arms) * max(setting.case_types, setting.features) > MAX_CELLS:
+        raise InputError(f"arms times case types or features may be {MAX_CELLS:,} at most")
+
+
+def start_run(
+    policy: Policy, setting: Setting, floors: Floats, rank_floors: Sequence[float], sharing: Floats
+) -> PolicyRun:
+    check_setting(policy, setting)
+    policy, count = policy._runner(), len(setting.arms)
+    kernels = {name: getattr(policy, name) for name in _KERNELS if hasattr(policy, name)}
+    state = policy.start(setting)
+    if policy.compiled:
+        state = hooks.bind(type(policy), state, kernels)
+    else:
+        state = hooks.Interpreted(kernels, state)
+    floored = bool(floors.any() or any(rank_floors))
+    gives_distribution = policy.output == "distribution"
+    # A policy that gives weights adds the bonus itself, before it makes them.
+    bonus = [0.0 if gives_distribution else arm.bonus for arm in setting.arms]
+    tally = Tally(
+        pulls=np.zeros(count, np.int64),
+        issued=np.zeros(count, np.int64),
+        outcomes=np.zeros(count, np.int64),
+        experience=np.array([arm.experience for arm in setting.arms], float),
+        clock=np.zeros(2, np.int64),
+    )
+    rules = Rules(
+        floors=floors,
+        rank_floors=np.array(rank_floors, float),
+        bonus=np.array(bonus, float),
+        sharing=sharing,
+        warm_up=policy.warm_up,
+        floored=floored,
+        gives_distribution=gives_distribution,
+        lazy=policy._is_lazy(setting) and not floored and _scores_are_its_index(policy),
+    )
+    work = Work(
+        scores=np.full(count, math.nan),
+        chances=np.zeros(count),
+        tied=np.zeros(count, np.int64),
+        stream=Stream(new_position()),
+        bounds=new_bounds(count if rules.lazy else 0),
+    )
+    return PolicyRun(state, tally, rules, work)
+
+
+def _scores_are_its_index(policy: Policy) -> bool:
+    """A subclass that rewrites `score` is no longer the index policy that it came from."""
+    owner = next(kind for kind in type(policy).__mro__ if "score" in vars(kind))
+    return "_leaders" in vars(owner)
