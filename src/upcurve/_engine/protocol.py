@@ -14,6 +14,7 @@ class Ask(NamedTuple):
     eligible: Booleans
     case_type: int
     context: Floats
+    """With named features it has one row, which holds for every arm."""
     threshold: float
     """The outcome at which this person leaves; NaN where it is not known."""
     pulls: Integers
@@ -35,6 +36,8 @@ class Case(NamedTuple):
     """Whether this is a person's first case."""
     mark: int
     """What the policy noted of the case when it was made."""
+    position: int = 0
+    """Its place in a slate, from 0."""
 
 
 class Tally(NamedTuple):

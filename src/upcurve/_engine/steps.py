@@ -68,11 +68,14 @@ def _count(tally: Tally, rules: Rules, arm: int, change: int) -> None:
 
 
 @shared
-def next_case(run: PolicyRun, arm: int, case_type: int, features: Floats, newcomer: bool) -> Case:
+def next_case(
+    run: PolicyRun, arm: int, case_type: int, features: Floats, newcomer: bool, position: int = 0
+) -> Case:
     """The case that this arm would be given now."""
     pull, experience = run.tally.issued[arm], run.tally.experience[arm]
-    mark = hooks.mark(run.state, Case(arm, pull, experience, case_type, features, newcomer, 0))
-    return Case(arm, pull, experience, case_type, features, newcomer, mark)
+    case = Case(arm, pull, experience, case_type, features, newcomer, 0, position)
+    mark = hooks.mark(run.state, case)
+    return Case(arm, pull, experience, case_type, features, newcomer, mark, position)
 
 
 @shared

@@ -14,7 +14,9 @@ from upcurve._engine.protocol import Ask, Bounds, Case, Rules, Tally
 from upcurve._engine.samplers import Stream
 from upcurve.policies._contexts import feature_matrix
 
-Feature = Literal["bonus", "case_types", "context", "lower_is_better", "person", "threshold"]
+Feature = Literal[
+    "bonus", "case_types", "context", "features", "lower_is_better", "person", "threshold"
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,9 @@ class Setting:
     """1 where higher outcomes are better, −1 where lower ones are."""
     case_types: int = 1
     features: int = 0
+    feature_kinds: tuple[Literal["number", "category"], ...] = ()
+    """With named features, the kind of each entry of a case's row, in which NaN is a missing
+    value. A category comes as a whole number that stands for its label, of any size below 2⁵³."""
     capacity: int = 0
     """For a policy that keeps its history: the most cases that this state will see."""
     reach: float = 0.0
