@@ -3,18 +3,21 @@
 import dataclasses
 import functools
 import inspect
+import itertools
+import operator
 import re
 import reprlib
+import types
 import typing
-from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, ClassVar, NoReturn, Self, dataclass_transform
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Generic, NoReturn, Self, TypeVar, dataclass_transform
 
 import pydantic
 from pydantic import Field
 from pydantic_core import core_schema
 
 from upcurve._errors import InputError
-from upcurve._limits import MAX_MAGNITUDE
+from upcurve._limits import MAX_MAGNITUDE, MAX_TABLE_ROWS
 
 Number = Annotated[float, Field(allow_inf_nan=False, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
 Positive = Annotated[float, Field(allow_inf_nan=False, gt=0, le=MAX_MAGNITUDE)]
@@ -22,6 +25,27 @@ NonNegative = Annotated[float, Field(allow_inf_nan=False, ge=0, le=MAX_MAGNITUDE
 Share = Annotated[float, Field(allow_inf_nan=False, ge=0, le=1)]
 Count = Annotated[int, Field(ge=0, le=int(MAX_MAGNITUDE))]
 PositiveCount = Annotated[int, Field(ge=1, le=int(MAX_MAGNITUDE))]
+
+_Stored = TypeVar("_Stored")
+
+if typing.TYPE_CHECKING:
+
+    class Described(Generic[_Stored]):
+        """A field that takes a description, its kind's name or its table, and holds the first."""
+
+        def __get__(self, instance: object, owner: object) -> _Stored: ...
+        def __set__(self, instance: object, value: _Stored | str | Mapping[str, Any]) -> None: ...
+
+else:
+    Described = Annotated[_Stored, "described"]
+
+
+@dataclasses.dataclass(frozen=True)
+class CheckedAs:
+    """In `Annotated[Wide, CheckedAs(Narrow)]`, type checkers see `Wide` and `checked` `Narrow`."""
+
+    annotation: Any
+
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 60
@@ -43,7 +67,10 @@ def spelling(name: str) -> str:
 
 
 def checked(value: object, annotation: Any, what: str) -> Any:
-    """Return `value` as `annotation` describes it, or raise an error about `what`."""
+    """Return `value` as `annotation` describes it, or raise an error about `what`.
+
+    A `Sequence` comes back as a tuple, and a `Mapping` frozen.
+    """
     try:
         return _frozen(_adapter(annotation).validate_python(_unwrapped(value)))
     except pydantic.ValidationError as invalid:
@@ -198,10 +225,42 @@ def _unwrapped(value: Any) -> Any:
 
 @functools.cache
 def _adapter(annotation: Any) -> pydantic.TypeAdapter[Any]:
+    annotation = _as_stored(annotation)
     try:
         return pydantic.TypeAdapter(annotation)
     except pydantic.PydanticSchemaGenerationError:
         return pydantic.TypeAdapter(annotation, config={"arbitrary_types_allowed": True})
+
+
+def _as_stored(annotation: Any, marks: tuple[Any, ...] = ()) -> Any:
+    """`annotation` with a tuple for each `Sequence`; `marks` are `Annotated`'s metadata."""
+    origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Annotated:
+        inner = next((mark.annotation for mark in parts if isinstance(mark, CheckedAs)), parts[0])
+        return _as_stored(inner, (*parts[1:], *marks))
+    if origin is Sequence or (origin is tuple and parts[-1:] == (...,)):
+        annotation = types.GenericAlias(tuple, (_as_stored(parts[0]), ...))
+        # Without this, a long list of wrong items costs an error for each.
+        marks = (Field(fail_fast=True), *marks, _NOT_ENDLESS)
+    elif origin in (typing.Union, types.UnionType):
+        annotation = functools.reduce(operator.or_, map(_as_stored, parts))
+    elif origin is Mapping:
+        annotation = types.GenericAlias(Mapping, tuple(map(_as_stored, parts)))
+    return Annotated[annotation, *marks] if marks else annotation
+
+
+def _not_endless(value: object) -> object:
+    """Refuses a range or an iterator that would fill the memory; a list is there already."""
+    if isinstance(value, Iterator):
+        value = list(itertools.islice(value, MAX_TABLE_ROWS + 1))
+    elif not isinstance(value, range):
+        return value
+    if value[MAX_TABLE_ROWS:]:
+        raise ValueError(f"there are more than {MAX_TABLE_ROWS:,} items, which is too many")
+    return value
+
+
+_NOT_ENDLESS = pydantic.BeforeValidator(_not_endless)
 
 
 @functools.cache

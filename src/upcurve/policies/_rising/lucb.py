@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, cast
 
 from pydantic import Field
 
 from upcurve._arms import Arm
 from upcurve._compile.decorators import kernel
-from upcurve._descriptions import Positive, is_ours
+from upcurve._descriptions import Described, Positive, is_ours
 from upcurve._engine import families
 from upcurve._engine.families import Family
 from upcurve._engine.protocol import Ask, Case
@@ -53,7 +53,7 @@ class LUCB(IndexPolicy):
 
     supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "case_types", "lower_is_better"})
 
-    estimator: Estimator = MaximumLikelihood()
+    estimator: Described[Estimator] = cast(Any, MaximumLikelihood())
     cw: Annotated[float, Field(gt=0, le=1)] | None = None
     scale: Positive = 1
     family: Family = "bernoulli"
