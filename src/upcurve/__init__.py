@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from upcurve._analysis.fit import Fit, fit
     from upcurve._analysis.plan import Plan
     from upcurve._arms import Arm
-    from upcurve._fairness import Floors
+    from upcurve._fairness import Caps, Floors
     from upcurve._live.bandit import Bandit
     from upcurve._live.events import Decision
     from upcurve._simulation.delay import Delay
@@ -35,6 +35,7 @@ _imported_at = time.time()
 __all__ = [
     "Arm",
     "Bandit",
+    "Caps",
     "ConflictError",
     "Decision",
     "Delay",
@@ -59,6 +60,7 @@ __all__ = [
 _HOMES = {
     "Arm": "_arms",
     "Bandit": "_live.bandit",
+    "Caps": "_fairness",
     "Decision": "_live.events",
     "Delay": "_simulation.delay",
     "Fit": "_analysis.fit",

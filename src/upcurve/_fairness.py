@@ -1,4 +1,4 @@
-"""Floors: each arm's least probability at every decision (Tang et al., section 5)."""
+"""Floors (Tang et al., section 5) and caps: limits on each arm's probability at every decision."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field
@@ -8,7 +8,7 @@ import numpy as np
 
 from upcurve._arms import Name, position_of, positions
 from upcurve._arrays import Floats
-from upcurve._descriptions import Description, Pairs, Share
+from upcurve._descriptions import Description, Pairs, Share, brief
 
 # Seven floors of 1/7 add up to a hair over 1.
 _ROUNDING = 1e-9
@@ -55,3 +55,55 @@ class Floors(Description):
         by_rank = np.zeros(len(own))
         by_rank[: len(self.best)] = sorted(self.best[: len(own)], reverse=True)
         return float(np.maximum(np.sort(own), by_rank).sum())
+
+
+class Caps(Description):
+    """The greatest probability that arms get at each decision, under any policy.
+
+    An arm keeps to the smallest cap that applies to it, and what the best arm cannot take goes to
+    the next best. Caps that total under 1, or that lie below a floor, are refused. They give way
+    only where `eligible` leaves arms whose caps total under 1, and then all by the same factor.
+
+    Parameters
+    ----------
+    each : float, default 1
+        The cap of every arm.
+    arms : mapping of name to float, optional
+        Lower caps for the named arms.
+
+    Examples
+    --------
+    >>> Caps(each=0.6, arms={"video": 0.2})
+    Caps(each=0.6, arms={'video': 0.2})
+    """
+
+    each: Share = 1
+    arms: Annotated[Mapping[Name, Share], Pairs] = field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return min([self.each, *self.arms.values()]) < 1
+
+    def _by_arm(
+        self, names: Sequence[str | int], retired: Sequence[int] = (), floors: Floors | None = None
+    ) -> Floats:
+        """Each arm's cap, checked against the arms in use and their floors."""
+        known = positions(names, "arm")
+        own = np.full(len(names), self.each)
+        for name, cap in self.arms.items():
+            own[position_of(name, known, "arm in caps")] = min(cap, self.each)
+        in_use = np.delete(np.arange(len(names)), list(retired))
+        total = own[in_use].sum()
+        if self and total < 1 - _ROUNDING:
+            arms = "1 arm" if len(in_use) == 1 else f"{len(in_use)} arms"
+            self._refuse(f"with {arms} the caps add up to {total:.9g}; they must reach 1")
+        if floors:
+            # Any arm may come to hold any rank.
+            by_rank = max(floors.best[: len(in_use)], default=0)
+            least = np.maximum(floors._by_arm(names, retired), by_rank)
+            for arm in in_use[own[in_use] < least[in_use]]:
+                which = "a floor that it may get by rank" if least[arm] == by_rank else "its floor"
+                self._refuse(
+                    f"the cap of {brief(names[arm])}, {own[arm]:g}, "
+                    f"is below {which}, {least[arm]:g}"
+                )
+        return own

@@ -61,6 +61,8 @@ class Rules(NamedTuple):
 
     floors: Floats
     rank_floors: Floats
+    caps: Floats
+    """Empty where no arm is capped."""
     bonus: Floats
     sharing: Floats
     """Row j is the experience that each arm gains from a case of arm j; empty without sharing."""

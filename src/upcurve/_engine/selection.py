@@ -83,6 +83,20 @@ def _raise_to_rank_floors(
         rank, ceiling = rank + count, value
 
 
+@kernel
+def give_floors(
+    values: Floats, eligible: Booleans, floors: Floats, rank_floors: Floats, chances: Floats
+) -> float:
+    """Give each eligible arm the larger of its floors, and return the probability that is left."""
+    for arm in range(len(values)):
+        chances[arm] = floors[arm] if eligible[arm] else 0.0
+    _raise_to_rank_floors(values, eligible, rank_floors, chances)
+    left = 1.0
+    for arm in range(len(values)):
+        left -= chances[arm]
+    return max(left, 0.0)
+
+
 @routine
 def allocate(
     values: Floats,
@@ -99,16 +113,12 @@ def allocate(
     the values are weights, to all in proportion.
     """
     count = find_best(values, eligible, tied)
-    for arm in range(len(values)):
-        chances[arm] = floors[arm] if eligible[arm] else 0.0
-    _raise_to_rank_floors(values, eligible, rank_floors, chances)
-    left, weight = 1.0, 0.0
-    for arm in range(len(values)):
-        left -= chances[arm]
-        if are_weights and eligible[arm]:
-            weight += values[arm] if values[arm] >= 0 else math.nan
-    left = max(left, 0.0)
+    left = give_floors(values, eligible, floors, rank_floors, chances)
     if are_weights:
+        weight = 0.0
+        for arm in range(len(values)):
+            if eligible[arm]:
+                weight += values[arm] if values[arm] >= 0 else math.nan
         for arm in range(len(values)):
             if eligible[arm]:
                 chances[arm] += left * values[arm] / weight

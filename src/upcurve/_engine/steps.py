@@ -3,6 +3,7 @@
 from upcurve._arrays import Booleans, Floats
 from upcurve._compile import hooks
 from upcurve._compile.decorators import kernel, shared
+from upcurve._engine.caps import allocate_within_caps
 from upcurve._engine.lazy import promote, touch
 from upcurve._engine.protocol import SERIAL, STEP, Ask, Case, PolicyRun, Rules, Tally
 from upcurve._engine.samplers import uniform
@@ -34,6 +35,18 @@ def choose(run: PolicyRun, ask: Ask, key: int, number: int) -> tuple[int, int]:
         ties = hooks.leaders(state, tally, rules, work.bounds, ask, work.tied)
     else:
         hooks.score(state, ask, work.scores, work.stream)
+        if len(rules.caps):
+            rank_all(work.scores, rules.bonus, tally.pulls, rules.warm_up)
+            usable = allocate_within_caps(
+                work.scores,
+                ask.eligible,
+                rules,
+                tally.pulls,
+                rules.gives_distribution,
+                work.tied,
+                work.chances,
+            )
+            return (pick(work.chances, uniform(position)) if usable else NO_ARM), 0
         weights = rules.gives_distribution and not is_warming_up(
             tally.pulls, ask.eligible, rules.warm_up
         )

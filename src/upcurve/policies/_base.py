@@ -37,28 +37,48 @@ class Setting:
     """For a policy that keeps its history: the most cases that this state will see."""
     reach: float = 0.0
     """The most experience that an arm can have within `capacity` cases."""
+    caps: tuple[float, ...] = ()
+    """Each arm's greatest probability at a decision, or empty for none. The engine keeps them."""
 
 
 class Policy(Description):
-    """A way of choosing arms. `warm_up` gives every arm that many cases first, in turn.
+    """A way of choosing arms, and the base class of every policy.
 
     To add one, subclass this with its settings as fields, and write `start`, `score` and `learn`.
-    The simulator and a live `Bandit` call the same functions.
+    The simulator and a live `Bandit` call the same functions. Ties, `eligible`, warm-up, floors
+    and caps are applied to the scores afterwards, so a policy need not handle them.
 
     A compiled policy's state is a NamedTuple of arrays and numbers. Two field names are special.
     `cache` holds what can be lost without changing a choice, and is all that `score` may write
     to. `fitted` holds what depends on the order of events, such as a scheduled refit. The rest
     must not depend on the order in which outcomes arrive.
+
+    Parameters
+    ----------
+    warm_up : int, default 0
+        Every arm gets this many cases first, in turn, as far as floors and caps allow.
+
+    Attributes
+    ----------
+    compiled : bool
+        Set it on the class to have Numba compile `score`, `use` and `learn`.
+    output : {"index", "sample", "distribution"}
+        What `score` gives: values to rank, random values to rank, or weights to draw by.
+    supports : frozenset of str
+        What the policy can use, such as "context". A bandit or a simulation refuses the rest.
+
+    Examples
+    --------
+    >>> from upcurve.policies import Policy
+    >>> Policy.from_dict({"kind": "UCB", "warm_up": 2})
+    UCB(warm_up=2)
     """
 
     _kinds: ClassVar[dict[str, type[Any]]] = {}
 
     compiled: ClassVar[bool] = False
-    """Whether Numba compiles `score`, `use` and `learn`."""
     output: ClassVar[Literal["index", "sample", "distribution"]] = "index"
-    """What `score` gives: values to rank, random values to rank, or weights to draw by."""
     supports: ClassVar[frozenset[Feature]] = frozenset()
-    """What the policy can use. A bandit or a simulation refuses the rest."""
 
     _: KW_ONLY
     warm_up: Count = 0

@@ -51,7 +51,7 @@ def check_setting(policy: Policy, setting: Setting) -> None:
         require(policy, "lower_is_better", "lower_is_better")
     if setting.case_types > 1:
         require(policy, "case_types", "case types")
-    if any(arm.bonus for arm in setting.arms):
+    if "bonus" not in policy.supports and any(arm.bonus for arm in setting.arms):
         require(policy, "bonus", "an arm's bonus, as its scores are not in the outcome's units")
     if len(setting.arms) * max(setting.case_types, setting.features) > MAX_CELLS:
         raise InputError(f"arms times case types or features may be {MAX_CELLS:,} at most")
@@ -68,10 +68,14 @@ def start_run(
         state = hooks.bind(type(policy), state, kernels)
     else:
         state = hooks.Interpreted(kernels, state)
+    caps = np.array(setting.caps if min(setting.caps, default=1) < 1 else (), float)
     floored = bool(floors.any() or any(rank_floors))
     gives_distribution = policy.output == "distribution"
     # A policy that gives weights adds the bonus itself, before it makes them.
-    bonus = [0.0 if gives_distribution else arm.bonus for arm in setting.arms]
+    bonus = np.zeros(count)
+    if not gives_distribution and "bonus" in policy.supports:
+        bonus[:] = [arm.bonus for arm in setting.arms]
+    lazy = policy._is_lazy(setting) and _scores_are_its_index(policy)
     tally = Tally(
         pulls=np.zeros(count, np.int64),
         issued=np.zeros(count, np.int64),
@@ -82,12 +86,13 @@ def start_run(
     rules = Rules(
         floors=floors,
         rank_floors=np.array(rank_floors, float),
-        bonus=np.array(bonus, float),
+        caps=caps,
+        bonus=bonus,
         sharing=sharing,
         warm_up=policy.warm_up,
         floored=floored,
         gives_distribution=gives_distribution,
-        lazy=policy._is_lazy(setting) and not floored and _scores_are_its_index(policy),
+        lazy=lazy and not floored and not caps.size,
     )
     work = Work(
         scores=np.full(count, math.nan),
