@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate, stats
 
 import upcurve as uc
-from tests.tang.driving import Driver, leaves
+from tests.policies.driving import Driver, leaves
 from upcurve import curves, estimators, worlds
 from upcurve.policies import LUCB, UCB, LThompson, Policy, RisingUCB
 

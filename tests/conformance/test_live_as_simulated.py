@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import upcurve as uc
-from tests.tang.test_policies import Median, Ratio, Root
+from tests.policies.test_rising_policies import Median, Ratio, Root
 from upcurve import Delay, Floors, curves, estimators, worlds
 from upcurve._simulation import delay_queue as mail
 from upcurve._simulation.experiment import Experiment

@@ -8,7 +8,7 @@ from scipy import optimize, special, stats
 
 import upcurve as uc
 from tests.conformance.driving import player_for, state_of
-from tests.liu.driving import level_of, scores, seat_with
+from tests.policies.scoring import level_of, scores, seat_with
 from upcurve import worlds
 from upcurve.policies import BMLE
 

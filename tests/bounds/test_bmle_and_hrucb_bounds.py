@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, stats
 
 import upcurve as uc
-from tests.liu.test_bmle import critical_ratio
+from tests.policies.test_bmle import critical_ratio
 from upcurve import bounds, worlds
 from upcurve.policies import BMLE, HRUCB
 

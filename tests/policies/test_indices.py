@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import upcurve as uc
-from tests.liu.driving import scores, scores_of, seat_with
+from tests.policies.scoring import scores, scores_of, seat_with
 from upcurve import policies
 from upcurve._engine.divergences import bernoulli_limit, ratio_limit
 

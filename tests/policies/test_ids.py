@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import upcurve as uc
-from tests.liu.driving import scores_of, seat_with
+from tests.policies.scoring import scores_of, seat_with
 from upcurve.policies import IDS
 
 RECORDS = {

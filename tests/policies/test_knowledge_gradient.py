@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import upcurve as uc
-from tests.liu.driving import scores
+from tests.policies.scoring import scores
 from upcurve.policies import KnowledgeGradient
 from upcurve.policies._bayesian.gains import best_batch_gain
 
