@@ -15,7 +15,14 @@ from upcurve._engine.samplers import Stream
 from upcurve.policies._contexts import feature_matrix
 
 Feature = Literal[
-    "bonus", "case_types", "context", "features", "lower_is_better", "person", "threshold"
+    "bonus",
+    "case_types",
+    "context",
+    "features",
+    "lower_is_better",
+    "person",
+    "pool_segments",
+    "threshold",
 ]
 
 
@@ -39,6 +46,9 @@ class Setting:
     """The most experience that an arm can have within `capacity` cases."""
     caps: tuple[float, ...] = ()
     """Each arm's greatest probability at a decision, or empty for none. The engine keeps them."""
+    pooled: bool = False
+    """Whether one state serves all segments. Its field `own`, a flat array that starts at 0, then
+    holds the numbers of the segment in hand."""
 
 
 class Policy(Description):
@@ -110,6 +120,14 @@ class Policy(Description):
         return 0
 
     @staticmethod
+    def _offered(state: Any, eligible: Booleans) -> None:
+        """Hear which arms could have had a case, before `use`. All are, unless some were named."""
+
+    @staticmethod
+    def _leave(state: Any, case: Case, outcome: float, weight: float) -> None:
+        """Hear that someone left, after `learn` counts that outcome or before it takes it back."""
+
+    @staticmethod
     def _leaders(
         state: Any, tally: Tally, rules: Rules, bounds: Bounds, ask: Ask, tied: Integers
     ) -> int:
@@ -146,6 +164,10 @@ class Policy(Description):
         if context is None:
             return np.empty((len(names), 0))
         return feature_matrix(context, names, eligible)
+
+    def _beliefs(self, state: Any, ask: Ask, draws: int) -> tuple[Floats, Floats] | None:
+        """Joint draws of each arm's mean now and at its plateau, or None without a posterior."""
+        return None
 
     def _predict(self, state: Any, context: Floats, threshold: float) -> dict[str, Floats] | None:
         """The columns of `Bandit.predict`, or None if the policy has no model of contexts."""

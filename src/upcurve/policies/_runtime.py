@@ -16,7 +16,7 @@ from upcurve._errors import InputError, UpcurveError
 from upcurve._limits import MAX_CELLS
 from upcurve.policies._base import Feature, Policy, Setting
 
-_KERNELS = ("score", "use", "learn", "_mark", "_level", "_index", "_leaders")
+_KERNELS = ("score", "use", "learn", "_mark", "_offered", "_leave", "_level", "_index", "_leaders")
 
 
 def require(policy: Policy, feature: Feature, given_as: str) -> None:
