@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import time
 
 import numpy as np
 import pandas as pd
@@ -177,3 +178,36 @@ def test_a_wrong_column_name_lists_the_columns():
 def test_numbers_with_a_unit_are_not_taken_for_words():
     with pytest.raises(InputError, match=r"found '3 min'; expected a number.*with no unit"):
         read_table({"time": ["3 min", "4 min", "12 min"]}).outcomes("time")
+
+
+def test_exact_names():
+    long = 1234567890123456789
+    records = [{"x": long}, {"x": long + 1}, {"x": None}]
+    assert read_table(records).exact_names("x") == [long, long + 1, None]
+    assert read_table({"x": [7, "7", "aB", "Ab"]}).exact_names("x") == [7, "7", "aB", "Ab"]
+    assert column("7", "").exact_names("x") == ["7", None]
+
+
+@pytest.fixture
+def los_angeles():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "America/Los_Angeles")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.usefixtures("los_angeles")
+def test_a_time_with_no_zone_is_local():
+    noon = datetime.datetime(2024, 7, 1, 12)
+    local = column("2024-07-01 12:00"), column("1 Jul 2024 12:00 PM"), column("45474.5")
+    for table in *local, read_table({"x": [noon]}), read_table({"x": [noon, ""]}).take([0]):
+        assert table.times("x") == [seconds(2024, 7, 1, 19)]
+    zoned = column("2024-07-01T12:00Z"), column("1 Jul 2024 14:00 +02:00"), column("1719835200")
+    for table in *zoned, read_table({"x": [noon.replace(tzinfo=datetime.UTC)]}):
+        assert table.times("x") == [seconds(2024, 7, 1, 12)]
+    mixed = column("2024-01-31", "2024-01-31T00:00-00:00", "")
+    expected = [seconds(2024, 1, 31, 8), seconds(2024, 1, 31), NAN]
+    np.testing.assert_array_equal(mixed.times("x"), expected)
+    # The clocks skipped from 2:00 to 3:00 that night.
+    assert np.diff(column("2024-03-10 02:30", "2024-03-10 03:10").order("x")) == [2400]

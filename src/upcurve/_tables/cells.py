@@ -82,7 +82,8 @@ class Column:
     name: str
     cells: NDArray[Any]
     is_categorical: bool = False
-    is_time: bool = False  # the numbers are Unix seconds
+    is_time: bool = False  # the numbers are seconds since 1970
+    has_zone: bool = False
 
     @property
     def is_numeric(self) -> bool:
@@ -138,9 +139,11 @@ class Parsed:
     expected: str
     notes: tuple[str, ...] = ()
     is_time: bool = False
+    is_local: Mask | None = None  # times with no zone
 
     def by_row(self, codes: Integers) -> "Parsed":
-        return replace(self, values=self.values[codes], bad=self.bad[codes])
+        local = None if self.is_local is None else self.is_local[codes]
+        return replace(self, values=self.values[codes], bad=self.bad[codes], is_local=local)
 
 
 class AmbiguousCellError(Exception):

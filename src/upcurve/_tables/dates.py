@@ -1,4 +1,4 @@
-"""Dates and times in their common spellings, as Unix seconds. A time with no zone is in UTC."""
+"""Dates and times in their common spellings, as seconds since 1970 by their own clock."""
 
 import datetime
 import math
@@ -28,6 +28,7 @@ _TIME = re.compile(
     r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?\s?(?:([ap])\.?m\.?)?"
     r"\s?(?:z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?"
 )
+_ZONE = re.compile(r"[\dT ]\d\d?:\d\d.*(z|utc|gmt|[+-]\d\d:?\d*)$", re.IGNORECASE)
 
 
 def parse_dates(cells: Sequence[Cell], day_first: bool | None) -> Parsed:
@@ -53,7 +54,16 @@ def parse_dates(cells: Sequence[Cell], day_first: bool | None) -> Parsed:
     if any(map(_YEAR_LAST.match, days)):
         notes = (f"dates read with the {'day' if day_first else 'month'} first",)
     expected = ", and ".join(["expected a date such as 2024-01-31", *notes])
-    return Parsed(values, bad, expected, notes, is_time=True)
+    is_local = np.array([not _ZONE.search(text) for text in texts.tolist()], dtype=bool)
+    return Parsed(values, bad, expected, notes, is_time=True, is_local=is_local)
+
+
+def from_local(seconds: Floats) -> Floats:
+    """The Unix time at which this machine's clock shows each reading."""
+    codes, minutes = pd.factorize(np.nan_to_num(seconds).clip(-6e10, 2.5e11) // 60 * 60)
+    readings = minutes.astype(np.int64).astype("datetime64[s]").tolist()
+    offsets: Floats = np.array([each.timestamp() for each in readings]) - minutes
+    return np.add(seconds, offsets.take(codes), dtype=np.float64)
 
 
 def numbers_as_dates(numbers: Parsed) -> Parsed:
@@ -72,7 +82,9 @@ def numbers_as_dates(numbers: Parsed) -> Parsed:
             seconds[inside] = np.round(convert(values[inside]), 3)
             notes.append(f"numbers read as {form}")
     bad = numbers.bad | (np.isnan(seconds) & ~np.isnan(values))
-    return Parsed(seconds, bad, "expected a date such as 2024-01-31", tuple(notes))
+    return Parsed(
+        seconds, bad, "expected a date such as 2024-01-31", tuple(notes), True, values < 1e8
+    )
 
 
 def unix_seconds(moments: "pd.Series[pd.Timestamp]") -> Floats:

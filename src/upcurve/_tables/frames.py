@@ -103,7 +103,7 @@ def check_bytes(label: str, size: int) -> None:
 def _column(name: object, series: "pd.Series[Any]") -> Column:
     title = str(name).strip()
     if types.is_datetime64_any_dtype(series.dtype):
-        return Column(title, unix_seconds(series), is_time=True)
+        return Column(title, unix_seconds(series), is_time=True, has_zone=series.dt.tz is not None)
     if types.is_float_dtype(series.dtype):
         return Column(title, series.to_numpy(dtype=np.float64, na_value=np.nan))
     if types.is_integer_dtype(series.dtype) and not series.hasnans:

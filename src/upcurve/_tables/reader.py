@@ -81,7 +81,7 @@ def _read_frame(source: Any) -> Sheet:
             return read_polars(label, frame)
     if isinstance(source, Mapping | list):
         try:
-            return read_pandas(label, pd.DataFrame(source))
+            return read_pandas(label, _frame_of(source))
         except InputError:
             raise
         except (TypeError, ValueError) as error:
@@ -90,6 +90,15 @@ def _read_frame(source: Any) -> Sheet:
         "A table is a path, an open file, a pandas or Polars frame, or a mapping of columns, "
         f"not a {type(source).__name__}."
     )
+
+
+def _frame_of(source: Any) -> pd.DataFrame:
+    frame = pd.DataFrame(source)
+    # Beside a blank, pandas makes floats of whole numbers, and long ones lose their last digits.
+    rounded = (frame.select_dtypes(float).abs() >= 2**53).any()
+    for name in rounded.index[rounded]:
+        frame[name] = pd.DataFrame(source, dtype=object)[name]
+    return frame
 
 
 def _read_file(source: Any, wanted: list[str], sheet: str | None, encoding: str | None) -> Sheet:

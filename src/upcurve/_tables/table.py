@@ -21,7 +21,7 @@ from upcurve._tables.cells import (
     listed,
     shown,
 )
-from upcurve._tables.dates import numbers_as_dates, parse_dates
+from upcurve._tables.dates import from_local, numbers_as_dates, parse_dates
 from upcurve._tables.meanings import Meanings
 from upcurve._tables.names import Names, group_names
 from upcurve._tables.numbers import is_number
@@ -53,6 +53,10 @@ class Table:
     @property
     def label(self) -> str:
         return self._sheet.label
+
+    @property
+    def is_file(self) -> bool:
+        return self._sheet.is_file
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -166,6 +170,15 @@ class Table:
         texts = [unguarded(str(cell)) or None for cell in cells]
         return [texts[code] for code in codes[self._positions].tolist()]
 
+    def exact_names(self, column: str) -> list[str | int | None]:
+        """Each cell as it is spelled. A file holds only text, but a frame tells 7 from "7"."""
+        codes, cells = self._column(column).distinct
+        names = [
+            cell if type(cell) is int and not self.is_file else unguarded(str(cell)) or None
+            for cell in cells
+        ]
+        return [names[code] for code in codes[self._positions].tolist()]
+
     def numbers(self, column: str, *, blank: bool = False) -> Floats:
         return self._accept(column, self._meanings.numbers(self._column(column)), blank=blank)
 
@@ -198,12 +211,15 @@ class Table:
         return self._accept(column, self._numbers_or_dates(self._column(column)), blank=False)
 
     def times(self, column: str) -> Floats:
-        """Unix seconds; NaN for a blank."""
+        """Unix seconds; NaN for a blank. A time with no zone is in this machine's."""
         found = self._column(column)
         parsed = self._numbers_or_dates(found)
         if not found.is_time and not parsed.is_time:
             parsed = numbers_as_dates(parsed)
-        return self._accept(column, parsed, blank=True)
+        seconds = self._accept(column, parsed, blank=True)
+        if parsed.is_local is None:
+            return seconds if found.has_zone else from_local(seconds)
+        return np.where(parsed.is_local[self._positions], from_local(seconds), seconds)
 
     def possible_dates(self) -> Iterator[tuple[str, Floats]]:
         """Each column that holds only dates and blanks, once for each way to read it. No notes."""
