@@ -18,8 +18,9 @@ from upcurve._errors import (
 if TYPE_CHECKING:
     from upcurve import bounds, curves, estimators, policies, worlds
     from upcurve._analysis.evaluate.evaluate import evaluate
-    from upcurve._analysis.fit import Fit, fit
-    from upcurve._analysis.plan import Plan
+    from upcurve._analysis.evaluate.result import Evaluation
+    from upcurve._analysis.fit.fit import Fit, fit
+    from upcurve._analysis.plan.plan import Plan
     from upcurve._arms import Arm
     from upcurve._fairness import Caps, Floors
     from upcurve._live.bandit import Bandit
@@ -39,6 +40,7 @@ __all__ = [
     "ConflictError",
     "Decision",
     "Delay",
+    "Evaluation",
     "Fit",
     "Floors",
     "InputError",
@@ -63,10 +65,11 @@ _HOMES = {
     "Caps": "_fairness",
     "Decision": "_live.events",
     "Delay": "_simulation.delay",
-    "Fit": "_analysis.fit",
+    "Evaluation": "_analysis.evaluate.result",
+    "Fit": "_analysis.fit.fit",
     "Floors": "_fairness",
-    "Plan": "_analysis.plan",
-    "fit": "_analysis.fit",
+    "Plan": "_analysis.plan.plan",
+    "fit": "_analysis.fit.fit",
     "evaluate": "_analysis.evaluate.evaluate",
     "simulate": "_simulation.run",
     "study": "_simulation.study",

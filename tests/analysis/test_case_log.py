@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import upcurve as uc
-from upcurve._analysis.case_log import Roles, read_log
-from upcurve._analysis.inference.families import guess_family
+from upcurve._analysis.fit.case_log import Roles, read_log
+from upcurve._model.families import guess_family
 from upcurve._tables import read_table
 
 LOG = {

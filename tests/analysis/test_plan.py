@@ -5,7 +5,7 @@ import pytest
 
 import upcurve as uc
 from tests.case_logs import example_fit, three_arm_fit, three_arms
-from upcurve._analysis.allocation import best_split
+from upcurve._analysis.plan.allocation import best_split
 
 pytestmark = pytest.mark.filterwarnings("error")
 

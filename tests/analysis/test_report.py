@@ -5,8 +5,8 @@ import pytest
 
 import upcurve as uc
 from tests.case_logs import example_fit, three_arm_fit, three_arms
-from upcurve._analysis.report import _for_an_average_arm, _panel
-from upcurve._analysis.wording import Wording, rounded
+from upcurve._analysis.plan.report import _for_an_average_arm, _panel
+from upcurve._analysis.plan.wording import Wording, rounded
 
 AWKWARD = ["<script>document.title='x'</script>", "$5 or $\\frac", "王医生", "W" * 120]
 

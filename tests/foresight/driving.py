@@ -7,7 +7,6 @@ import numpy as np
 import upcurve as uc
 from tests.conformance.driving import state_of
 from upcurve.policies import Foresight
-from upcurve.policies._foresight.state import INDEX
 
 
 class Belief(NamedTuple):
@@ -36,12 +35,13 @@ def belief(bandit, arm):
         # A segment without events is not kept in memory.
         bandit.cancel(bandit.decide().id)
     bandit.probabilities()
-    cache = state_of(bandit).cache
-    cache.indices[...] = 0
+    state = state_of(bandit)
+    cache, indices = state.model.cache, state.cache.indices
+    indices[...] = 0
     bandit.probabilities(eligible=[arm])
     found, place = cache.candidates, list(bandit.summary().index).index(arm)
     parts = found.start, found.start + found.gain, found.weight, cache.prior
-    return Belief(*(part.astype(float) for part in parts), cache.indices[0, place, INDEX])
+    return Belief(*(part.astype(float) for part in parts), indices[0, place]["index"])
 
 
 def favourite(bandit, **asked):

@@ -19,7 +19,7 @@ from upcurve._cli.table_options import (
 from upcurve._errors import InputError
 
 if TYPE_CHECKING:
-    from upcurve._analysis.plan import Plan
+    from upcurve._analysis.plan.plan import Plan
 
 
 def _log(name: str, help: str, metavar: str | None = "COL") -> Any:
@@ -151,7 +151,7 @@ def _cap(text: str | None) -> float | Literal["auto"] | None:
 def _print(made: "Plan") -> None:
     import textwrap
 
-    from upcurve._analysis.wording import Wording, chance
+    from upcurve._analysis.plan.wording import Wording, chance
 
     def paragraph(*sentences: str) -> None:
         say(textwrap.fill(" ".join(sentences), 100, break_on_hyphens=False))

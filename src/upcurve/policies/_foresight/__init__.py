@@ -1,9 +1,4 @@
-"""Foresight, the default policy. `docs/foresight.md` describes the method.
-
-Outcomes are summed in bins of experience (`evidence`). From those come weighted candidate curves
-for an arm (`candidates`, `posterior`), under a prior that the other arms shape (`population`,
-`pooling`), and from the curves its `index`. `schedule` decides when each is worked out again.
-"""
+"""Foresight, the default policy: an `index` over the online model, and a `schedule` for both."""
 
 from upcurve.policies._foresight.policy import Foresight
 

@@ -14,34 +14,18 @@ from numpy import float32
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
 from upcurve._engine.vector_math import Singles, quick_exp
-from upcurve.policies._foresight.candidates import Candidates, repeat_rounds
-from upcurve.policies._foresight.posterior import Known
-from upcurve.policies._foresight.shapes import mean_progress
+from upcurve._model.online.candidates import Candidates, repeat_rounds
+from upcurve._model.online.posterior import KnownCurve
+from upcurve._model.online.shape_table import mean_progress
+from upcurve._model.priors import TUNING
 
-# The trials compared: the shortest as a part of the arm's experience, and each next one's length.
-_SHORTEST_TRIAL, _TRIAL_GROWTH = 8, 3
-# The bars compared, in standard deviations above the outcome expected.
-_BARS, _BAR_STEP = 5, 0.7
 # A logistic curve this steep is within 0.01 of the normal distribution function.
 _LOGISTIC = 1.7
-# The share of a trial that its verdict looks at, and how much noisier that is than the whole.
-_WATCHED, _WATCHED_NOISE = 0.6, 1.2
 # Keeps a bar's odds within float32 where a trial leaves almost no doubt.
 _LEAST_BLUR = 0.03
 
-# A trial wins more than the plan says: it can be stopped early, and it teaches about the other
-# arms. So the cases after it count for more, most of all while little has been seen.
-_PATIENCE = 28.0
-_FADES_WITH_SEEN, _FADES_WITH_REMAINING, _FADES_WITH_TRIAL = 500.0, 7000.0, 0.25
-# A known curve teaches nothing, and patience would only hide what its slow start costs. So it
-# lapses where the doubt about an arm is below this share of the rise ahead.
-_DOUBT_TO_A_RISE = 0.1
-# One test undervalues an arm that is partly tried, beside one whose rise is still all ahead. So the
-# index gains this much of its standard deviation, and loses this much of an uncertain rise.
-_HOPE, _CAUTION = 0.08, 0.04
 
-
-class Outlook(NamedTuple):
+class IndexInputs(NamedTuple):
     experience: float
     remaining: float
     seen: float
@@ -91,38 +75,42 @@ def _kept(
 @kernel(inner=True)
 def _unknown(variance: float, rise: float) -> float:
     """From 0 for a curve that is known to 1 for one that is not."""
-    return variance / (variance + (_DOUBT_TO_A_RISE * rise) ** 2 + 1e-30)
+    return variance / (variance + (TUNING.known_curve_doubt * rise) ** 2 + 1e-30)
 
 
 @kernel(inner=True)
-def _patience(outlook: Outlook, cases: float, unknown: float) -> float:
-    fading = (1 + outlook.seen / _FADES_WITH_SEEN) * (1 + outlook.remaining / _FADES_WITH_REMAINING)
-    return 1 + unknown * _PATIENCE / (fading * math.pow(cases / 10, _FADES_WITH_TRIAL))
+def _patience(inputs: IndexInputs, cases: float, unknown: float) -> float:
+    fading = (1 + inputs.seen / TUNING.patience_outcomes) * (
+        1 + inputs.remaining / TUNING.patience_remaining
+    )
+    return 1 + unknown * TUNING.patience / (
+        fading * math.pow(cases / 10, TUNING.patience_trial_power)
+    )
 
 
 @separate
-def break_even(found: Candidates, known: Known, outlook: Outlook) -> tuple[float, float]:
+def break_even(found: Candidates, known: KnownCurve, inputs: IndexInputs) -> tuple[float, float]:
     """The index, and the standard deviation of the arm's mean over what remains."""
-    since, remaining, progress = outlook.experience, outlook.remaining, found.by_slot[0]
+    since, remaining, progress = inputs.experience, inputs.remaining, found.by_slot[0]
     overall, trial, odds = found.by_candidate[0], found.by_candidate[1], found.by_candidate[2]
     mean_progress(known.table, known.span, since, remaining, progress)
     mean, variance = _rates(found, progress, overall)
     mean_progress(known.table, known.span, since, 1.0, progress)
     index, rise = mean, mean - _rates(found, progress, trial)[0]
-    cases = max(since // _SHORTEST_TRIAL, 1.0) if since < 4 * remaining else 1.0
+    cases = max(since // TUNING.shortest_trial, 1.0) if since < 4 * remaining else 1.0
     while cases < remaining:
         mean_progress(known.table, known.span, since, cases, progress)
         now = _rates(found, progress, trial)[0]
-        watched = max(_WATCHED * cases, 1.0)
+        watched = max(TUNING.watched_share * cases, 1.0)
         mean_progress(known.table, known.span, since + cases - watched, watched, progress)
         latest, spread = _rates(found, progress, odds)
-        noise = max(latest * (1 - latest) - spread, 1e-9) if outlook.binary else outlook.noise
-        blur = _WATCHED_NOISE * noise / (cases * outlook.share) + _LEAST_BLUR * spread
+        noise = max(latest * (1 - latest) - spread, 1e-9) if inputs.binary else inputs.noise
+        blur = TUNING.watched_noise * noise / (cases * inputs.share) + _LEAST_BLUR * spread
         steepness = _LOGISTIC / math.sqrt(blur)
         _to_odds_against(odds, steepness)
-        patience, best = _patience(outlook, cases, _unknown(variance, mean - now)), -math.inf
-        for height in range(_BARS):
-            bar = math.exp(steepness * height * _BAR_STEP * math.sqrt(spread + blur))
+        patience, best = _patience(inputs, cases, _unknown(variance, mean - now)), -math.inf
+        for height in range(TUNING.bars):
+            bar = math.exp(steepness * height * TUNING.bar_step * math.sqrt(spread + blur))
             chance, whole, early = _kept(found.weight, odds, bar, overall, trial)
             rest = (chance * mean + whole) * remaining - (chance * now + early) * cases
             rate = (cases * now + patience * rest) / (
@@ -132,6 +120,6 @@ def break_even(found: Candidates, known: Known, outlook: Outlook) -> tuple[float
                 break
             best = rate
         index = max(index, best)
-        cases *= _TRIAL_GROWTH
+        cases *= TUNING.trial_growth
     doubt = math.sqrt(variance + 1e-18)
-    return index + _HOPE * doubt - _CAUTION * _unknown(variance, rise) * rise, doubt
+    return index + TUNING.optimism * doubt - TUNING.caution * _unknown(variance, rise) * rise, doubt

@@ -15,14 +15,15 @@ from upcurve._engine import families
 from upcurve._engine.families import Family
 from upcurve._errors import InputError
 from upcurve._limits import MAX_ADJUSTED_COLUMNS, MAX_FORESIGHT_CURVES
+from upcurve._model.case_mix import Effect, case_offset
+from upcurve._model.families import FAMILIES
+from upcurve._model.online.fitted_prior import PriorCurve, add_prior
+from upcurve._model.online.shape_table import tabulate
+from upcurve._model.online.state import KnownCurves, new_model
 from upcurve.curves import Curve, Flat
 from upcurve.policies._base import Feature, Policy, Setting
 from upcurve.policies._foresight import schedule, scoring
-from upcurve.policies._foresight.evidence import BINS, SUM_COLUMNS
-from upcurve.policies._foresight.knowledge import Effect, PriorCurve, case_offset, shape_of
-from upcurve.policies._foresight.population import all_guesses
-from upcurve.policies._foresight.shapes import tabulate
-from upcurve.policies._foresight.state import ForesightState, Told, new_cache, new_fitted
+from upcurve.policies._foresight.state import ForesightState, new_state
 
 # Of an offset in log odds or in a logarithm: no case is a billion times easier than the usual.
 _LARGEST_LOG_OFFSET = 20.0
@@ -85,21 +86,10 @@ class Foresight(Policy):
         starts, plateaus = np.ascontiguousarray(
             setting.sign * ends.T + (binary and setting.sign < 0)
         )
-        accuracy = 1 if self.accuracy is None else self.accuracy
-        state = ForesightState(
-            sums=np.zeros((kinds, len(arms), BINS, SUM_COLUMNS)),
-            counts=np.zeros((3, kinds, len(arms)), np.int64),
-            fitted=new_fitted(kinds, len(arms), accuracy),
-            cache=new_cache(kinds, len(arms)),
-            guesses=all_guesses(),
-            told=Told(shapes, spans, starts, plateaus, np.isnan(plateaus).astype(np.int64)),
-            family=families.CODES[self.family],
-            sign=float(setting.sign),
-            learns_accuracy=binary and self.accuracy is None,
-            horizon=setting.horizon or 0,
-            adjusted=bool(self.case_mix),
-        )
-        scoring.link_model(state)
+        known = KnownCurves(shapes, spans, starts, plateaus, ~np.isnan(plateaus))
+        model = new_model(FAMILIES[self.family], setting.sign, kinds, known, self.accuracy)
+        state = new_state(model, setting.horizon or 0, bool(self.case_mix))
+        scoring.link_scoring(state)
         self._add_prior(state, arms)
         return state
 
@@ -118,11 +108,7 @@ class Foresight(Policy):
         curves = {curve.arm: curve for curve in self.prior if any(curve.cases)}
         for place, arm in enumerate(arms):
             if arm.name in curves:
-                curves[arm.name]._add_to(state.sums[:, place])
-                state.told.strangers[place] = 0
-                slot = shape_of(curves[arm.name], self.family == "bernoulli", state.sign)
-                if slot and state.told.spans[place, 0] == 0:
-                    state.told.spans[place] = slot, 1
+                add_prior(state.model, place, curves[arm.name])
         digest_all = link(schedule.digest_all, state)
         if curves:
             digest_all(state)

@@ -1,0 +1,157 @@
+"""`fit`: every arm's learning curve, from a log of cases."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from upcurve._analysis.fit.case_log import CaseLog, PriorExperience, Roles, read_log
+from upcurve._analysis.fit.cautions import cautions
+from upcurve._analysis.fit.findings import Findings
+from upcurve._analysis.fit.prediction import predict
+from upcurve._analysis.plan.plan import Plan, make_plan
+from upcurve._errors import InputError
+from upcurve._model.sampled.case_mix import Covariate
+from upcurve._model.sampled.cases import scaled_cases
+from upcurve._model.sampled.posterior import infer
+from upcurve._tables import Source, read_table
+
+if TYPE_CHECKING:
+    from upcurve._fairness import Floors
+    from upcurve._live.bandit import Bandit
+    from upcurve.policies import Policy
+
+
+class Fit:
+    """What a log says about each arm's learning curve. Made by `upcurve.fit`."""
+
+    def __init__(self, log: CaseLog) -> None:
+        known = ~np.isnan(log.outcome)
+        cases = scaled_cases(
+            log.family, len(log.names), log.arm[known], log.experience[known], log.outcome[known]
+        )
+        columns = [Covariate(each.name, each.values[known], each.labels) for each in log.adjust_for]
+        posterior = infer(cases, columns, log.lower_is_better)
+        self._findings = Findings(log, posterior, cautions(log, posterior))
+
+    @property
+    def arms(self) -> pd.DataFrame:
+        """A row for each arm. Estimates are medians; `_low` and `_high` bound 90% intervals.
+
+        `cases`, `pending` (without an outcome), `experience` (now), `observed` (the plain mean
+        outcome); `current` and `plateau` (for the log's average case mix); `cases_to_plateau`
+        (until 90% of the way from start to plateau); `p_learning`; `p_best` (by plateau).
+        """
+        return self._findings.arms.copy()
+
+    @property
+    def learning_probability(self) -> float:
+        """The probability that any arm improves with practice. It is about ½ before any data."""
+        return self._findings.posterior.learning_probability
+
+    @property
+    def family(self) -> str:
+        return self._findings.log.family.name
+
+    @property
+    def lower_is_better(self) -> bool:
+        return self._findings.log.lower_is_better
+
+    def predict(
+        self, arm: str | int, experience: ArrayLike, context: Mapping[str, object] | None = None
+    ) -> pd.DataFrame:
+        """An arm's expected outcome at each experience: `mean`, and its interval `low` to `high`.
+
+        It is for the log's average case mix, unless `context` maps each adjusted column to a
+        value, or to one value for each experience.
+        """
+        return predict(self._findings, arm, experience, context)
+
+    def plan(
+        self,
+        next_cases: int = 100,
+        *,
+        horizon: int | None = None,
+        floors: "Floors | None" = None,
+        cap: float | Literal["auto"] | None = "auto",
+        eligible: Iterable[str | int] | None = None,
+    ) -> Plan:
+        """Split the next cases so that, kept up over the horizon, the expected total is best.
+
+        `horizon` includes the next cases, and is the log's length by default. `cap` is the largest
+        share for one arm: by default the larger of twice its recent share and an even share, and
+        no limit with `None`. Only `eligible` arms get cases.
+        """
+        return make_plan(self._findings, next_cases, horizon, floors, cap, eligible)
+
+    def bandit(self, policy: "Policy | None" = None, **settings: Any) -> "Bandit":
+        """Carry on live: a bandit that holds the whole log, and takes `Bandit`'s keywords.
+
+        It decides by Foresight, with this fit's family, direction and case-mix adjustment; give
+        each case's adjusted columns as its `context`. As in `plan`, `horizon` counts the cases
+        still to come. The log's cases have the ids `row-N`, by their row in the table.
+        """
+        from upcurve._analysis.fit import handover  # Loads Numba.
+
+        return handover.continued(self._findings, policy, settings)
+
+    def _as_prior(self, policy: "Policy | None", names: Sequence[str | int] = ()) -> "Policy":
+        """The policy of `Bandit(names, policy, prior=self)`."""
+        from upcurve._analysis.fit import handover
+
+        return handover.with_prior(self._findings, policy, names)
+
+    def __repr__(self) -> str:
+        shown = self.arms[["cases", "observed", "current", "plateau", "p_best"]]
+        return f"Fit(learning_probability={self.learning_probability:.2f})\n{shown.round(3)}"
+
+
+def fit(
+    table: Source,
+    *,
+    arm: str,
+    outcome: str,
+    order: str | None = None,
+    adjust_for: str | Iterable[str] | None = (),
+    lower_is_better: bool = False,
+    experience: str | None = None,
+    prior_experience: PriorExperience = None,
+    where: Mapping[str, object] | None = None,
+    success: object = None,
+    family: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+) -> Fit:
+    """Fit each arm's learning curve to a table with a row for each case.
+
+    `arm` and `outcome` name its columns; a blank outcome is a pending case. Experience is the
+    `experience` column, or else each arm's earlier cases by the `order` column (row order without
+    one) plus `prior_experience`, a column or a mapping from arm to cases. `adjust_for` names the
+    columns that make a case easy or hard. `where` keeps only matching rows, and `success` names
+    the outcome that counts as 1. `family` is told from the outcomes unless given. The same input
+    gives the same fit.
+    """
+    if not isinstance(lower_is_better, bool | np.bool_):
+        raise InputError(f"lower_is_better is {lower_is_better!r}; it must be True or False.")
+    if where is not None and not isinstance(where, Mapping):
+        raise InputError(f"where is {where!r}; give a mapping such as {{'site': 'north'}}.")
+    if isinstance(adjust_for, str) or not isinstance(adjust_for, Iterable):
+        adjust_for = [] if adjust_for is None else [adjust_for]
+    roles = Roles(arm, outcome, order, experience, prior_experience, tuple(map(str, adjust_for)))
+    found = read_table(
+        table,
+        columns=[*roles.columns, *(where or ())],
+        sheet=sheet,
+        encoding=encoding,
+        decimal=decimal,
+        day_first=day_first,
+    )
+    result = Fit(read_log(found.where(where), roles, success, family, bool(lower_is_better)))
+    for caution in result._findings.cautions:
+        warnings.warn(caution, stacklevel=2)
+    return result

@@ -1,0 +1,194 @@
+"""A fit handed to a live bandit: as its history, or as curves for every segment to start from."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from upcurve._analysis.fit.case_log import CaseLog
+from upcurve._analysis.fit.findings import Findings
+from upcurve._arms import Arm
+from upcurve._arrays import Floats, Integers
+from upcurve._descriptions import brief, checked
+from upcurve._errors import InputError
+from upcurve._limits import MAX_HORIZON
+from upcurve._live.bandit import Bandit
+from upcurve._model.families import BERNOULLI, COUNTS
+from upcurve._model.sampled.case_mix import Effect
+from upcurve._tables.cells import header_key, listed, name_key
+from upcurve._tables.words import YES_OR_NO
+from upcurve.policies import Foresight, Policy
+
+_PRIOR_POINTS = 10
+_FORECAST_AT = np.array([2, 4, 8, 16])  # Times the arm's experience.
+# A segment may differ from the log, so however long that is, its own cases must soon outweigh it.
+_MOST_PRIOR_CASES = 200
+_MOST_PRIOR_EVENTS = 100
+
+
+def continued(findings: Findings, policy: Policy | None, settings: dict[str, Any]) -> Bandit:
+    """A bandit that holds the whole log."""
+    log = findings.log
+    _check_settings(log, settings)
+    if policy is None or isinstance(policy, Foresight) or log.adjust_for:
+        policy = _foresight(findings, policy, "adjusts for case mix")
+    if settings.get("horizon") is not None:
+        # A bandit's horizon counts the cases that it holds.
+        to_come = checked(settings["horizon"], int, "horizon")
+        settings["horizon"] = to_come + len(log.arm) if 0 < to_come <= MAX_HORIZON else to_come
+    before = (log.experience_now() - log.cases_by_arm()).clip(0)
+    arms = [Arm(name, experience=each) for name, each in zip(log.names, before, strict=True)]
+    order = _by_experience(log)
+    _warn_of_gaps(log, before)
+
+    settings["lower_is_better"] = log.lower_is_better
+    bandit = Bandit(arms, policy, **settings)
+    try:
+        table, id = _as_table(log)
+        bandit.record_table(
+            table.iloc[order],
+            arm=str(log.roles.arm),
+            outcome=str(log.roles.outcome),
+            id=id,
+            context=[column.name for column in log.adjust_for],
+        )
+    except BaseException:
+        bandit.close()
+        raise
+    return bandit
+
+
+def with_prior(findings: Findings, policy: Policy | None, names: Sequence[str | int]) -> Foresight:
+    """Foresight, knowing the fitted curves. They take the spelling of `names` where they match."""
+    log = findings.log
+    spelt = {name_key(name): name for name in names}
+    if names and spelt.keys().isdisjoint(map(name_key, log.names)):
+        raise InputError(
+            f"The prior has curves for {listed(log.names, 20)}, and none of those is an arm of "
+            "this bandit."
+        )
+    exact = set(names)
+    curves: Any = [
+        {"arm": name if name in exact else spelt.get(name_key(name), name)}
+        | _as_cases(findings, arm)
+        for arm, name in enumerate(log.names)
+    ]
+    return dataclasses.replace(_foresight(findings, policy, "starts from a fit"), prior=curves)
+
+
+def _check_settings(log: CaseLog, settings: dict[str, Any]) -> None:
+    for key, reason in (
+        ("arms", "its arms are the log's; use add_arm and retire_arm afterwards"),
+        ("prior", "it starts from the log itself"),
+        ("case_types", "the log has none; fit with adjust_for instead"),
+    ):
+        if key in settings:
+            raise InputError(f"fit.bandit takes no {key}: {reason}.")
+    if settings.get("lower_is_better") not in (None, log.lower_is_better):
+        raise InputError(
+            f"The log was fitted with lower_is_better={log.lower_is_better}; the bandit must agree."
+        )
+
+
+def _foresight(findings: Findings, given: Policy | None, need: str) -> Foresight:
+    """The caller's Foresight, or a new one, with the fit's family and case mix."""
+    family: Any = findings.log.family.name
+    if given is None:
+        given = Foresight()
+    if not isinstance(given, Foresight):
+        raise InputError(f"Only Foresight {need}, not {brief(given)}; leave the policy out.")
+    if given.family not in (Foresight().family, family):
+        raise InputError(
+            f"The policy's family is {given.family!r}, but the log was fitted as {family!r}. "
+            "Leave it out of the policy, or give it to fit as well."
+        )
+    case_mix: Any = {
+        effect.column.name: _described(effect, findings.posterior.cases.unit, findings.log)
+        for effect in findings.posterior.case_mix.effects
+    }
+    return dataclasses.replace(given, family=family, case_mix=case_mix or None)
+
+
+def _described(effect: Effect, unit: float, log: CaseLog) -> dict[str, object]:
+    """On the link scale, which for a Gaussian outcome is its own units."""
+    scale = unit if log.family.link_name == "identity" else 1.0
+    effects, blank = _stable(scale * effect.effects), _stable(np.array([scale * effect.blank]))[0]
+    if effect.column.labels is not None:
+        levels = dict(zip(map(str, effect.column.labels), effects, strict=True))
+    elif effect.column.is_yes_or_no:
+        levels = {word: effects[-1 if yes else 0] for word, yes in YES_OR_NO.items()}
+    else:
+        return {"points": effect.points.tolist(), "effects": effects, "blank": blank}
+    return {"levels": levels, "blank": blank}
+
+
+def _as_cases(findings: Findings, arm: int) -> dict[str, object]:
+    """Points on the arm's curve, each worth as many cases as would pin it down that closely."""
+    posterior, cases, family = findings.posterior, findings.posterior.cases, findings.log.family
+    reach = findings.arms["experience"].iloc[arm]
+    seen = np.unique((np.linspace(1, np.cbrt(reach), _PRIOR_POINTS) ** 3 - 1).round())
+    experience = np.append(seen, reach * _FORECAST_AT)
+    draws = posterior.means(arm, experience)
+    mean = draws.mean(axis=0)
+    noise = family.variance((mean - cases.origin) / cases.unit)
+    most = np.full(len(mean), float(_MOST_PRIOR_CASES))
+    if family in (BERNOULLI, COUNTS):
+        most = np.maximum(most, _MOST_PRIOR_EVENTS / noise.clip(1e-9))
+    noise = noise * posterior.cells.dispersion * cases.unit**2
+    # The points share one body of evidence, but those of the forecast tell what the others do not.
+    sharing = np.where(experience > reach, len(_FORECAST_AT), len(seen))
+    worth = np.minimum(noise / draws.var(axis=0).clip(1e-300) / sharing, most / len(mean))
+    return {
+        "experience": experience.tolist(),
+        "mean": _stable(mean),
+        "cases": _stable(worth),
+        "sd": None if family is BERNOULLI else _stable(np.sqrt(noise.mean(keepdims=True)))[0],
+    }
+
+
+def _stable(values: Floats) -> list[float]:
+    """A stored description must match exactly, and the last digits differ between machines."""
+    return [float(f"{value:.9g}") for value in values]
+
+
+def _by_experience(log: CaseLog) -> Integers:
+    """The log's order, but with each arm's own cases in order of its experience."""
+    order = np.empty(len(log.arm), dtype=np.int64)
+    order[np.argsort(log.arm, kind="stable")] = np.lexsort((log.experience, log.arm))
+    return order
+
+
+def _warn_of_gaps(log: CaseLog, before: Floats) -> None:
+    cases = log.cases_by_arm()
+    stated = np.bincount(log.arm, log.experience) / cases
+    moved = np.flatnonzero(np.abs(before + (cases - 1) / 2 - stated) > 0.1 * stated + 1)
+    if moved.size:
+        warnings.warn(
+            f"{log.roles.experience!r} does not grow by 1 a case for "
+            f"{listed(log.names[arm] for arm in moved)}. A bandit counts an arm's cases as "
+            "consecutive, ending at its present experience, so it will misjudge their pace.",
+            stacklevel=4,
+        )
+
+
+def _as_table(log: CaseLog) -> tuple[pd.DataFrame, str]:
+    """The cases, and the name of the column of their ids."""
+    columns: dict[str, Any] = {
+        str(log.roles.arm): np.array(log.names, dtype=object)[log.arm],
+        str(log.roles.outcome): log.outcome,
+    }
+    for column in log.adjust_for:
+        columns[column.name] = (
+            column.values
+            if column.labels is None
+            else pd.Categorical.from_codes(
+                column.values.astype(np.int64), pd.Index(map(str, column.labels))
+            )
+        )
+    id = "id"
+    while header_key(id) in map(header_key, columns):
+        id += "2"
+    return pd.DataFrame(columns | {id: [f"row-{row}" for row in log.rows]}), id

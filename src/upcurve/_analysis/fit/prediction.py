@@ -1,0 +1,78 @@
+"""A fitted curve read at the experience, and for the cases, that the user names."""
+
+import reprlib
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from upcurve._analysis.fit.findings import Findings
+from upcurve._arrays import Floats
+from upcurve._errors import InputError
+from upcurve._limits import MAX_HORIZON
+from upcurve._model.sampled.case_mix import Effect
+from upcurve._tables.cells import listed, name_key
+from upcurve._tables.words import YES_OR_NO
+
+_AT_ONCE = 500
+
+
+def predict(findings: Findings, arm: object, experience: object, context: object) -> pd.DataFrame:
+    posterior, position = findings.posterior, findings.log.position(arm, "the arm")
+    points = _numbers(experience, "experience")
+    if not ((points >= 0) & (points <= MAX_HORIZON)).all():
+        raise InputError(
+            f"experience is {reprlib.repr(experience)}; give numbers of earlier cases, "
+            f"from 0 to {MAX_HORIZON:,}."
+        )
+    offset = _offsets(posterior.case_mix.effects, context, len(points))
+    found = np.empty((len(points), 3))
+    for start in range(0, len(points), _AT_ONCE):
+        part = slice(start, start + _AT_ONCE)
+        draws = posterior.means(position, points[part])
+        if offset is not None:
+            draws = posterior.with_offset(draws, offset[part])
+        found[part] = np.c_[draws.mean(axis=0), np.quantile(draws, [0.05, 0.95], axis=0).T]
+    return pd.DataFrame(found, pd.Index(points, name="experience"), ["mean", "low", "high"])
+
+
+def _offsets(effects: list[Effect], context: object, count: int) -> Floats | None:
+    if context is None:
+        return None
+    columns = [effect.column.name for effect in effects]
+    if not isinstance(context, Mapping) or set(context) != set(columns):
+        raise InputError(
+            f"context is {reprlib.repr(context)}; it must be a mapping with just the columns "
+            f"that the fit adjusts for: {listed(columns) or 'none'}."
+        )
+    offset = np.zeros(count)
+    for name, effect in zip(columns, effects, strict=True):
+        what, given = f"context[{name!r}]", context[name]
+        if effect.column.is_yes_or_no:
+            words = np.asarray(given, dtype=object).ravel()
+            given = [YES_OR_NO.get(name_key(word), word) for word in words]
+        labels = effect.column.labels
+        values = _numbers(given, what) if labels is None else _codes(given, effect, what)
+        if len(values) not in (1, count):
+            raise InputError(f"{what} has {len(values):,} values; give 1, or {count:,}.")
+        offset += effect.at(values)
+    return offset
+
+
+def _numbers(given: object, what: str) -> Floats:
+    try:
+        return np.asarray(given, dtype=np.float64).ravel()
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{what} is {reprlib.repr(given)}; give numbers.") from error
+
+
+def _codes(given: object, effect: Effect, what: str) -> Floats:
+    labels = effect.column.labels or ()
+    codes = {name_key(label): float(code) for code, label in enumerate(labels)}
+    found = []
+    for value in np.asarray(given, dtype=object).ravel():
+        key = "" if pd.isna(value) else name_key(value)
+        if key and key not in codes:
+            raise InputError(f"{what} holds {value!r}; the log has only {listed(labels, 20)}.")
+        found.append(codes.get(key, np.nan))
+    return np.array(found)

@@ -1,1 +1,0 @@
-"""From plain arrays of cases to a posterior over every arm's curve."""

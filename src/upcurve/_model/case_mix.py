@@ -1,0 +1,73 @@
+"""The case mix: what a case's columns add to its mean, on the link scale."""
+
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from upcurve._descriptions import Description, Number, brief, listing
+from upcurve._errors import InputError
+from upcurve._limits import MAX_CURVE_POINTS, MAX_MAGNITUDE
+
+_Points = Field(max_length=MAX_CURVE_POINTS)
+
+
+class Effect(Description):
+    """How one column of a case moves its outcome away from the usual case's.
+
+    A number's effect is read off the broken line through `points` and `effects`. A label's is in
+    `levels`, or 0 for a label never seen. `blank` is the effect of a missing value.
+    """
+
+    points: Annotated[tuple[Number, ...], _Points] = ()
+    effects: Annotated[tuple[Number, ...], _Points] = ()
+    levels: Mapping[str, Number] | None = None
+    blank: Number = 0
+
+    def _check(self) -> None:
+        if bool(self.points) == (self.levels is not None):
+            self._refuse("give points and effects for a number, or levels for a label")
+        if len(self.points) != len(self.effects) or (np.diff(self.points) <= 0).any():
+            self._refuse("points must rise, and each needs one of effects")
+
+    def _of(self, value: Any, column: str) -> float:
+        if _is_blank(value):
+            return self.blank
+        if self.levels is not None:
+            return self.levels.get(str(value), self._loosely(value))
+        try:
+            number = float(value)
+        except (TypeError, ValueError, OverflowError):
+            number = math.inf
+        if not abs(number) <= MAX_MAGNITUDE:
+            raise InputError(f"the context's {brief(column)} must be a number, not {brief(value)}")
+        return float(np.interp(number, self.points, self.effects))
+
+    def _loosely(self, value: Any) -> float:
+        """As in tables, case and spacing do not matter, and 2.0 is 2."""
+        whole = isinstance(value, float) and value.is_integer()
+        wanted = _plain(str(int(value) if whole else value))
+        return next((e for label, e in (self.levels or {}).items() if _plain(label) == wanted), 0.0)
+
+
+def _plain(label: str) -> str:
+    return " ".join(label.split()).casefold()
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or str(value).strip() in ("", "nan", "<NA>", "NaT")
+
+
+def case_offset(case_mix: Mapping[str, Effect], context: Any) -> float:
+    """The sum of a case's effects. Without a context it is the usual case."""
+    if context is None:
+        return 0.0
+    columns = context.to_dict() if hasattr(context, "to_dict") else context
+    if not isinstance(columns, Mapping) or set(columns) != set(case_mix):
+        raise InputError(
+            f"the context must give the case's {listing(case_mix)} by name, with None for a "
+            f"blank, not {brief(context)}"
+        )
+    return math.fsum(effect._of(columns[name], name) for name, effect in case_mix.items())

@@ -1,0 +1,137 @@
+"""The constants that were chosen, not derived: both engines' priors, and Foresight's tuning."""
+
+from typing import NamedTuple
+
+NOISE_PRIOR_CASES = 8.0
+"""How many of an arm's own cases the noise of all arms is worth. How it was chosen is unknown."""
+
+
+class Tuning(NamedTuple):
+    """Foresight's constants. Each says how it was chosen.
+
+    Searched: last set in a search that perturbed the constants and compared regret on
+    `benchmarks/rising.py`, with seeds from 100 up. It used the ten worlds of the first table in
+    `docs/foresight.md`, with a little weight on four of the last table's.
+
+    Unrecorded: in place before that search and not moved by it. How it was chosen is unknown.
+
+    Levels are in log odds, or in half standard deviations. Paces are half-lives in log cases.
+    """
+
+    # The prior on starts and plateaus.
+    level_spreads: tuple[tuple[float, int], ...] = (
+        (0.15, 60),
+        (0.3, 32),
+        (0.55, 18),
+        (1.0, 11),
+        (1.8, 7),
+    )
+    """The spreads of arms that are tried, each with its number of centres. Unrecorded."""
+    likeliest_spreads: tuple[float, float] = (0.55, 0.95)
+    """Of starts, and of plateaus, about their centres. Searched."""
+    spread_sd: float = 0.5
+    """The doubt about the logarithm of each. Searched."""
+    start_sd: float = 2.4
+    """How far the centre of starts may lie from the typical outcome. Searched."""
+    plateau_shift: float = -0.2
+    """Where plateaus are expected to centre, from the typical outcome. Unrecorded."""
+    plateau_sd: float = 0.6
+    """How far from there they may centre. Unrecorded."""
+    good_rate: float = 1.15
+    """Novices' rate says nothing of plateaus, so those are expected at least here. Searched."""
+    modest_weight: float = 0.05
+    """The odds that they centre on the typical rate all the same. Searched."""
+    far_weight: float = 1e-5
+    """The odds of a centre far from where it is expected. Unrecorded."""
+    typical_rate_cases: float = 8.0
+    """The successes, and as many failures, that steady the typical rate. Unrecorded."""
+    scale_bin_cases: float = 4.0
+    """The most that a bin counts towards the unit, lest the arm in use set it. Unrecorded."""
+
+    # The prior on shapes.
+    pace_spreads: tuple[tuple[float, int, float], ...] = (
+        (0.6, 14, 1.0),
+        (1.3, 8, 1.0),
+        (2.5, 3, 0.9),
+    )
+    """Spread, number of centres and weight. The last weight was searched; the rest unrecorded."""
+    likeliest_pace: float = 2.5
+    """Where paces are expected to centre. Searched."""
+    pace_sd: float = 2.2
+    """How far from there they may centre. Searched."""
+    shape_mixes: tuple[tuple[float, float, float, float], ...] = (
+        (0.02, 0.87, 0.09, 0.02),
+        (0.02, 0.06, 0.86, 0.06),
+        (0.01, 0.01, 0.04, 0.94),
+        (0.02, 0.25, 0.33, 0.40),
+        (0.40, 0.20, 0.20, 0.20),
+    )
+    """The shares of flat, power, exponential and sigmoid arms that are tried. Unrecorded."""
+    nobody_learns: float = 0.2
+    """The chance that all arms are flat. Unrecorded."""
+
+    # Learning from other arms.
+    exceptions: float = 0.1
+    """The share of arms that are unlike the rest. Searched."""
+    tempering: tuple[float, float, float] = (0.65, 0.55, 0.7)
+    """The power on an arm's marginal likelihood for starts, plateaus and shapes. The three are
+    treated as independent and are not, so at 1 the population would be too sure. Searched."""
+
+    # The index.
+    shortest_trial: int = 8
+    """The shortest trial compared is the arm's experience over this. Unrecorded."""
+    trial_growth: int = 3
+    """Each next trial is this many times as long. Unrecorded."""
+    bars: int = 5
+    """The number of bars compared. Unrecorded."""
+    bar_step: float = 0.7
+    """Their spacing, in standard deviations above the outcome expected. Unrecorded."""
+    watched_share: float = 0.6
+    """The last part of a trial, by which the arm is kept or dropped. Searched."""
+    watched_noise: float = 1.2
+    """How much noisier that part is than the whole. Searched."""
+    patience: float = 28.0
+    """The extra weight on the cases after a trial, which wins more than its plan says: it can
+    stop early, and it teaches about the other arms. Searched."""
+    patience_outcomes: float = 500.0
+    """That weight has halved once this many outcomes are seen. Searched."""
+    patience_remaining: float = 7000.0
+    """It is also halved where this many cases remain. Searched."""
+    patience_trial_power: float = 0.25
+    """It falls as this power of the trial's length. Unrecorded."""
+    known_curve_doubt: float = 0.1
+    """Patience lapses where an arm's doubt is below this share of its rise ahead. Added so that
+    a known late bloomer is not chosen at too short a horizon; the value is unrecorded."""
+    optimism: float = 0.08
+    """The share of its standard deviation that the index gains: one test undervalues an arm that
+    is partly tried, beside one whose rise is still all ahead. Searched."""
+    caution: float = 0.04
+    """The share of an uncertain rise that it loses, for the same reason. Searched."""
+
+    # Forced and pending cases.
+    least_lookahead: int = 1000
+    """The fewest cases planned for where there is no horizon. Unrecorded."""
+    cases_to_a_first_look: int = 100
+    """Every arm gets a first case if that takes at most one case in this many. Unrecorded."""
+    looks_to_a_doubling: int = 3
+    """With no horizon, the cases that every arm gets each time the total doubles. Unrecorded."""
+    outcomes_for_a_scale: int = 8
+    """Continuous outcomes have no scale until there are this many. Unrecorded."""
+    crowding: float = 1.0
+    """How far pending cases lower a score, in standard deviations of its value. Unrecorded."""
+    trusted_provisionals: float = 2.0
+    """The right provisional values that each final value starts with. Unrecorded."""
+
+    # The schedule.
+    arm_bits: int = 4
+    """An arm is digested at counts with only this many significant bits. Unrecorded."""
+    population_bits: int = 2
+    """All arms are digested at totals with only this many. Unrecorded."""
+    smallest_batch: int = 4
+    """All are also digested when a batch of at least this many is all in. Unrecorded."""
+    stray_scatter: float = 0.25
+    """A withdrawn value is dropped at once if it alone scatters as much as this share of the
+    others together. Unrecorded."""
+
+
+TUNING = Tuning()

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from scipy import optimize, special
+
+from upcurve._model.families import BERNOULLI, FAMILIES
+from upcurve._model.sampled import model as parts
+from upcurve._model.sampled.case_mix import Covariate, estimate_case_mix
+from upcurve._model.sampled.cases import scaled_cases
+from upcurve._model.sampled.cells import gather
+from upcurve._model.sampled.posterior import infer
+from upcurve._model.sampled.sampler import sample
+from upcurve._model.shapes import progress
+
+
+def binary_model(arms, arm, experience, outcome):
+    cases = scaled_cases(BERNOULLI, arms, arm, experience * 1.0, outcome * 1.0)
+    mix = estimate_case_mix(cases, [])
+    return parts.Model(cases, gather(cases, mix), mix.doubt, lower_is_better=False)
+
+
+@pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+def test_the_plateau_gives_back_the_average(family):
+    average, done, gain = np.meshgrid([0.001, 0.4, 0.999], [0, 0.3, 1], [-6, -0.5, 0, 2, 9])
+    plateau = family.plateau(average, done, gain)
+    mixed = done * family.mean(plateau) + (1 - done) * family.mean(plateau - gain)
+    assert mixed == pytest.approx(average, rel=1e-8)
+
+
+def test_without_the_likelihood_the_sampler_returns_the_prior(monkeypatch):
+    # Long enough for bias to stand out from sampling error.
+    monkeypatch.setattr("upcurve._model.sampled.sampler.KEPT", 800)
+    """Every move still follows the data, so a wrong Jacobian or correction would show here."""
+    arm, experience = np.repeat([0, 1, 2], 3), np.array([0, 1, 2, 0, 9, 20, 50, 60, 70])
+    model = binary_model(3, arm, experience, np.array([0, 0, 1, 0, 1, 1, 1, 1, 1]))
+    model._log_likelihood = lambda plateau, gain, done: np.zeros_like(plateau)
+    model._information /= 10
+    states = [state for state, _ in sample(model)]
+    population = np.concatenate([state.population for state in states])
+    standard = ((population - model.prior_mean) / model.prior_sd)[:, : parts.CENTRE]
+    assert standard.mean(axis=0) == pytest.approx(0, abs=0.1)
+    assert standard.std(axis=0) == pytest.approx(1, abs=0.08)
+    assert np.mean([state.learning for state in states]) == pytest.approx(0.5, abs=0.03)
+    flat = np.mean([state.shape == parts.FLAT for state in states])
+    assert flat == pytest.approx(0.4 / 1.4, abs=0.03)
+
+
+def test_one_arm_agrees_with_weighting_draws_from_the_prior():
+    outcome = np.array([0, 0, 1, 0, 0, 1, 0, 1, 1, 0, 1, 1, 1, 1, 0, 1, 1, 1]) * 1.0
+    arm, experience = np.zeros(18, dtype=int), np.arange(18.0)
+    model, random, draws = (
+        binary_model(1, arm, experience, outcome),
+        np.random.default_rng(1),
+        10**5,
+    )
+    prior = random.normal(model.prior_mean, model.prior_sd, (draws, 7)).T
+    level = random.normal(prior[parts.CENTRE], np.exp(prior[parts.LEVEL_SPREAD]))
+    gain = random.lognormal(
+        prior[parts.GAIN] + prior[parts.LEAN] * model.standing(level),
+        np.exp(prior[parts.GAIN_SPREAD]),
+    ).clip(max=25)
+    half_life = random.lognormal(prior[parts.PACE], np.exp(prior[parts.PACE_SPREAD])).clip(1)
+    learns = random.random(draws) < 0.5 / 1.4
+    shape = np.where(learns, random.choice(["power", "exponential", "sigmoid"], draws), "flat")
+    done = np.empty((draws, 19))
+    for name in parts.SHAPES:
+        done[shape == name] = progress(name, half_life[shape == name, None], np.arange(19))
+    plateau = BERNOULLI.plateau(special.expit(level), done[:, :18].mean(axis=1), gain)
+    means = done * special.expit(plateau)[:, None]
+    means += (1 - done) * special.expit(plateau - gain)[:, None]
+    weights = np.where(outcome, means[:, :18], 1 - means[:, :18]).prod(axis=1)
+
+    posterior = infer(scaled_cases(BERNOULLI, 1, arm, experience, outcome))
+    expected = np.average(learns, weights=weights)
+    assert posterior.learning_probability == pytest.approx(expected, abs=0.04)
+    levels = [0.05, 0.5, 0.95]
+    current = np.quantile(means[:, 18], levels, weights=weights, method="inverted_cdf")
+    found = np.quantile(posterior.means(0, np.array([18.0])), levels)
+    assert found == pytest.approx(current, abs=0.02)
+
+
+def test_case_mix_effects_match_a_plain_logistic_regression():
+    random = np.random.default_rng(1)
+    arm, experience = np.arange(6000) % 2, np.arange(6000) // 2 * 1.0
+    urgent = (random.random(6000) < 0.2 + 0.5 * arm) * 1
+    outcome = (random.random(6000) < special.expit(1 + 0.5 * arm - 1.2 * urgent)) * 1.0
+    design = np.c_[np.ones(6000), arm, urgent]
+    plain = optimize.minimize(
+        lambda b: np.logaddexp(0, design @ b).sum() - outcome @ design @ b, [0] * 3
+    )
+
+    cases = scaled_cases(BERNOULLI, 2, arm, experience, outcome)
+    for column in (Covariate("urgent", urgent, ["no", "yes"]), Covariate("urgent", urgent * 1.0)):
+        mix = estimate_case_mix(cases, [column])
+        assert np.diff(mix.effects[0].effects) == pytest.approx(plain.x[2], abs=0.01)
+        assert mix.effects[0].at(urgent * 1.0) == pytest.approx(mix.offset)
