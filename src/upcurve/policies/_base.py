@@ -49,6 +49,8 @@ class Setting:
     pooled: bool = False
     """Whether one state serves all segments. Its field `own`, a flat array that starts at 0, then
     holds the numbers of the segment in hand."""
+    segment: bool = False
+    """Whether this state is one named segment's alone, such as a customer's."""
 
 
 class Policy(Description):
