@@ -91,5 +91,7 @@ def test_case_mix_effects_match_a_plain_logistic_regression():
     cases = scaled_cases(BERNOULLI, 2, arm, experience, outcome)
     for column in (Covariate("urgent", urgent, ["no", "yes"]), Covariate("urgent", urgent * 1.0)):
         mix = estimate_case_mix(cases, [column])
-        assert np.diff(mix.effects[0].effects) == pytest.approx(plain.x[2], abs=0.01)
-        assert mix.effects[0].at(urgent * 1.0) == pytest.approx(mix.offset)
+        ((_, effect),) = mix.effects
+        no, yes = (effect._of(value, "urgent") for value in column.labels or (0, 1))
+        assert yes - no == pytest.approx(plain.x[2], abs=0.01)
+        assert np.where(urgent, yes, no) == pytest.approx(mix.offset)

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from upcurve._arrays import Floats
+from upcurve._model.priors import FIT_PRIORS
 
 _Values = TypeVar("_Values", float, Floats)
 
@@ -19,7 +20,7 @@ _LARGEST_LINK = 30.0  # Keeps a rate strictly between 0 and 1.
 class Family(ABC):
     name: str
     link_name: str
-    typical_gain: float
+    typical_gain = FIT_PRIORS.typical_gain
     """The prior's median distance from start to plateau, on the link scale."""
     learns_noise: bool
     """Whether the outcomes' spread is a parameter of its own, apart from their mean."""
@@ -57,7 +58,7 @@ class Family(ABC):
 
 
 class _Bernoulli(Family):
-    name, link_name, typical_gain, learns_noise = "bernoulli", "logit", 1.2, False
+    name, link_name, learns_noise = "bernoulli", "logit", False
 
     def link(self, mean: Floats) -> Floats:
         return np.asarray(np.log(mean / (1 - mean)))
@@ -88,7 +89,7 @@ class _Bernoulli(Family):
 
 
 class _Positive(Family):
-    link_name, typical_gain = "log", 0.45
+    link_name, typical_gain = "log", FIT_PRIORS.typical_log_gain
 
     def link(self, mean: Floats) -> Floats:
         return np.asarray(np.log(mean))
@@ -132,7 +133,7 @@ class _Counts(_Positive):
 
 
 class _Gaussian(Family):
-    name, link_name, typical_gain, learns_noise = "gaussian", "identity", 1.2, True
+    name, link_name, learns_noise = "gaussian", "identity", True
 
     def link(self, mean: Floats) -> Floats:
         return mean

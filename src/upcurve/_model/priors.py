@@ -1,9 +1,50 @@
 """The constants that were chosen, not derived: both engines' priors, and Foresight's tuning."""
 
+import math
 from typing import NamedTuple
 
 NOISE_PRIOR_CASES = 8.0
 """How many of an arm's own cases the noise of all arms is worth. How it was chosen is unknown."""
+
+
+class FitPriors(NamedTuple):
+    """`fit`'s priors, on the link scale. How they were chosen is unknown.
+
+    `benchmarks/fit_coverage.py` measures the intervals that they give. A pair is the mean and the
+    standard deviation of a normal distribution, unless it says otherwise.
+    """
+
+    typical_gain: float = 1.2
+    """The median distance from start to plateau, in log odds or in standard deviations."""
+    typical_log_gain: float = 0.45
+    """The same for durations and counts, in their logarithm."""
+    gain_sd: float = 0.7
+    """The doubt about the logarithm of either."""
+    lean: tuple[float, float] = (0.1, 0.25)
+    """How much an arm's log gain rises with its standardised level."""
+    log_gain_spread: tuple[float, float] = (math.log(0.35), 0.6)
+    """The logarithm of the spread of arms' log gains."""
+    log_pace_spread: tuple[float, float] = (math.log(0.5), 0.6)
+    """The same for their log half-lives."""
+    pace_range_sds: float = 3.3
+    """The standard deviations from a half-life of 2 cases to one of twice an arm's cases."""
+    gain_to_level_spread: float = 3.0
+    """Arms' levels are expected to spread by the typical gain over this."""
+    level_spread_sd: float = 1.0
+    """The doubt about the logarithm of that spread."""
+    centre_sd: float = 3.0
+    """How far the centre of levels may lie from the median arm's, beyond the arms' own spread."""
+    flat_share: tuple[float, float] = (0.4, 1.0)
+    """A beta distribution. The rest is split among the rising shapes uniformly at random."""
+
+    # The standard deviations in the regression that finds the case mix.
+    effect_sd: float = 2.0
+    """Of a column's effect, and of the bend in experience that arms share."""
+    intercept_sd: float = 10.0
+    arm_sd: float = 2.0
+    """Of an arm's level, at the least."""
+    trend_sd: float = 0.5
+    """Of an arm's own slope in log experience."""
 
 
 class Tuning(NamedTuple):
@@ -134,4 +175,4 @@ class Tuning(NamedTuple):
     others together. Unrecorded."""
 
 
-TUNING = Tuning()
+FIT_PRIORS, TUNING = FitPriors(), Tuning()

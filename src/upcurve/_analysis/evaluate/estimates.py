@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from upcurve._analysis.evaluate.log import Floats, Log
+from upcurve._analysis.evaluate.log import Log
+from upcurve._arrays import Floats
 
 LEVEL = 0.9
 _THINNING_STREAM = int.from_bytes(b"thin")

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from upcurve._analysis.evaluate import estimates, targets
-from upcurve._analysis.evaluate.log import Floats, Log, read_log
+from upcurve._analysis.evaluate.log import Log, read_log
 from upcurve._analysis.evaluate.outcome_model import predict
 from upcurve._analysis.evaluate.result import LEARNING_NOTE, Evaluation
+from upcurve._arrays import Floats
 from upcurve._descriptions import Count, brief, checked
 from upcurve._errors import InputError
 from upcurve._tables import Source, read_table
@@ -52,13 +53,59 @@ def evaluate(
     The log needs each case's arm, outcome, and the probability that the arm had. The default
     column names are those of `Bandit.history()` and `upcurve export`.
 
-    `target` is an arm's name, a mapping from arms to shares, or a policy, which is replayed
-    under `floors` and `lower_is_better`, with one copy for each `segment`. In its place,
-    `target_arm` names a column with the arm that the target would choose, or `target_probability`
-    one with its probability of the logged arm. With none of these, every arm gets an equal share.
-
-    `adjust_for` names columns that help the doubly robust estimate to predict outcomes.
     The estimates do not hold for arms that learn: use `fit` and `simulate` for those.
+
+    Parameters
+    ----------
+    log : path, file, data frame, or mapping of columns
+        A row for each case.
+    target : name, mapping or Policy, optional
+        One arm, each arm's share, or a policy to replay. By default the arms get equal shares.
+    target_arm : str, optional
+        In place of `target`, a column with the arm that the target would choose.
+    target_probability : str, optional
+        In place of `target`, a column with the target's probability of the logged arm.
+    arm, outcome, probability : str
+        The columns of the arm chosen, its outcome, and the chance that it had.
+    least_probability : str, optional
+        The column of the least chance of any eligible arm. By default the one of that name, if any.
+    order : str, optional
+        A column of dates or numbers, if the rows are not oldest first.
+    adjust_for : sequence of str
+        Columns, known before the arm was chosen, that help the doubly robust estimate.
+    where : mapping, optional
+        Keeps only the rows with these values in these columns.
+    success : optional
+        The outcome that counts as 1, where the column is not plainly yes or no.
+    floors : Floors, optional
+        The floors under which a policy is replayed.
+    lower_is_better : bool
+        The direction in which a policy is replayed.
+    segment : str, optional
+        A column for each of whose values a policy is replayed in a copy of its own.
+    seed : int
+        Fixes the replay.
+    sheet : str, optional
+        A workbook's sheet.
+    encoding : str, optional
+        A text file's encoding.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    day_first : bool, optional
+        Whether 03/04 is the third of April. These four are told from the table unless given.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    A synthetic log, in which "a" wins half of its cases and "b" none:
+
+    >>> import upcurve as uc
+    >>> log = {"arm": ["a", "b"] * 200, "outcome": [1, 0, 0, 0] * 100, "probability": [0.5] * 400}
+    >>> uc.evaluate(log, "a").estimates.loc[["logged", "ips"], "estimate"].tolist()
+    [0.25, 0.5]
     """
     if sum(given is not None for given in (target, target_arm, target_probability)) > 1:
         raise InputError("Give only one of target, target_arm and target_probability.")

@@ -3,13 +3,11 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
+from upcurve._arrays import Floats
 from upcurve._errors import InputError
 from upcurve._limits import MAX_MAGNITUDE, MIN_LOGGED_PROBABILITY
 from upcurve._tables import Names, Table, counted
-
-Floats = NDArray[np.float64]
 
 ADVICE_ON_FLOORS = (
     "Such a log cannot show what the other arms would have given, and the estimates would be "

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsmr
 
-from upcurve._analysis.evaluate.log import Floats, Log
+from upcurve._analysis.evaluate.log import Log
 from upcurve._analysis.evaluate.targets import Target
+from upcurve._arrays import Floats
 from upcurve._tables import Names
 
 _PRIOR_CASES = 5  # the ridge: every effect starts as if this many cases had shown it to be 0

@@ -12,20 +12,34 @@ LEARNING_NOTE = (
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation:
-    """The mean outcome a case that the target would have earned."""
+    """The mean outcome a case that the target would have earned. Made by `upcurve.evaluate`.
+
+    Attributes
+    ----------
+    target : str
+        What was evaluated, in words.
+    estimates : DataFrame
+        The columns `estimate`, `low` and `high` (a 90% interval), for the rows `replay`, `ips`,
+        `snips` and `doubly_robust`. The row `logged` is what the log's own policy earned.
+    effective_sample_size : float
+        How many unweighted cases the weighted ones are worth.
+    cases : int
+        The rows that could be used.
+    replayed_cases : int
+        Those that the `replay` estimate kept.
+    warnings : tuple of str
+        Reasons to doubt these figures.
+    notes : tuple of str
+        That they do not hold for arms that learn, then how the log was read.
+    """
 
     target: str
-    """What was evaluated, in words."""
     estimates: pd.DataFrame
-    """The columns estimate, low and high (a 90% interval), for the rows replay, ips, snips and
-    doubly_robust. The row logged is what the log's own policy earned."""
     effective_sample_size: float
     cases: int
     replayed_cases: int
     warnings: tuple[str, ...]
-    """Reasons to doubt these figures."""
     notes: tuple[str, ...]
-    """That they do not hold for arms that learn, then how the log was read."""
 
     def __repr__(self) -> str:
         table = self.estimates.rename_axis(None).to_string(float_format="{:.5g}".format)

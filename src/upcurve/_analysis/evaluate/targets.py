@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from upcurve._analysis.evaluate.log import Floats, Log
+from upcurve._analysis.evaluate.log import Log
+from upcurve._arrays import Floats
 from upcurve._descriptions import Share, brief, checked, listing
 from upcurve._errors import InputError
 

@@ -26,7 +26,19 @@ if TYPE_CHECKING:
 
 
 class Fit:
-    """What a log says about each arm's learning curve. Made by `upcurve.fit`."""
+    """What a log says about each arm's learning curve. Made by `upcurve.fit`.
+
+    Attributes
+    ----------
+    arms : DataFrame
+        Each arm's present level and plateau, with intervals.
+    learning_probability : float
+        The probability that any arm improves with practice.
+    family : str
+        The kind of outcome, as given or as told from the log.
+    lower_is_better : bool
+        As given.
+    """
 
     def __init__(self, log: CaseLog) -> None:
         known = ~np.isnan(log.outcome)
@@ -65,8 +77,16 @@ class Fit:
     ) -> pd.DataFrame:
         """An arm's expected outcome at each experience: `mean`, and its interval `low` to `high`.
 
-        It is for the log's average case mix, unless `context` maps each adjusted column to a
-        value, or to one value for each experience.
+        Parameters
+        ----------
+        arm : str or int
+            Its name in the log.
+        experience : number or array
+            Numbers of earlier cases. They index the frame that is returned.
+        context : mapping, optional
+            For each adjusted column a value, or one value for each experience. By default the
+            log's average case mix. A category that the log does not hold counts as average, with
+            a warning.
         """
         return predict(self._findings, arm, experience, context)
 
@@ -81,18 +101,36 @@ class Fit:
     ) -> Plan:
         """Split the next cases so that, kept up over the horizon, the expected total is best.
 
-        `horizon` includes the next cases, and is the log's length by default. `cap` is the largest
-        share for one arm: by default the larger of twice its recent share and an even share, and
-        no limit with `None`. Only `eligible` arms get cases.
+        Parameters
+        ----------
+        next_cases : int
+            The number of cases to split.
+        horizon : int, optional
+            The cases that remain, the next ones included. By default the log's length.
+        floors : Floors, optional
+            Each arm's least share.
+        cap : float, "auto" or None
+            The largest share for one arm. "auto" is the larger of twice its recent share and an
+            even share, and None is no limit.
+        eligible : iterable of names, optional
+            The arms that may get cases. The others still inform the fit.
         """
         return make_plan(self._findings, next_cases, horizon, floors, cap, eligible)
 
     def bandit(self, policy: "Policy | None" = None, **settings: Any) -> "Bandit":
         """Carry on live: a bandit that holds the whole log, and takes `Bandit`'s keywords.
 
-        It decides by Foresight, with this fit's family, direction and case-mix adjustment; give
-        each case's adjusted columns as its `context`. As in `plan`, `horizon` counts the cases
-        still to come. The log's cases have the ids `row-N`, by their row in the table.
+        Give each case's adjusted columns as its `context`. The log's cases have the ids `row-N`,
+        by their row in the table.
+
+        Parameters
+        ----------
+        policy : Policy, optional
+            By default Foresight, with this fit's family and case mix. Only a log with no adjusted
+            column can go to another policy.
+        **settings
+            `Bandit`'s keywords, but for `arms`, `prior` and `case_types`. As in `plan`, `horizon`
+            counts the cases still to come.
         """
         from upcurve._analysis.fit import handover  # Loads Numba.
 
@@ -129,12 +167,56 @@ def fit(
 ) -> Fit:
     """Fit each arm's learning curve to a table with a row for each case.
 
-    `arm` and `outcome` name its columns; a blank outcome is a pending case. Experience is the
-    `experience` column, or else each arm's earlier cases by the `order` column (row order without
-    one) plus `prior_experience`, a column or a mapping from arm to cases. `adjust_for` names the
-    columns that make a case easy or hard. `where` keeps only matching rows, and `success` names
-    the outcome that counts as 1. `family` is told from the outcomes unless given. The same input
-    gives the same fit.
+    The same input gives the same fit. What could mislead in the log raises a warning.
+
+    Parameters
+    ----------
+    table : path, file, data frame, or mapping of columns
+        The log.
+    arm : str
+        The column of who had the case.
+    outcome : str
+        The column of yes or no, or of numbers. A blank is a pending case.
+    order : str, optional
+        A column of dates or numbers that sorts the cases. By default the rows' order.
+    adjust_for : str or iterable of str
+        The columns that make a case easy or hard.
+    lower_is_better : bool
+        For durations, costs and complications.
+    experience : str, optional
+        The column of the arm's earlier cases. By default they are counted in the log.
+    prior_experience : str or mapping, optional
+        Each arm's cases before the log began: a column, or a mapping from arm to cases.
+    where : mapping, optional
+        Keeps only the rows with these values in these columns.
+    success : optional
+        The outcome that counts as 1, where the column is not plainly yes or no.
+    family : {"bernoulli", "gaussian", "exponential", "poisson"}, optional
+        Told from the outcomes unless given.
+    sheet : str, optional
+        A workbook's sheet.
+    encoding : str, optional
+        A text file's encoding.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    day_first : bool, optional
+        Whether 03/04 is the third of April. These four are told from the table unless given.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    A synthetic log, in which Al learns and Bo does not:
+
+    >>> import upcurve as uc
+    >>> won = [0] * 20 + [1] * 40 + [0, 1] * 30
+    >>> found = uc.fit({"who": ["Al"] * 60 + ["Bo"] * 60, "won": won}, arm="who", outcome="won")
+    >>> found.learning_probability > 0.95, found.arms["plateau"].idxmax()
+    (True, 'Al')
+    >>> found.plan(10, floors=uc.Floors(each=0.2)).arms["next_cases"].to_dict()
+    {'Al': 8, 'Bo': 2}
     """
     if not isinstance(lower_is_better, bool | np.bool_):
         raise InputError(f"lower_is_better is {lower_is_better!r}; it must be True or False.")

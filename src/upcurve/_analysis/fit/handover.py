@@ -16,8 +16,9 @@ from upcurve._descriptions import brief, checked
 from upcurve._errors import InputError
 from upcurve._limits import MAX_HORIZON
 from upcurve._live.bandit import Bandit
-from upcurve._model.families import BERNOULLI, COUNTS
-from upcurve._model.sampled.case_mix import Effect
+from upcurve._model.case_mix import Effect
+from upcurve._model.families import BERNOULLI, COUNTS, GAUSSIAN
+from upcurve._model.sampled.case_mix import Covariate
 from upcurve._tables.cells import header_key, listed, name_key
 from upcurve._tables.words import YES_OR_NO
 from upcurve.policies import Foresight, Policy
@@ -105,24 +106,24 @@ def _foresight(findings: Findings, given: Policy | None, need: str) -> Foresight
             f"The policy's family is {given.family!r}, but the log was fitted as {family!r}. "
             "Leave it out of the policy, or give it to fit as well."
         )
-    case_mix: Any = {
-        effect.column.name: _described(effect, findings.posterior.cases.unit, findings.log)
-        for effect in findings.posterior.case_mix.effects
+    # On the link scale, which for a Gaussian outcome is its own units.
+    scale = findings.posterior.cases.unit if findings.log.family is GAUSSIAN else 1.0
+    case_mix = {
+        column.name: _for_storing(column, effect, scale)
+        for column, effect in findings.posterior.case_mix.effects
     }
     return dataclasses.replace(given, family=family, case_mix=case_mix or None)
 
 
-def _described(effect: Effect, unit: float, log: CaseLog) -> dict[str, object]:
-    """On the link scale, which for a Gaussian outcome is its own units."""
-    scale = unit if log.family.link_name == "identity" else 1.0
-    effects, blank = _stable(scale * effect.effects), _stable(np.array([scale * effect.blank]))[0]
-    if effect.column.labels is not None:
-        levels = dict(zip(map(str, effect.column.labels), effects, strict=True))
-    elif effect.column.is_yes_or_no:
+def _for_storing(column: Covariate, effect: Effect, scale: float) -> Effect:
+    weights = effect.effects if effect.levels is None else effect.levels.values()
+    *effects, blank = _stable(scale * np.array([*weights, effect.blank]))
+    if effect.levels is not None:
+        return Effect(levels=dict(zip(effect.levels, effects, strict=True)), blank=blank)
+    if column.is_yes_or_no:
         levels = {word: effects[-1 if yes else 0] for word, yes in YES_OR_NO.items()}
-    else:
-        return {"points": effect.points.tolist(), "effects": effects, "blank": blank}
-    return {"levels": levels, "blank": blank}
+        return Effect(levels=levels, blank=blank)
+    return Effect(effect.points, effects, blank=blank)
 
 
 def _as_cases(findings: Findings, arm: int) -> dict[str, object]:

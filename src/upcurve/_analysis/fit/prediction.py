@@ -1,6 +1,7 @@
 """A fitted curve read at the experience, and for the cases, that the user names."""
 
 import reprlib
+import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,7 +11,8 @@ from upcurve._analysis.fit.findings import Findings
 from upcurve._arrays import Floats
 from upcurve._errors import InputError
 from upcurve._limits import MAX_HORIZON
-from upcurve._model.sampled.case_mix import Effect
+from upcurve._model.case_mix import Effect
+from upcurve._model.sampled.case_mix import Covariate
 from upcurve._tables.cells import listed, name_key
 from upcurve._tables.words import YES_OR_NO
 
@@ -36,26 +38,33 @@ def predict(findings: Findings, arm: object, experience: object, context: object
     return pd.DataFrame(found, pd.Index(points, name="experience"), ["mean", "low", "high"])
 
 
-def _offsets(effects: list[Effect], context: object, count: int) -> Floats | None:
+def _offsets(effects: list[tuple[Covariate, Effect]], context: object, count: int) -> Floats | None:
     if context is None:
         return None
-    columns = [effect.column.name for effect in effects]
+    columns = [column.name for column, _ in effects]
     if not isinstance(context, Mapping) or set(context) != set(columns):
         raise InputError(
             f"context is {reprlib.repr(context)}; it must be a mapping with just the columns "
             f"that the fit adjusts for: {listed(columns) or 'none'}."
         )
     offset = np.zeros(count)
-    for name, effect in zip(columns, effects, strict=True):
-        what, given = f"context[{name!r}]", context[name]
-        if effect.column.is_yes_or_no:
-            words = np.asarray(given, dtype=object).ravel()
-            given = [YES_OR_NO.get(name_key(word), word) for word in words]
-        labels = effect.column.labels
-        values = _numbers(given, what) if labels is None else _codes(given, effect, what)
+    for column, effect in effects:
+        what, given = f"context[{column.name!r}]", context[column.name]
+        values = np.asarray(given, dtype=object).ravel()
         if len(values) not in (1, count):
             raise InputError(f"{what} has {len(values):,} values; give 1, or {count:,}.")
-        offset += effect.at(values)
+        if effect.levels is not None:
+            if new := dict.fromkeys(str(value) for value in values if effect._is_new(value)):
+                warnings.warn(
+                    f"{what} holds {listed(new, 20)}, but the log has only "
+                    f"{listed(effect.levels, 20)}. A new category counts as an average case.",
+                    stacklevel=4,
+                )
+            offset += [effect._of(value, column.name) for value in values]
+        else:
+            if column.is_yes_or_no:
+                given = [YES_OR_NO.get(name_key(word), word) for word in values]
+            offset += effect._at(_numbers(given, what))
     return offset
 
 
@@ -64,15 +73,3 @@ def _numbers(given: object, what: str) -> Floats:
         return np.asarray(given, dtype=np.float64).ravel()
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{what} is {reprlib.repr(given)}; give numbers.") from error
-
-
-def _codes(given: object, effect: Effect, what: str) -> Floats:
-    labels = effect.column.labels or ()
-    codes = {name_key(label): float(code) for code, label in enumerate(labels)}
-    found = []
-    for value in np.asarray(given, dtype=object).ravel():
-        key = "" if pd.isna(value) else name_key(value)
-        if key and key not in codes:
-            raise InputError(f"{what} holds {value!r}; the log has only {listed(labels, 20)}.")
-        found.append(codes.get(key, np.nan))
-    return np.array(found)

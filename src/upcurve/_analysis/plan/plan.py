@@ -27,6 +27,17 @@ class Plan:
 
     Gains and prices are totals over the horizon in the outcome's units, with this split kept up
     throughout. A positive gain is always an improvement, also where lower is better.
+
+    Attributes
+    ----------
+    arms : DataFrame
+        `Fit.arms`, with each arm's `next_cases`.
+    gains : DataFrame
+        The expected gain over the split so far and over an even split.
+    price_of_fairness : float
+        What the floors are expected to cost.
+    next_cases, horizon : int
+        The settings used, given or not.
     """
 
     def __init__(self, proposal: Proposal) -> None:
@@ -56,7 +67,13 @@ class Plan:
         return self._proposal.outlook.horizon
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the report: one HTML page that needs no other file and no network."""
+        """Write the report: one HTML page that needs no other file and no network.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         from upcurve._analysis.plan.report import save_report  # Loads Matplotlib.
 
         save_report(self._proposal, path)

@@ -9,8 +9,9 @@ from upcurve._analysis.fit.findings import Findings
 from upcurve._analysis.plan.proposal import Proposal
 from upcurve._analysis.plan.wording import Wording, chance, in_words, rounded
 from upcurve._arrays import Floats, Integers
+from upcurve._model.case_mix import Effect
 from upcurve._model.families import BERNOULLI, COUNTS, GAUSSIAN
-from upcurve._model.sampled.case_mix import Effect
+from upcurve._model.sampled.case_mix import Covariate
 from upcurve._reports import plan_charts
 from upcurve._reports.page import render, write_page
 from upcurve._reports.small_charts import ONE_SCALE_UP_TO
@@ -173,11 +174,12 @@ def _reading(words: Wording) -> list[str]:
             "experience, never as a failure."
         )
     lines.append(words.experience())
-    return lines + [_effect(words, each) for each in words.findings.posterior.case_mix.effects]
+    return lines + [_effect(words, *each) for each in words.findings.posterior.case_mix.effects]
 
 
-def _effect(words: Wording, effect: Effect) -> str:
-    column, effects = effect.column, words.findings.direction * effect.effects
+def _effect(words: Wording, column: Covariate, effect: Effect) -> str:
+    weights = effect.effects if effect.levels is None else list(effect.levels.values())
+    effects = words.findings.direction * np.array(weights)
     blanks = int((np.isnan(column.values) if column.labels is None else column.values < 0).sum())
     text = f"Adjusted for ‘{column.name}’"
     if len(effects) < 2 or np.ptp(effects) < 1e-6:

@@ -1,6 +1,7 @@
 """Curves to start from, such as a fit hands over, counted as if they were past cases."""
 
 import functools
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
@@ -26,9 +27,9 @@ class PriorCurve(Description):
     """
 
     arm: Name
-    experience: Annotated[tuple[NonNegative, ...], _Points]
-    mean: Annotated[tuple[Number, ...], _Points]
-    cases: Annotated[tuple[NonNegative, ...], _Points]
+    experience: Annotated[Sequence[NonNegative], _Points]
+    mean: Annotated[Sequence[Number], _Points]
+    cases: Annotated[Sequence[NonNegative], _Points]
     sd: NonNegative | None = None
 
     def _check(self) -> None:

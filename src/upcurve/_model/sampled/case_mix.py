@@ -6,18 +6,17 @@ one arm's cases, and neither skill nor learning is put down to the cases.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, optimize, sparse
 
 from upcurve._arrays import Floats, Integers
+from upcurve._model.case_mix import Effect
 from upcurve._model.families import BERNOULLI
+from upcurve._model.priors import FIT_PRIORS
 from upcurve._model.sampled.cases import Cases
 
-_EFFECT_SD = 2.0
-_ARM_SD = 2.0
-_TREND_SD = 0.5
 _CASES_PER_KNOT = 100
 _MOST_DOUBTS = 6
 
@@ -36,22 +35,9 @@ class Covariate:
 
 
 @dataclass(frozen=True)
-class Effect:
-    """A column's effect at each of its labels, or at points joined by straight lines."""
-
-    column: Covariate
-    points: Floats
-    effects: Floats
-    blank: float
-
-    def at(self, values: Floats) -> Floats:
-        """The effect of numbers, or of positions in the labels; NaN is a blank."""
-        return np.where(np.isnan(values), self.blank, np.interp(values, self.points, self.effects))
-
-
-@dataclass(frozen=True)
 class CaseMix:
-    effects: list[Effect]
+    effects: list[tuple[Covariate, Effect]]
+    """In the units of `Cases`."""
     offset: Floats
     """Each case's summed effects. A case at 0 goes as well as the log's cases do on average."""
     level: Floats
@@ -70,23 +56,22 @@ def estimate_case_mix(cases: Cases, columns: Sequence[Covariate]) -> CaseMix:
     skill, skill_sd = _skill_terms(cases)
     width = features.shape[1]
     design = sparse.hstack([features, skill], format="csr")
-    prior_sd = np.concatenate([np.full(width, _EFFECT_SD), skill_sd])
+    prior_sd = np.concatenate([np.full(width, FIT_PRIORS.effect_sd), skill_sd])
     weights, precision, links = _solve(cases, design, prior_sd)
 
-    effects, offset, used = [], np.zeros(count), 0
+    fitted, offset, used = [], np.zeros(count), 0
     for column, (points, block) in zip(columns, encoded, strict=True):
         own = weights[used : used + block.shape[1]]
         used += len(own)
         own = own - (block @ own).mean()
         offset += block @ own
-        blank = float(own[-1]) if block[:, [-1]].nnz else 0.0
-        effects.append(Effect(column, points, own[:-1], blank))
+        if not block[:, [-1]].nnz:
+            own[-1] = 0  # The log has no blank, so one counts as a usual case.
+        fitted.append((column, points, own))
     shift = _shift_to_average(cases, offset)
     offset += shift
-    share = shift / len(effects)
-    effects = [
-        replace(one, effects=one.effects + share, blank=one.blank + share) for one in effects
-    ]
+    share = shift / len(columns)
+    effects = [(column, _effect(column, points, own + share)) for column, points, own in fitted]
 
     members = _indicators(cases.arm, cases.arms)
     mixes = (members.T @ features).toarray() / cases.by_arm().clip(1)[:, None]
@@ -96,6 +81,13 @@ def estimate_case_mix(cases: Cases, columns: Sequence[Covariate]) -> CaseMix:
     directions, sizes, _ = np.linalg.svd(mixes @ np.linalg.cholesky(covariance), False)
     doubt = (directions * sizes)[:, sizes > 1e-6][:, :_MOST_DOUBTS]
     return CaseMix(effects, offset, links - offset, doubt)
+
+
+def _effect(column: Covariate, points: Floats, weights: Floats) -> Effect:
+    *effects, blank = weights.tolist()
+    if column.labels is None:
+        return Effect(points.tolist(), effects, blank=blank)
+    return Effect(levels=dict(zip(map(str, column.labels), effects, strict=True)), blank=blank)
 
 
 def _shift_to_average(cases: Cases, offset: Floats) -> float:
@@ -139,10 +131,13 @@ def _skill_terms(cases: Cases) -> tuple[sparse.csr_array, Floats]:
     practice = np.log1p(cases.experience)
     centred = practice - (cases.by_arm(practice) / cases.by_arm().clip(1))[cases.arm]
     blocks = [
-        (_indicators(np.zeros_like(cases.arm), 1), 10.0),
-        (_indicators(cases.arm, cases.arms), max(_ARM_SD, 2 * float(cases.outcome.std()))),
-        (_indicators(cases.arm, cases.arms, centred), _TREND_SD),
-        (_broken_line(practice)[1], _EFFECT_SD),
+        (_indicators(np.zeros_like(cases.arm), 1), FIT_PRIORS.intercept_sd),
+        (
+            _indicators(cases.arm, cases.arms),
+            max(FIT_PRIORS.arm_sd, 2 * float(cases.outcome.std())),
+        ),
+        (_indicators(cases.arm, cases.arms, centred), FIT_PRIORS.trend_sd),
+        (_broken_line(practice)[1], FIT_PRIORS.effect_sd),
     ]
     prior_sd = np.concatenate([np.full(block.shape[1], sd) for block, sd in blocks])
     return sparse.hstack([block for block, _ in blocks], format="csr"), prior_sd

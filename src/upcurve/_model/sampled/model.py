@@ -20,13 +20,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upcurve._arrays import Floats, Integers
-from upcurve._model.priors import NOISE_PRIOR_CASES
+from upcurve._model.priors import FIT_PRIORS, NOISE_PRIOR_CASES
 from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.cells import Cells
 from upcurve._model.shapes import FLAT, SHAPES, progress
-
-FLAT_SHARE_PRIOR = (0.4, 1.0)
-"""A beta distribution. The rest is split among the rising shapes uniformly at random."""
 
 # Columns of State.population. Spreads are logarithms. The case mix's errors follow CENTRE.
 GAIN, LEAN, GAIN_SPREAD, PACE, PACE_SPREAD, LEVEL_SPREAD, CENTRE = range(7)
@@ -106,7 +103,9 @@ class Model:
 
         levels = family.link(self._average)[weight > 0]
         self._usual_level = float(np.median(levels))
-        self._usual_spread = float(np.hypot(levels.std(), family.typical_gain / 3))
+        self._usual_spread = float(
+            np.hypot(levels.std(), family.typical_gain / FIT_PRIORS.gain_to_level_spread)
+        )
         self._own_standing = self.standing(family.link(self._average))
         self.prior_mean, self.prior_sd = self._population_prior(cases.by_arm())
 
@@ -114,13 +113,16 @@ class Model:
         span = np.exp(np.average(np.log(count.clip(8)), weights=count))
         fastest, slowest = np.log(2), np.log(2 * span)
         rows = [
-            (np.log(self.family.typical_gain), 0.7),
-            (0.1, 0.25),
-            (np.log(0.35), 0.6),
-            ((fastest + slowest) / 2, (slowest - fastest) / 3.3),
-            (np.log(0.5), 0.6),
-            (np.log(self.family.typical_gain / 3), 1.0),
-            (self._usual_level, 3.0 + self._usual_spread),
+            (np.log(self.family.typical_gain), FIT_PRIORS.gain_sd),
+            FIT_PRIORS.lean,
+            FIT_PRIORS.log_gain_spread,
+            ((fastest + slowest) / 2, (slowest - fastest) / FIT_PRIORS.pace_range_sds),
+            FIT_PRIORS.log_pace_spread,
+            (
+                np.log(self.family.typical_gain / FIT_PRIORS.gain_to_level_spread),
+                FIT_PRIORS.level_spread_sd,
+            ),
+            (self._usual_level, FIT_PRIORS.centre_sd + self._usual_spread),
             *[(0.0, 1.0)] * self.doubt.shape[1],
         ]
         mean, sd = np.array(rows).T

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upcurve._arrays import Floats, Integers
+from upcurve._model.priors import FIT_PRIORS
 from upcurve._model.sampled.model import (
     CENTRE,
-    FLAT_SHARE_PRIOR,
     GAIN,
     GAIN_SPREAD,
     LEAN,
@@ -114,7 +114,7 @@ class _Chains:
     def _draw_shares(self, counts: Integers) -> Floats:
         flat, rising = counts[:, FLAT], counts[:, _RISING]
         shares = np.empty(counts.shape)
-        for_flat, for_rising = FLAT_SHARE_PRIOR
+        for_flat, for_rising = FIT_PRIORS.flat_share
         shares[:, FLAT] = self.random.beta(for_flat + flat, for_rising + rising.sum(axis=1))
         split = self.random.standard_gamma(1.0 + rising)
         shares[:, _RISING] = split / split.sum(axis=1, keepdims=True) * (1 - shares[:, [FLAT]])

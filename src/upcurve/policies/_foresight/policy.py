@@ -32,10 +32,32 @@ _LARGEST_LOG_OFFSET = 20.0
 class Foresight(Policy):
     """Values each arm by what it would earn over the cases that remain, learning curve and all.
 
-    It needs no curves and no tuning. `family` gives the outcomes' range; the three that are not
-    binary work at any scale. `accuracy` is the chance that a provisional binary value equals the
-    final one; without it, that is learned as final outcomes arrive. With `use_shapes=False` the
-    arms' curves are ignored. `prior` and `case_mix` come from `fit`.
+    It needs no curves and no tuning. `docs/foresight.md` gives the method and where it loses.
+
+    Parameters
+    ----------
+    family : {"bernoulli", "gaussian", "exponential", "poisson"}
+        The outcomes' range: from 0 to 1, any number, or for the last two any from 0. The three
+        that are not binary work at any scale.
+    accuracy : float, optional
+        The chance that a provisional 0 or 1 equals the final outcome. By default it is learned
+        as final outcomes arrive. Only for "bernoulli".
+    use_shapes : bool
+        With False, the arms' curves are ignored. Their experience always counts.
+    prior : sequence
+        Curves to start from, one for each arm. Set by `Bandit(prior=fit)`.
+    case_mix : mapping, optional
+        Each column's effect on a case. Set by `Fit.bandit` and `Bandit(prior=fit)`.
+
+    Examples
+    --------
+    >>> import upcurve as uc
+    >>> policy = uc.policies.Foresight("exponential")
+    >>> bandit = uc.Bandit(["Al", "Bo"], policy, lower_is_better=True, horizon=50, seed=1)
+    >>> for minutes in range(10, 20):
+    ...     _ = bandit.record("Al", minutes), bandit.record("Bo", 3 * minutes)
+    >>> bandit.decide().arm
+    'Al'
     """
 
     compiled: ClassVar[bool] = True
@@ -46,7 +68,7 @@ class Foresight(Policy):
     family: Family = "bernoulli"
     accuracy: Share | None = None
     use_shapes: bool = True
-    prior: Annotated[tuple[PriorCurve, ...], Field(max_length=MAX_FORESIGHT_CURVES)] = ()
+    prior: Annotated[Sequence[PriorCurve], Field(max_length=MAX_FORESIGHT_CURVES)] = ()
     case_mix: Annotated[Mapping[str, Effect], Field(max_length=MAX_ADJUSTED_COLUMNS)] | None = None
 
     def _check(self) -> None:
