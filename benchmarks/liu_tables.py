@@ -20,7 +20,7 @@ from upcurve._simulation.experiment import Experiment
 from upcurve._simulation.trial import Trials
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGE = ROOT / "docs/liu-tables.md"
+PAGE = ROOT / "docs/papers/liu-tables.md"
 STUDIES = {
     f"2.{2 + 3 * place + number}": f"bmle-{family}-{number + 1}"
     for place, family in enumerate(("bernoulli", "gaussian", "exponential"))

@@ -1,4 +1,4 @@
-"""The studies of Tang et al., measured: the tables of docs/tang-studies.md.
+"""The studies of Tang et al., measured: the tables of docs/papers/tang-studies.md.
 
 Every study runs as it is bundled, with its own seed and number of trials.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 import upcurve as uc
 from upcurve import bounds, curves, estimators, policies, worlds
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/tang-studies.md"
+PAGE = Path(__file__).resolve().parents[1] / "docs/papers/tang-studies.md"
 LIVER = {
     "liver": "No delay",
     "liver-fair": "Floors",
