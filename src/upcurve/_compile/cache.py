@@ -20,7 +20,7 @@ import numpy as np
 
 from upcurve import _imported_at
 from upcurve._compile.code_files import kept
-from upcurve._compile.decorators import SETTINGS
+from upcurve._compile.decorators import JIT_DISABLED, SETTINGS, uncompiled
 from upcurve._compile.hooks import Interpreted, kernel_sources
 from upcurve._descriptions import is_ours
 from upcurve._forks import new_lock
@@ -41,6 +41,8 @@ def entry(
     """
     if isinstance(state, Interpreted):
         return function
+    if JIT_DISABLED:
+        return uncompiled(function)
     key = (function, nogil, _layout(example))
     if key not in _ENTRIES:
         with _LOCK:

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, cast, overload
 
 import numba
+import numpy as np
 from numba.core import compiler
 from numba.extending import register_jitable
 
@@ -21,6 +22,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Division by zero gives an infinity, as in NumPy. `fastmath` would break infinities.
 SETTINGS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# With NUMBA_DISABLE_JIT=1 everything runs as plain Python, for a debugger or a coverage tool.
+JIT_DISABLED = bool(numba.config.DISABLE_JIT)
 
 
 class _Decorator(Protocol):
@@ -43,7 +46,7 @@ def _decorator(decorate: Callable[..., Any]) -> _Decorator:
 @_decorator
 def kernel(function: Any, inner: bool = False) -> Any:
     """Compile a small or hot function, to be inlined where it is called."""
-    return numba.njit(function, forceinline=True, **_options(inner))
+    return _jit(function, inner, forceinline=True)
 
 
 @_decorator
@@ -53,7 +56,7 @@ def routine(function: Any, inner: bool = False, vector: bool = False) -> Any:
     With `vector`, its sums may be reordered and fused, so that they vectorise.
     """
     loose = {"fastmath": {"reassoc", "contract", "nsz"}} if vector else {}
-    return numba.njit(function, **loose, **_options(inner))
+    return _jit(function, inner, **loose)
 
 
 @_decorator
@@ -62,9 +65,16 @@ def shared(function: Any, inline: bool = True) -> Any:
     return register_jitable(forceinline=inline, **SETTINGS)(function)
 
 
-def _options(inner: bool) -> dict[str, Any]:
+def uncompiled(function: _Function) -> _Function:
+    """Run as compiled code does, with no warning for an overflow or a division by zero."""
+    return np.errstate(all="ignore")(function)
+
+
+def _jit(function: Any, inner: bool, **options: Any) -> Any:
+    if JIT_DISABLED:
+        return function if inner else uncompiled(function)
     left = {"no_cpython_wrapper": True, "pipeline_class": _LeftToTheCaller} if inner else {}
-    return {"_nrt": False, **left, **SETTINGS}
+    return numba.njit(function, _nrt=False, **options, **left, **SETTINGS)
 
 
 def _keep_for_linking_only(library: Any) -> None:

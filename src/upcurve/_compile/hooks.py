@@ -33,8 +33,10 @@ class Interpreted(NamedTuple):
 
 
 def _hook(name: str) -> Callable[..., Any]:
-    def call(held: Interpreted, *args: Any) -> Any:
-        return held.kernels[name](held.state, *args)
+    def call(held: Any, *args: Any) -> Any:
+        if isinstance(held, Interpreted):
+            return held.kernels[name](held.state, *args)
+        return _KERNELS[type(held)][name](held, *args)
 
     call.__name__ = call.__qualname__ = name
 
@@ -53,6 +55,7 @@ learn = _hook("learn")
 mark = _hook("_mark")
 offered = _hook("_offered")
 leave = _hook("_leave")
+merits = _hook("_merits")
 level = _hook("_level")
 index = _hook("_index")
 leaders = _hook("_leaders")

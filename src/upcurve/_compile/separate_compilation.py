@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from upcurve._compile.cache import compiled
-from upcurve._compile.decorators import SETTINGS
+from upcurve._compile.decorators import JIT_DISABLED, SETTINGS, uncompiled
 from upcurve._forks import new_lock
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -51,6 +51,8 @@ def link(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
 
     Python can call the result, which checks no types.
     """
+    if JIT_DISABLED:
+        return uncompiled(function)
     with _LOCK:
         if function not in _LINKED:
             built = compiled(function, example, [function], nogil=False)

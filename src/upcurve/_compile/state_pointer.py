@@ -20,32 +20,33 @@ from numba.extending import (
 )
 
 from upcurve._compile.cache import entry
-from upcurve._compile.decorators import SETTINGS
+from upcurve._compile.decorators import JIT_DISABLED, SETTINGS
 from upcurve._compile.hooks import Interpreted, kernel_sources
 from upcurve._descriptions import is_ours
 
 
-class Pin:
+class StatePointer:
     """Give `example` to `entry` and `handle` to what it returns, and keep this object alive."""
 
     def __init__(self, value: tuple[Any, ...], state: Any) -> None:
         self.example = self._value = value
         self.handle: Any = value
+        is_compiled = not (JIT_DISABLED or isinstance(state, Interpreted))
         # A user's kernels count references, which a converted copy would get wrong.
-        if not isinstance(state, Interpreted) and all(map(is_ours, kernel_sources(type(state)))):
+        if is_compiled and all(map(is_ours, kernel_sources(type(state)))):
             empty = np.empty(0, np.uint8)
             convert = entry(_convert, value, empty, state=state)
             self._buffer = np.empty(convert(value, empty), np.uint8)
             convert(value, self._buffer)
-            self.example, self.handle = _Pinned(value), self._buffer.ctypes.data
+            self.example, self.handle = _Target(value), self._buffer.ctypes.data
 
 
-def pinned(handle: Any) -> Any:
-    """The value behind a pin's handle."""
+def dereference(handle: Any) -> Any:
+    """The value behind a `StatePointer`'s handle."""
     return handle
 
 
-class _Pinned(NamedTuple):
+class _Target(NamedTuple):
     value: Any
 
 
@@ -59,7 +60,7 @@ class _AddressType(types.Type):  # type: ignore[misc]
         return self.target
 
 
-def _type_of_pinned(example: _Pinned, context: Any) -> Any:
+def _type_of_target(example: _Target, context: Any) -> Any:
     return _AddressType(typeof_impl(example.value, context))
 
 
@@ -87,7 +88,7 @@ def _type_write(_: Any, value: Any, buffer: Any) -> Any:
     return types.intp(value, buffer), generate
 
 
-def _resolve_pinned(handle: Any) -> Any:
+def _resolve_handle(handle: Any) -> Any:
     if isinstance(handle, _AddressType):
         return lambda handle: _read(handle)
     return lambda handle: handle
@@ -100,6 +101,6 @@ def _convert(value: Any, buffer: Any) -> Any:
 
 _read, _write = intrinsic(_type_read), intrinsic(_type_write)
 register_model(_AddressType)(models.OpaqueModel)
-typeof_impl.register(_Pinned)(_type_of_pinned)
+typeof_impl.register(_Target)(_type_of_target)
 unbox(_AddressType)(_unbox_address)
-overload(pinned, strict=False, jit_options={"forceinline": True, **SETTINGS})(_resolve_pinned)
+overload(dereference, strict=False, jit_options={"forceinline": True, **SETTINGS})(_resolve_handle)

@@ -1,16 +1,13 @@
 """Exact samplers on an addressed stream. A NumPy generator cannot be repositioned cheaply."""
 
-import inspect
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba.core import types
-from numba.extending import overload_method
 
 from upcurve._arrays import Floats
-from upcurve._compile.decorators import SETTINGS, kernel, routine
+from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.extensions import compile_method
 from upcurve._engine.stream import Position, ahead, bits, mix, unit
 
 # The ziggurat of Marsaglia and Tsang (2000): 256 layers of equal area under exp(−x²/2).
@@ -195,16 +192,5 @@ class Stream(NamedTuple):
         return beta(self.position, successes, failures)
 
 
-def _compile_method(method: Callable[..., float]) -> None:
-    def resolve(stream: Any, *args: Any) -> Any:
-        return method if stream.instance_class is Stream else None
-
-    resolve.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-    options = {"forceinline": True, **SETTINGS}
-    overload_method(types.BaseNamedTuple, method.__name__, strict=False, jit_options=options)(
-        resolve
-    )
-
-
 for _method in (Stream.uniform, Stream.normal, Stream.gamma, Stream.beta):
-    _compile_method(_method)
+    compile_method(Stream, _method)

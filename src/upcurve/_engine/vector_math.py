@@ -3,15 +3,12 @@
 The C library's versions are calls, which keep a loop scalar and ten times slower.
 """
 
-from typing import Any
-
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy import float32, int32
 from numpy.typing import NDArray
 
 from upcurve._compile.decorators import kernel
+from upcurve._compile.extensions import reinterpreting
 
 Singles = NDArray[np.float32]
 
@@ -20,18 +17,8 @@ _MANTISSA_BITS = 23
 _LOG_2 = 0.6931471805599453
 
 
-def _reinterpreting(source: Any, target: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(target))
-
-    def typed(context: Any, value: Any) -> Any:
-        return target(source), lower
-
-    return intrinsic(typed)
-
-
-_bits_of = _reinterpreting(types.float32, types.int32)
-_from_bits = _reinterpreting(types.int32, types.float32)
+_bits_of = reinterpreting(float32, int32)
+_from_bits = reinterpreting(int32, float32)
 
 
 @kernel

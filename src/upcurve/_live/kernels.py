@@ -8,7 +8,7 @@ from typing import Any
 
 from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._compile.decorators import kernel
-from upcurve._compile.state_pointer import pinned
+from upcurve._compile.state_pointer import dereference
 from upcurve._engine.protocol import SERIAL, Case
 from upcurve._engine.steps import NO_ARM, asking, choose, hear, next_case, take, withdraw
 from upcurve._engine.stream import subkey
@@ -56,7 +56,7 @@ def decide(
     With extra draws, or in a preview, `sums` is left holding every arm's chance summed over the
     draws. The real draw is one of them, so the chosen arm's chance is never 0.
     """
-    run, sums, _, key = pinned(handle)
+    run, sums, _, key = dereference(handle)
     work, serial = run.work, run.tally.clock[SERIAL]
     ask = asking(run.tally, eligible, case_type, context, threshold)
     summing = preview or extra_draws > 0
@@ -98,7 +98,7 @@ def update(
     weight: float,
 ) -> int:
     """Do one thing to one case, and return its mark. `OPEN` only works the mark out."""
-    run, _, books, _ = pinned(handle)
+    run, _, books, _ = dereference(handle)
     case = Case(arm, pull, experience, case_type, features, newcomer, mark)
     if action == OPEN:
         return next_case(run, arm, case_type, features, newcomer).mark

@@ -2,14 +2,12 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from upcurve._arrays import Booleans, Floats
+from upcurve._arrays import Booleans, Floats, arrays_in
 from upcurve._compile.cache import entry
-from upcurve._compile.state_pointer import Pin
+from upcurve._compile.state_pointer import StatePointer
 from upcurve._engine.steps import NO_ARM
 from upcurve._errors import InputError
 from upcurve._live import kernels
@@ -46,7 +44,7 @@ class Segment:
         # The unnamed segment draws as a simulation's first trial does.
         key = decision_key(spec.seed, 0 if name is None else (name,))
         self.id_prefix = f"{key:016x}-"
-        self._pin = pin = Pin((run, self._sums, self.books, key), run.state)
+        self._pin = pin = StatePointer((run, self._sums, self.books, key), run.state)
         self.handle = pin.handle
         question = roster.active, 0, 0, roster.no_context, 0.0
         self.run_decide = entry(
@@ -135,14 +133,3 @@ class Segments:
     def clear(self) -> None:
         self.by_name.clear()
         self.bytes = 0
-
-
-def arrays_in(value: Any, skip: str = "") -> Iterator[Any]:
-    """The writable arrays in nested tuples, but for those under a field named `skip`."""
-    if isinstance(value, np.ndarray):
-        if value.flags.writeable:
-            yield value
-    elif isinstance(value, tuple):
-        for field, item in zip(getattr(value, "_fields", range(len(value))), value, strict=True):
-            if field != skip:
-                yield from arrays_in(item, skip)

@@ -17,11 +17,12 @@ import numpy as np
 import scipy
 
 import upcurve
+from upcurve._arrays import arrays_in
 from upcurve._compile.hooks import Interpreted
 from upcurve._descriptions import is_ours
 from upcurve._engine.protocol import SERIAL
 from upcurve._live.roster import Roster
-from upcurve._live.segment import Segment, arrays_in
+from upcurve._live.segment import Segment
 
 # A large state is saved less often, so that saving stays a small part of the work.
 _LEAST_EVENTS, _BYTES_PER_EVENT = 256, 2_048

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from upcurve._compile.extensions import record_dtype
+
 Records = NDArray[Any]
 
 
@@ -13,4 +15,4 @@ class Record:
 
     @classmethod
     def zeros(cls, *shape: int) -> Records:
-        return np.zeros(shape, np.dtype(list(cls.__annotations__.items()), align=True))
+        return np.zeros(shape, record_dtype(cls.__annotations__))
