@@ -33,7 +33,7 @@ def cost_of_a_round(world, marks=(3_000, 300_000), rounds=20_000):
     experiment = Experiment(world, {"": policy}, 2 * marks[-1], 3, SEED, uc.Floors(), None, False)
     for trial in range(experiment.trials):
         for mark in marks:
-            player = Player(experiment, Trials(experiment).scene(trial), policy, trial)
+            player = Player(experiment, Trials(experiment).setup(trial), policy, trial)
             while player.track.counters[DONE] < mark:
                 player.play(500)
             started = time.process_time()

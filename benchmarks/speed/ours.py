@@ -49,7 +49,7 @@ def scanned(kind, arms, horizon, lazy):
     trials.prepare()
 
     def run():
-        player = Player(experiment, trials.scene(0), policy, 0)
+        player = Player(experiment, trials.setup(0), policy, 0)
         player.run = player.run._replace(rules=player.run.rules._replace(lazy=lazy))
         player.finish(lambda _: None)
         return horizon

@@ -26,8 +26,9 @@ if TYPE_CHECKING:
     from upcurve._live.bandit import Bandit
     from upcurve._live.events import Decision
     from upcurve._simulation.delay import Delay
+    from upcurve._simulation.result import Result
     from upcurve._simulation.run import simulate
-    from upcurve._simulation.study import study
+    from upcurve._simulation.study import Study, study
 
 __version__ = "0.1.0"
 # The cache of compiled code distrusts source files that changed after this.
@@ -45,7 +46,9 @@ __all__ = [
     "Floors",
     "InputError",
     "Plan",
+    "Result",
     "StoreError",
+    "Study",
     "UnknownDecisionError",
     "UpcurveError",
     "bounds",
@@ -69,6 +72,8 @@ _HOMES = {
     "Fit": "_analysis.fit.fit",
     "Floors": "_fairness",
     "Plan": "_analysis.plan.plan",
+    "Result": "_simulation.result",
+    "Study": "_simulation.study",
     "fit": "_analysis.fit.fit",
     "evaluate": "_analysis.evaluate.evaluate",
     "simulate": "_simulation.run",

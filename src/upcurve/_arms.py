@@ -10,6 +10,7 @@ import pydantic
 
 from upcurve._arrays import Floats
 from upcurve._descriptions import (
+    CheckedAs,
     Description,
     NonNegative,
     Number,
@@ -42,15 +43,30 @@ def checked_name(value: object, what: str = "a name") -> str | int:
 
 Name = Annotated[str | int, pydantic.PlainValidator(lambda value: checked_name(value))]
 # {practised arm: {other arm: the experience that it gains from each of those cases}}
-SharedExperience = Annotated[Mapping[Name, Annotated[Mapping[Name, NonNegative], Pairs]], Pairs]
+SharedExperience = Annotated[
+    Mapping[Any, Mapping[Any, float]],
+    CheckedAs(Annotated[Mapping[Name, Annotated[Mapping[Name, NonNegative], Pairs]], Pairs]),
+]
 
 
 class Arm(Description):
     """An option, and what is known of it beforehand.
 
-    `curve` is its learning curve, with `None` for each parameter that is to be learned.
-    `experience` counts the cases it has already had. `bonus` is added to its value, in the
-    outcome's units, and a positive one always favours it.
+    Parameters
+    ----------
+    name : str or int
+        What decisions and reports call it.
+    curve : Curve, optional
+        Its learning curve, with `None` for each parameter that is to be learned.
+    experience : float, default 0
+        The cases that it has already had.
+    bonus : float, default 0
+        Added to its value, in the outcome's units. A positive one always favours it.
+
+    Examples
+    --------
+    >>> Arm("veteran", experience=500)
+    Arm(name='veteran', experience=500.0)
     """
 
     name: Name

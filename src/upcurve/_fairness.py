@@ -2,29 +2,44 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
 from upcurve._arms import Name, position_of, positions
 from upcurve._arrays import Floats
-from upcurve._descriptions import Description, Pairs, Share, brief
+from upcurve._descriptions import CheckedAs, Description, Pairs, Share, brief
 
 # Seven floors of 1/7 add up to a hair over 1.
 _ROUNDING = 1e-9
+
+# To a type checker a `dict[str, float]` is no `Mapping[str | int, float]`.
+SharesByArm = Annotated[Mapping[Any, float], CheckedAs(Annotated[Mapping[Name, Share], Pairs])]
 
 
 class Floors(Description):
     """The least probability that arms get at each decision, under any policy.
 
-    `each` holds for every arm and `arms` for the named ones (AA-fairness). `best=(0.2, 0.1)`
-    holds for whichever arms rank first and second at the time (BK-fairness). An arm gets the
-    largest floor that applies to it, and the best eligible arm gets all that is left.
+    An arm gets the largest floor that applies to it, and the best eligible arm all that is left.
+
+    Parameters
+    ----------
+    each : float, default 0
+        The floor of every arm.
+    arms : mapping of name to float, optional
+        Higher floors for the named arms (AA-fairness).
+    best : sequence of float, optional
+        Floors for whichever arms rank first, second and so on at the time (BK-fairness).
+
+    Examples
+    --------
+    >>> Floors(each=0.05, best=[0.2, 0.1])
+    Floors(each=0.05, best=(0.2, 0.1))
     """
 
     each: Share = 0
-    arms: Annotated[Mapping[Name, Share], Pairs] = field(default_factory=dict)
-    best: tuple[Share, ...] = ()
+    arms: SharesByArm = field(default_factory=dict)
+    best: Sequence[Share] = ()
 
     def _check(self) -> None:
         unnamed = max(0, len(self.best) - len(self.arms))
@@ -78,7 +93,7 @@ class Caps(Description):
     """
 
     each: Share = 1
-    arms: Annotated[Mapping[Name, Share], Pairs] = field(default_factory=dict)
+    arms: SharesByArm = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return min([self.each, *self.arms.values()]) < 1

@@ -35,11 +35,12 @@ def player_for(world, policy, horizon, *, seed=7, floors=None, delay=None, trace
         trials=1,
         seed=seed,
         floors=floors or uc.Floors(),
+        caps=more.get("caps", uc.Caps()),
         delay=delay,
         lower_is_better=more.get("lower_is_better", False),
     )
-    scene = Trials(experiment).scene(0)
-    return Player(experiment, scene, policy, 0, traced), scene
+    setup = Trials(experiment).setup(0)
+    return Player(experiment, setup, policy, 0, traced), setup
 
 
 def bandit_for(policy, **options):

@@ -1,5 +1,6 @@
 """What must hold of every policy."""
 
+import dataclasses
 import json
 import math
 import tomllib
@@ -62,19 +63,19 @@ def test_the_seed_decides_the_run(policy):
 def test_live_equals_simulated_choice_for_choice(policy, floors, late):
     steps = 300
     world, delay = driving.world_for(policy), uc.Delay(late)
-    player, scene = driving.player_for(
+    player, setup = driving.player_for(
         world, policy, steps, floors=floors, delay=delay, traced=steps
     )
-    arms = scene.setting.arms
+    arms = setup.setting.arms
     bandit = uc.Bandit(arms, policy=policy, horizon=steps, floors=floors, seed=7)
     made = []
     for step in range(steps):
         person = int(player.track.counters[0])
         player.play(1)
         arm, _, value = player.track.trace[step]
-        asked = {"context": player.stage.context} if policy._needs_context() else {}
+        asked = {"context": player.inputs.context} if policy._needs_context() else {}
         if "threshold" in policy.supports:
-            asked |= {"threshold": player.stage.person[0], "person": person}
+            asked |= {"threshold": player.inputs.person.threshold[0], "person": person}
         decision = bandit.decide(**asked)
         assert decision.arm == arms[int(arm)].name, f"at step {step}"
         made.append((decision.id, value))
@@ -130,6 +131,31 @@ def test_floors_and_eligibility_hold(policy):
         assert (chances.drop(eligible) == 0).all()
         for arm in eligible:
             assert chances[arm] >= floors.arms.get(arm, floors.each) - 1e-9
+
+
+@every_policy
+def test_caps_and_floors_hold_at_every_decision(policy):
+    caps, floors = uc.Caps(each=0.5, arms={0: 0.2}), uc.Floors(each=0.05, best=(0.2, 0.1))
+    world = driving.world_for(policy)
+    world = world if policy._needs_context() else dataclasses.replace(world, names=None)
+    player, _ = driving.player_for(world, policy, 150, floors=floors, caps=caps, traced=150)
+    for step in range(150):
+        player.play(1)
+        chances = player.run.work.chances
+        assert chances.sum() == pytest.approx(1)
+        assert (chances >= 0.05).all()
+        assert (chances <= np.array([0.2, 0.5, 0.5, 0.5]) + 1e-12).all(), f"at step {step}"
+    assert np.bincount(player.track.trace[:, 0].astype(int)).max() < 100
+
+
+@those_that(favours_good_arms)
+def test_an_arm_with_a_cap_of_0_holds_up_no_other(policy):
+    world, steps = driving.world_for(policy), 120
+    capped, _ = driving.player_for(world, policy, steps, caps=uc.Caps(arms={"a": 0}))
+    for _ in range(steps):
+        capped.play(1)
+    assert capped.run.tally.pulls[0] == 0
+    assert capped.run.tally.pulls[1:].min() > 0
 
 
 @every_policy

@@ -6,7 +6,7 @@ from scipy import stats
 import upcurve as uc
 from tests.policies.test_rising_policies import Median, Ratio, Root
 from upcurve import Delay, Floors, curves, estimators, worlds
-from upcurve._simulation import delay_queue as mail
+from upcurve._simulation import delay_queue
 from upcurve._simulation.experiment import Experiment
 from upcurve._simulation.trial import Player, Trials
 from upcurve.policies import LUCB
@@ -42,7 +42,7 @@ ESTIMATORS = {
 
 def follow_the_simulator(policy, delay, reopened=lambda bandit: bandit, **store):
     experiment = Experiment(WORLD, {"policy": policy}, STEPS, 1, 7, FLOORS, delay, False)
-    player = Player(experiment, Trials(experiment).scene(0), policy, 0, STEPS)
+    player = Player(experiment, Trials(experiment).setup(0), policy, 0, STEPS)
     kinds = [kind.name for kind in WORLD.case_types]
     bandit = uc.Bandit(
         WORLD._arms(),
@@ -60,8 +60,8 @@ def follow_the_simulator(policy, delay, reopened=lambda bandit: bandit, **store)
         arm, kind, waiting[step] = player.track.trace[step]
         decision = bandit.decide(id=str(step), case_type=kinds[int(kind)])
         assert decision.arm == WORLD.names[int(arm)], f"at step {step}"
-        letters = player.mail.letters[: player.mail.waiting[0]]
-        estimates = dict(letters[:, [mail._STEP, mail._ESTIMATE]].tolist())
+        pending = player.queue.pending[: player.queue.waiting[0]]
+        estimates = dict(pending[:, [delay_queue._STEP, delay_queue._ESTIMATE]].tolist())
         if delay.accuracy is not None and step in estimates:
             bandit.observe(decision.id, estimates[step], provisional=True)
         for arrived in waiting.keys() - estimates.keys():

@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import linprog
 
 import upcurve as uc
+from tests.conformance.driving import player_for
 from upcurve._engine.steps import NO_ARM, asking, choose
 from upcurve.policies import Policy, Setting
 from upcurve.policies._runtime import start_run
@@ -112,3 +113,25 @@ def test_an_arm_keeps_to_its_smallest_cap():
 def test_impossible_caps_are_refused(caps, retired, floors, message):
     with pytest.raises(uc.InputError, match=message):
         caps._by_arm(["a", "b", "c"], retired, floors)
+
+
+@pytest.mark.parametrize(
+    ("policy", "expected"),
+    [
+        # 0.025 each for exploring, and the leader's excess of 0.325 to the second.
+        (uc.policies.EpsilonGreedy(0.1), [0.025, 0.35, 0.6, 0.025]),
+        (uc.policies.IDS("gaussian", scale=0.01), [0, 0.4, 0.6, 0]),
+    ],
+)
+def test_a_policy_that_gives_weights_passes_the_excess_to_its_next_best(policy, expected):
+    world = uc.worlds.Gaussian([1, 3, 4, 2], sd=0)
+    player, _ = player_for(world, policy, 50, caps=uc.Caps(0.6))
+    player.play(50)
+    assert player.run.work.chances == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_policy_does_not_wait_to_try_an_arm_that_is_capped_at_0():
+    world = uc.worlds.Gaussian([9, 3, 4, 2], sd=0)
+    player, _ = player_for(world, uc.policies.EpsilonGreedy(0.3), 50, caps=uc.Caps(arms={0: 0}))
+    player.play(50)
+    assert player.run.work.chances == pytest.approx([0, 0.1, 0.8, 0.1])

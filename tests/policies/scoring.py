@@ -10,7 +10,7 @@ from upcurve.policies import Setting
 from upcurve.policies._runtime import start_run
 
 
-def seat_with(policy, cases, totals, *, sign=1.0, horizon=None):
+def run_with(policy, cases, totals, *, sign=1.0, horizon=None):
     arms = tuple(map(uc.Arm, range(len(cases))))
     setting = Setting(arms=arms, horizon=horizon, sign=sign)
     run = start_run(policy, setting, np.zeros(len(arms)), (), np.zeros((0, 0)))
@@ -48,4 +48,4 @@ def level_of(run, step=None):
 
 
 def scores(policy, cases, totals, **setting):
-    return scores_of(seat_with(policy, cases, totals, **setting))
+    return scores_of(run_with(policy, cases, totals, **setting))

@@ -8,7 +8,7 @@ from scipy import optimize, special, stats
 
 import upcurve as uc
 from tests.conformance.driving import player_for, state_of
-from tests.policies.scoring import level_of, scores, seat_with
+from tests.policies.scoring import level_of, run_with, scores
 from upcurve import worlds
 from upcurve.policies import BMLE
 
@@ -72,7 +72,7 @@ def test_a_bernoulli_arm_whose_biased_mean_passes_1_is_tried_again():
 
 
 def test_the_usual_bias_is_log_t_to_the_power_one_and_a_half():
-    run = seat_with(BMLE("gaussian", scale=3), [500, 499], [100, 900])
+    run = run_with(BMLE("gaussian", scale=3), [500, 499], [100, 900])
     assert level_of(run) == pytest.approx(3 * math.log(1000) ** 1.5)
 
 
@@ -84,7 +84,7 @@ def test_algorithm_1():
     cases, means, log_time = 50_000, np.array([0.45, 0.1]), math.log(100_001)
     upper, gap = confidence(math.sqrt(4 * log_time / cases), means)
     ratio = critical_ratio("bernoulli", upper - gap / 8, 1e-15, 1.0001)
-    run = seat_with(BMLE(growth=1000), [cases] * 2, cases * means)
+    run = run_with(BMLE(growth=1000), [cases] * 2, cases * means)
     assert level_of(run) == pytest.approx(4 / (2 * (gap / 4) ** 2 * ratio) * log_time, rel=1e-8)
 
 
@@ -97,12 +97,12 @@ def test_algorithm_2(family, worst):
     ratio = critical_ratio(family, upper - gap / 8, worst, 1e-4)
     expected = 16 * (kappa * gap / 4 + 2 * rho**2) / ((gap / 4) ** 2 * ratio)
     policy = BMLE(family, growth=1e5, sub_exponential=(rho, kappa), worst_mean=worst)
-    run = seat_with(policy, [cases] * 2, cases * means)
+    run = run_with(policy, [cases] * 2, cases * means)
     assert level_of(run) == pytest.approx(expected * log_time, rel=1e-8)
 
 
 def test_with_no_least_duration_the_estimate_never_binds():
-    run = seat_with(BMLE("exponential", growth=1e5), [50_000] * 2, [150_000, 50_000])
+    run = run_with(BMLE("exponential", growth=1e5), [50_000] * 2, [150_000, 50_000])
     assert level_of(run) == pytest.approx(1e5 * math.log(100_001) ** 1.5)
 
 
@@ -110,7 +110,7 @@ def test_with_no_least_duration_the_estimate_never_binds():
 def test_algorithm_3(sign):
     log_time = math.log(201)
     gap = 1000 - 2 * 2 * math.sqrt(4 * log_time / 100)
-    run = seat_with(BMLE("gaussian", scale=2), [100, 100], [100_000, 0], sign=sign)
+    run = run_with(BMLE("gaussian", scale=2), [100, 100], [100_000, 0], sign=sign)
     assert level_of(run) == pytest.approx(256 * 4 / gap * log_time)
 
 
@@ -122,7 +122,7 @@ def test_the_shortcut_notices_when_the_means_move_apart():
     bandit.probabilities()
     for _ in range(20):
         bandit.record(1, 4000)
-    run = seat_with(bandit.policy, [0, 0], [0, 0])._replace(state=state_of(bandit))
+    run = run_with(bandit.policy, [0, 0], [0, 0])._replace(state=state_of(bandit))
     log_time = math.log(61)
     gap = 2000 - math.sqrt(4 * log_time / 20) - math.sqrt(4 * log_time / 40)
     assert level_of(run) == pytest.approx(256 / gap * log_time)

@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, special, stats
 
 import upcurve as uc
-from tests.policies.scoring import scores_of, seat_with
+from tests.policies.scoring import run_with, scores_of
 from upcurve.policies import IDS
 
 RECORDS = {
@@ -57,7 +57,7 @@ def reference(family, by_variance, sign, cases, totals):
     "policy", [IDS(), IDS(gain="variance"), IDS("gaussian"), IDS("exponential"), IDS("poisson")]
 )
 def test_regret_gain_and_mixture(policy, sign, record):
-    run = seat_with(policy, *RECORDS[record], sign=sign)
+    run = run_with(policy, *RECORDS[record], sign=sign)
     mixture, cache = scores_of(run), run.state.cache
     chances, regret, gain = reference(policy.family, policy != IDS(), sign, *RECORDS[record])
     contenders = gain > 1e-4 * gain.max()
@@ -80,18 +80,18 @@ def test_regret_gain_and_mixture(policy, sign, record):
 
 def test_the_tables_are_only_a_cache():
     rng, (cases, totals) = np.random.default_rng(1), np.array(RECORDS["early"], float)
-    running = seat_with(IDS(), cases, totals)
+    running = run_with(IDS(), cases, totals)
     for _ in range(300):
         arm, batch = rng.integers(5), rng.choice([1, 1, 1, 60])
         cases[arm] += batch
         totals[arm] += rng.binomial(batch, 0.5 + 0.05 * arm)
         counts = running.state.counts
         counts.used[0], counts.seen[0], counts.total[0] = cases, cases, totals
-        assert list(scores_of(running)) == list(scores_of(seat_with(IDS(), cases, totals)))
+        assert list(scores_of(running)) == list(scores_of(run_with(IDS(), cases, totals)))
 
 
 def test_arms_with_one_record_have_one_chance():
-    mixture = scores_of(seat_with(IDS(), [9, 9, 9, 40], [6, 6, 6, 3]))
+    mixture = scores_of(run_with(IDS(), [9, 9, 9, 40], [6, 6, 6, 3]))
     assert list(mixture) == pytest.approx([1 / 3, 1 / 3, 1 / 3, 0])
 
 

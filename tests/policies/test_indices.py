@@ -8,7 +8,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import upcurve as uc
-from tests.policies.scoring import scores, scores_of, seat_with
+from tests.policies.scoring import run_with, scores, scores_of
 from upcurve import policies
 from upcurve._engine.divergences import bernoulli_limit, ratio_limit
 
@@ -27,7 +27,7 @@ DIVERGENCES = {
 
 @both_ways
 def test_ucb_tuned(sign):
-    run = seat_with(policies.UCBTuned(scale=2), CASES, 2 * TOTALS, sign=sign)
+    run = run_with(policies.UCBTuned(scale=2), CASES, 2 * TOTALS, sign=sign)
     run.state.squares[0] = 4 * TOTALS
     variance = np.minimum(0.25, MEANS * (1 - MEANS) + np.sqrt(2 * math.log(TIME) / CASES))
     expected = sign * MEANS + np.sqrt(variance * math.log(TIME) / CASES)

@@ -34,7 +34,7 @@ class Script(Policy):
 
 def oracle(world, horizon, floors=None, lower_is_better=False, choice=None):
     fixed = 1, 1, floors or Floors(), None, lower_is_better, choice
-    return Trials(Experiment(world, {}, horizon, *fixed)).scene(0).oracle(1)
+    return Trials(Experiment(world, {}, horizon, *fixed)).setup(0).oracle(1)
 
 
 def run(world, policy, horizon, **settings):
@@ -173,7 +173,7 @@ def test_the_fair_oracle_of_rising_curves_against_every_ranking(floors, seed):
         totals.append(sum(np.interp(cases[arm], range(101), sums[arm]) for arm in range(5)))
     found = oracle(worlds.Rising(shapes), 100, floors)
     assert found.totals == pytest.approx(np.max(totals, axis=0))
-    assert found.unfair_totals == pytest.approx(sums[:, 1:].max(axis=0))
+    assert found.unlimited_totals == pytest.approx(sums[:, 1:].max(axis=0))
 
 
 def test_floors_with_shared_experience_count_what_the_leader_teaches():
@@ -242,4 +242,4 @@ def test_floors_that_help_have_no_price():
     tiring = worlds.Rising([curves.Ramp(0, 10, start=1)] * 2)
     found = oracle(tiring, 20, Floors(each=0.5))
     # Each arm gives 1, 0.9, ..., 0.1, and one alone would give half as much.
-    assert found.totals[-1] == found.unfair_totals[-1] == pytest.approx(11)
+    assert found.totals[-1] == found.unlimited_totals[-1] == pytest.approx(11)

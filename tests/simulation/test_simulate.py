@@ -72,7 +72,7 @@ def test_what_a_trial_holds_does_not_grow_with_the_horizon():
 
     def held(horizon):
         player = driving.player_for(WORLD, UCB(), horizon)[0]
-        return size((player.run, player.stage, player.mail, player.track))
+        return size((player.run, player.inputs, player.queue, player.track))
 
     assert 0 < held(1000) == held(10**10)
 

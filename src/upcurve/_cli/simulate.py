@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from upcurve._cli.output import note, print_json, print_table, say
-from upcurve._cli.parsing import parse_policy
+from upcurve._cli.parsing import parse_policy, parse_share
 from upcurve._cli.table_options import Decimal, Encoding, Sheet
 from upcurve._errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from upcurve._fairness import Caps
     from upcurve._simulation.result import Result
     from upcurve._simulation.study import Study
 
 _POLICIES_FOR_CURVES = ("Foresight", "Thompson", "UCB")
-_MOST_FLOORS_PRINTED = 5
+_MOST_LIMITS_PRINTED = 5
 
 
 def simulate(
@@ -35,6 +38,14 @@ def simulate(
     trials: Annotated[int | None, typer.Option(help="Trials of each policy.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same result.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Run a study's published size.")] = False,
+    cap: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="[ARM=]SHARE",
+            help="The greatest probability of every arm, or of one, such as 60% or video=0.2. "
+            "Repeatable; replaces the study's caps.",
+        ),
+    ] = None,
     oracle: Annotated[
         str | None,
         typer.Option(
@@ -91,6 +102,7 @@ def simulate(
         "horizon": horizon,
         "trials": trials,
         "seed": seed,
+        "caps": _caps(cap, chosen) if cap else None,
         "oracle": oracle,
         "lower_is_better": lower_is_better or None,
         "workers": workers,
@@ -105,6 +117,22 @@ def simulate(
     if not no_report:
         result.save(target)
         note(f"Report: {target}")
+
+
+def _caps(options: list[str], study: "Study") -> "Caps":
+    from upcurve._fairness import Caps
+
+    # Arms are often numbered, and an option is always text.
+    names = {str(name): name for name in study.world._names()}
+    shares: dict[str | None, float] = {}
+    for option in options:
+        name, equals, share = option.rpartition("=")
+        holder = name if equals else None
+        if holder in shares:
+            raise InputError(f"--cap is given twice for {repr(name) if equals else 'every arm'}")
+        shares[holder] = parse_share(share, "--cap")
+    arms = {names.get(name, name): share for name, share in shares.items() if name is not None}
+    return Caps(shares.get(None, 1), arms)
 
 
 def _check_target(target: Path, source: Path) -> None:
@@ -158,16 +186,17 @@ def _print(result: "Result") -> None:
     print_table(["policy", "regret", "± se", "5%", "median", "95%", "behind best (90%)"], rows)
     if ranked["told_shapes"].any():
         say("* was told the curves' shapes")
-    _print_promises(result)
+    _print_limits(result, result.fairness, "floors", "promised")
+    _print_limits(result, result.caps, "caps", "at most")
 
 
-def _print_promises(result: "Result") -> None:
+def _print_limits(result: "Result", table: "pd.DataFrame", kind: str, heading: str) -> None:
     from upcurve._simulation.floor_report import side_by_side
 
-    floors, left_out = side_by_side(result.fairness, _MOST_FLOORS_PRINTED)
-    if floors:
-        holders, shares = zip(*floors, strict=True)
-        labels = ["promised", *result._labels]
+    limits, left_out = side_by_side(table, _MOST_LIMITS_PRINTED)
+    if limits:
+        holders, shares = zip(*limits, strict=True)
+        labels = [heading, *result._labels]
         rows = [
             [label, *(f"{share:.2%}" for share in row)]
             for label, *row in zip(labels, *shares, strict=True)
@@ -175,7 +204,7 @@ def _print_promises(result: "Result") -> None:
         say()
         print_table(["share of cases", *holders], rows)
     if left_out:
-        say(f"{left_out:,} more floors have wider margins; --json lists them all")
+        say(f"{left_out:,} more {kind} have wider margins; --json lists them all")
 
 
 def _print_as_json(result: "Result") -> None:
@@ -190,5 +219,6 @@ def _print_as_json(result: "Result") -> None:
             "price_of_fairness_share": result.price_of_fairness_share,
             "policies": summary.reset_index().to_dict("records"),
             "fairness": result.fairness.to_dict("records"),
+            "caps": result.caps.to_dict("records"),
         }
     )

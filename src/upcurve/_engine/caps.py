@@ -59,7 +59,7 @@ def _pour_by_rank(
         _sift(arms, size, node, values)
     while size and left > _ROUNDING:
         best, end = values[arms[0]], size
-        while size and values[arms[0]] == best:
+        while size and not values[arms[0]] < best:
             size -= 1
             arms[0], arms[size] = arms[size], arms[0]
             _sift(arms, size, 0, values)
@@ -68,8 +68,19 @@ def _pour_by_rank(
 
 
 @routine
+def find_open_arms(eligible: Booleans, caps: Floats, open_arms: Booleans) -> bool:
+    """Leave out the arms with a cap of 0, which a policy might wait for ever to try."""
+    found = False
+    for arm in range(len(caps)):
+        open_arms[arm] = eligible[arm] and caps[arm] > 0
+        found |= open_arms[arm]
+    return found
+
+
+@routine
 def allocate_within_caps(
     values: Floats,
+    merits: Floats,
     eligible: Booleans,
     rules: Rules,
     pulls: Integers,
@@ -80,7 +91,9 @@ def allocate_within_caps(
     """`selection.allocate` under caps; False if the values are unusable.
 
     What an arm cannot take goes to the next in rank. Where the values are weights, arms that are
-    warming up are filled first, then the rest in proportion, then evenly those of weight 0.
+    warming up are filled first and the rest in proportion. Their excess goes down the ranks of
+    `merits`. If that is empty it goes by weight, and then evenly to the arms of weight 0.
+
     If the eligible arms' caps total under 1, all of them give way by the same factor.
     """
     if find_best(values, eligible, scratch) == 0:
@@ -104,6 +117,14 @@ def allocate_within_caps(
         weight += values[arm] if values[arm] >= 0 else math.nan
     if not weight < math.inf or (weight == 0 and ranked == 0):
         return False
-    left = _pour(left, weighted, values, False, caps, chances)
-    _pour(left, weighted, values, True, caps, chances)
+    if len(merits):
+        poured = left if weight > 0 else 0.0
+        for arm in weighted if poured > _ROUNDING else weighted[:0]:
+            before = chances[arm]
+            chances[arm] = min(before + poured * (values[arm] / weight), caps[arm])
+            left -= chances[arm] - before
+        _pour_by_rank(left, weighted, merits, caps, chances)
+    else:
+        left = _pour(left, weighted, values, False, caps, chances)
+        _pour(left, weighted, values, True, caps, chances)
     return True

@@ -89,6 +89,10 @@ class Work(NamedTuple):
     tied: Integers
     stream: Stream
     bounds: Bounds
+    merits: Floats
+    """Under caps, how a policy that gives weights ranks the arms."""
+    open_arms: Booleans
+    """Under caps, the eligible arms whose cap is not 0."""
 
 
 class PolicyRun(NamedTuple):

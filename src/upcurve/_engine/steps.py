@@ -3,7 +3,7 @@
 from upcurve._arrays import Booleans, Floats
 from upcurve._compile import hooks
 from upcurve._compile.decorators import kernel, shared
-from upcurve._engine.caps import allocate_within_caps
+from upcurve._engine.caps import allocate_within_caps, find_open_arms
 from upcurve._engine.lazy import promote, touch
 from upcurve._engine.protocol import SERIAL, STEP, Ask, Case, PolicyRun, Rules, Tally
 from upcurve._engine.samplers import uniform
@@ -34,12 +34,20 @@ def choose(run: PolicyRun, ask: Ask, key: int, number: int) -> tuple[int, int]:
     if rules.lazy:
         ties = hooks.leaders(state, tally, rules, work.bounds, ask, work.tied)
     else:
-        hooks.score(state, ask, work.scores, work.stream)
-        if len(rules.caps):
+        capped, eligible = len(rules.caps) > 0, ask.eligible
+        if capped and find_open_arms(eligible, rules.caps, work.open_arms):
+            eligible = work.open_arms
+        narrowed = Ask(
+            ask.step, eligible, ask.case_type, ask.context, ask.threshold, ask.pulls, ask.experience
+        )
+        hooks.score(state, narrowed, work.scores, work.stream)
+        if capped:
             rank_all(work.scores, rules.bonus, tally.pulls, rules.warm_up)
+            ranks = rules.gives_distribution and hooks.merits(state, narrowed, work.merits)
             usable = allocate_within_caps(
                 work.scores,
-                ask.eligible,
+                work.merits if ranks else work.merits[:0],
+                eligible,
                 rules,
                 tally.pulls,
                 rules.gives_distribution,

@@ -52,13 +52,15 @@ def report(
     note: str,
     setup: Mapping[str, str],
     policies: Mapping[str, str],
-    promises: tuple[list[tuple[str, list[float]]], int],
+    limits: str,
+    floors: tuple[list[tuple[str, list[float]]], int],
+    caps: tuple[list[tuple[str, list[float]]], int],
     oracle_totals: pd.DataFrame | None,
     arrivals: pd.DataFrame | None,
 ) -> str:
     price_chart = oracle_totals is not None and charts.to_svg(
-        lambda figure: _draw_price(figure, oracle_totals, unit),
-        "The oracle's total with and without floors, and the price of fairness as a share",
+        lambda figure: _draw_price(figure, oracle_totals, unit, limits),
+        f"The oracle's total with and without {limits}, and the price of fairness as a share",
         height=2.8,
     )
     arrivals_chart = arrivals is not None and charts.to_svg(
@@ -87,8 +89,9 @@ def report(
         shares=shares if len(shares) <= MOST_ARMS_SHOWN else busiest,
         arms=len(shares),
         figure=figure_text,
-        promises=promises[0],
-        promises_left_out=promises[1],
+        limits=limits,
+        floors=floors,
+        caps=caps,
         price_chart=price_chart,
         arrivals_chart=arrivals_chart,
         times=times,
@@ -123,10 +126,11 @@ def _draw_bounds(axes: Axes, bounds: pd.DataFrame, greatest_regret: float) -> No
         axes.set_yscale("symlog")
 
 
-def _draw_price(figure: Figure, totals: pd.DataFrame, unit: str) -> None:
+def _draw_price(figure: Figure, totals: pd.DataFrame, unit: str, limits: str) -> None:
     left, right = figure.subplots(1, 2, sharex=True)
     for column, style in zip(("without_floors", "with_floors", "price"), styles(), strict=False):
-        left.plot(totals.index, totals[column], label=column.replace("_", " "), **style)
+        label = column.replace("_floors", f" {limits}")
+        left.plot(totals.index, totals[column], label=label, **style)
     left.set(xlabel=unit.capitalize(), ylabel="The oracle's total", xlim=(0, totals.index[-1]))
     left.legend()
     right.plot(totals.index, totals["share"], color=charts.COLOURS[2])

@@ -4,10 +4,11 @@ NumPy hands out small blocks side by side, whichever thread asks. Two loops that
 neighbouring blocks take turns at the line, and run no faster than one.
 """
 
-from collections.abc import Iterator
 from typing import Any, TypeVar, cast
 
 import numpy as np
+
+from upcurve._arrays import arrays_in
 
 _Value = TypeVar("_Value")
 # Processors fetch lines in pairs.
@@ -16,9 +17,9 @@ _MARGIN_BYTES = 128
 _SMALL_BYTES = 4096
 
 
-def spaced(value: _Value) -> _Value:
+def padded(value: _Value) -> _Value:
     """Nested tuples, with each small array that nothing else looks into moved between margins."""
-    arrays = {id(array): array for array in _arrays_in(value)}
+    arrays = {id(array): array for array in arrays_in(value)}
     viewed = {id(array.base) for array in arrays.values()}
     moved = {
         key: _between_margins(array)
@@ -27,14 +28,6 @@ def spaced(value: _Value) -> _Value:
         if key not in viewed
     }
     return cast(_Value, _with(value, moved))
-
-
-def _arrays_in(value: Any) -> Iterator[Any]:
-    if isinstance(value, np.ndarray):
-        yield value
-    elif isinstance(value, tuple):
-        for item in value:
-            yield from _arrays_in(item)
 
 
 def _between_margins(array: Any) -> Any:

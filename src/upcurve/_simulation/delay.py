@@ -1,13 +1,14 @@
 """How late outcomes arrive in a simulation."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Protocol
 
 import numpy as np
 import pydantic
 from pydantic import Field
 
-from upcurve._descriptions import Count, Description, Pairs, Share
+from upcurve._arrays import Integers
+from upcurve._descriptions import CheckedAs, Count, Description, Pairs, Share
 
 _QUANTILES = 1000
 
@@ -28,22 +29,44 @@ def _as_quantiles(steps: Any) -> Any:
     return values.tolist()
 
 
+_Steps = Annotated[
+    Count
+    | Annotated[tuple[Count, ...], Field(min_length=1)]
+    | Annotated[Mapping[Count, Count], Field(min_length=1), Pairs],
+    pydantic.BeforeValidator(_as_quantiles),
+]
+
+
+class _Distribution(Protocol):
+    def ppf(self, q: Any, /) -> Any: ...
+
+
+class _RandomVariable(Protocol):
+    def icdf(self, p: Any, /) -> Any: ...
+
+
 class Delay(Description):
     """An outcome arrives after `steps` further decisions.
 
-    `steps` is a number; a distribution, as a SciPy one or a list of equally likely values; or a
-    schedule such as `{0: 300, 600: 1000}`, from a decision's number to the delay from there on.
-    Before a schedule's first entry there is no delay.
+    Parameters
+    ----------
+    steps : int, sequence of int, SciPy distribution or mapping of int to int
+        A number; a distribution, as a SciPy one or a list of equally likely values; or a schedule,
+        from a decision's number to the delay from there on. Before a schedule's first entry there
+        is no delay.
+    accuracy : float, optional
+        If given, a provisional value comes at once, and equals the final one with this probability.
+        Otherwise a binary one is the opposite, and any other is a fresh draw.
 
-    With `accuracy`, a provisional value comes at once. It equals the final one with that
-    probability. Otherwise a binary one is the opposite, and any other is a fresh draw.
+    Examples
+    --------
+    >>> Delay({0: 300, 600: 1000}, accuracy=0.8)
+    Delay(steps={0: 300, 600: 1000}, accuracy=0.8)
     """
 
     steps: Annotated[
-        Count
-        | Annotated[tuple[Count, ...], Field(min_length=1)]
-        | Annotated[Mapping[Count, Count], Field(min_length=1), Pairs],
-        pydantic.BeforeValidator(_as_quantiles),
+        int | Sequence[int] | Integers | Mapping[int, int] | _Distribution | _RandomVariable,
+        CheckedAs(_Steps),
     ]
     accuracy: Share | None = None
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 from upcurve._arrays import Integers
 from upcurve._descriptions import brief, checked
 from upcurve._errors import InputError
-from upcurve._fairness import Floors
+from upcurve._fairness import Caps, Floors
 from upcurve._limits import MAX_HORIZON, MAX_POLICIES, MAX_TRIALS
 from upcurve._simulation.delay import Delay
 from upcurve._simulation.oracles import Choice
@@ -41,10 +41,16 @@ class Experiment:
     oracle: Choice | None = None
     marks: tuple[int, ...] | None = None
     """The checkpoints, where they are not the usual ones."""
+    caps: Caps = field(default_factory=Caps)
 
     @property
     def sign(self) -> float:
         return -1.0 if self.lower_is_better else 1.0
+
+    @property
+    def limits(self) -> str:
+        """What the oracle has to keep, in words; empty for nothing."""
+        return " and ".join(["floors"] * bool(self.floors) + ["caps"] * bool(self.caps))
 
     @functools.cached_property
     def checkpoints(self) -> Integers:

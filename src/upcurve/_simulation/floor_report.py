@@ -1,7 +1,8 @@
-"""The shares that floors promised, beside those that each policy achieved."""
+"""The floors and the caps, beside the shares that each policy achieved."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,47 +11,75 @@ from upcurve._arrays import Floats
 from upcurve._simulation.experiment import Experiment
 from upcurve._simulation.records import Trial
 
-_COLUMNS = ("policy", "arm", "rank", "promised", "achieved", "lowest")
+_FLOOR_COLUMNS = ("policy", "arm", "rank", "promised", "achieved", "lowest")
+_CAP_COLUMNS = ("policy", "arm", "cap", "achieved", "highest")
 
-# The arm or the rank that a floor is for, and the floor.
-_Promise = tuple[str | int | None, int | None, float]
+# For each limit, as its columns after `policy` name it: the policies' shares, trial by trial.
+_Shares = defaultdict[tuple[str | float | None, ...], list[Floats]]
 
 
-def promises(experiment: Experiment, trials: Sequence[Trial]) -> pd.DataFrame:
-    achieved: defaultdict[_Promise, list[Floats]] = defaultdict(list)
+class Comparison(NamedTuple):
+    """For a report: who has each limit, then the limit and each policy's share."""
+
+    rows: list[tuple[str, list[float]]]
+    left_out: int
+
+
+def floor_table(experiment: Experiment, trials: Sequence[Trial]) -> pd.DataFrame:
+    achieved: _Shares = defaultdict(list)
     for trial in trials:
-        pulls = np.array([run.pulls for run in trial.runs])
-        shares = (pulls / pulls.sum(axis=1, keepdims=True)).T
+        shares = _shares_by_arm(trial)
         for rank, arm in enumerate(trial.oracle.ranking):
             achieved[None, rank + 1, experiment.floors.best[rank]].append(shares[arm])
         for arm in np.flatnonzero(trial.floors).tolist():
             achieved[trial.names[arm], None, float(trial.floors[arm])].append(shares[arm])
+    return _table(experiment, achieved, _FLOOR_COLUMNS, np.minimum).astype({"rank": "Int64"})
+
+
+def cap_table(experiment: Experiment, trials: Sequence[Trial]) -> pd.DataFrame:
+    achieved: _Shares = defaultdict(list)
+    for trial in trials:
+        shares = _shares_by_arm(trial)
+        for arm in np.flatnonzero(trial.caps < 1).tolist():
+            achieved[trial.names[arm], float(trial.caps[arm])].append(shares[arm])
+    return _table(experiment, achieved, _CAP_COLUMNS, np.maximum)
+
+
+def _shares_by_arm(trial: Trial) -> Floats:
+    pulls = np.array([run.pulls for run in trial.runs])
+    return np.asarray(pulls / pulls.sum(axis=1, keepdims=True)).T
+
+
+def _table(
+    experiment: Experiment, achieved: _Shares, columns: tuple[str, ...], worse: np.ufunc
+) -> pd.DataFrame:
     rows = [
-        (label, *promise, mean, lowest)
-        for promise, seen in achieved.items()
-        for label, mean, lowest in zip(
-            experiment.policies, np.mean(seen, axis=0), np.min(seen, axis=0), strict=True
+        (label, *limit, mean, worst)
+        for limit, seen in achieved.items()
+        for label, mean, worst in zip(
+            experiment.policies, np.mean(seen, axis=0), worse.reduce(seen), strict=True
         )
     ]
-    kinds = {"policy": "str", "rank": "Int64", **dict.fromkeys(_COLUMNS[3:], "float")}
-    return pd.DataFrame(rows, columns=_COLUMNS, dtype=object).astype(kinds)
+    kinds = {"policy": "str", **dict.fromkeys(columns[-3:], "float")}
+    return pd.DataFrame(rows, columns=columns, dtype=object).astype(kinds)
 
 
-def side_by_side(promised: pd.DataFrame, most: int) -> tuple[list[tuple[str, list[float]]], int]:
-    """Rows for a report: who has the floor, then the floor and each policy's share.
-
-    Beyond `most`, the floors kept by the narrowest margin stay. Also returns how many went.
-    """
-    policies = promised["policy"].nunique() or 1
-    firsts = promised.iloc[::policies]
-    shares = promised["achieved"].to_numpy().reshape(-1, policies)
-    floors, ranks = firsts["promised"].to_numpy(), firsts["rank"].fillna(0).to_numpy()
-    margins = np.where(ranks > 0, -np.inf, shares.min(axis=1) - floors)
+def side_by_side(table: pd.DataFrame, most: int) -> Comparison:
+    """A table of floors or of caps. Beyond `most`, those kept by the narrowest margin stay."""
+    policies = table["policy"].nunique() or 1
+    firsts = table.iloc[::policies]
+    shares = table["achieved"].to_numpy().reshape(-1, policies)
+    if "cap" in table:
+        limits, ranks = firsts["cap"].to_numpy(), np.zeros(len(firsts))
+        margins = limits - shares.max(axis=1)
+    else:
+        limits, ranks = firsts["promised"].to_numpy(), firsts["rank"].fillna(0).to_numpy()
+        margins = np.where(ranks > 0, -np.inf, shares.min(axis=1) - limits)
     rows = [
         (
             f"true rank {ranks[row]}" if ranks[row] else str(firsts["arm"].iloc[row]),
-            [floors[row], *shares[row]],
+            [limits[row], *shares[row]],
         )
         for row in np.sort(np.argsort(margins, kind="stable")[:most])
     ]
-    return rows, len(firsts) - len(rows)
+    return Comparison(rows, len(firsts) - len(rows))

@@ -19,6 +19,7 @@ class Run(NamedTuple):
 class Trial(NamedTuple):
     names: tuple[str | int, ...]
     floors: Floats
+    caps: Floats
     oracle: Oracle
     unit: str
     """What the horizon counts."""

@@ -12,7 +12,7 @@ from upcurve._arrays import Floats
 from upcurve._descriptions import checked
 from upcurve._reports.figures import figure_text
 from upcurve._simulation.experiment import Experiment
-from upcurve._simulation.floor_report import promises, side_by_side
+from upcurve._simulation.floor_report import cap_table, floor_table, side_by_side
 from upcurve._simulation.records import Trial
 
 if TYPE_CHECKING:
@@ -25,7 +25,23 @@ _QUANTILES = {"p5": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p90": 0.9, "
 
 
 class Result:
-    """The regret of each policy, trial by trial."""
+    """The regret of each policy, trial by trial, as `simulate` and `Study.run` return it.
+
+    Start with `summary()`, `plot()` or `save(path)`.
+
+    Attributes
+    ----------
+    final_regret, regret : DataFrame
+        Regret at the horizon by trial, and its mean at each checkpoint.
+    shares : DataFrame
+        Each arm's share of the cases.
+    fairness, caps : DataFrame
+        The floors and the caps, beside the shares achieved.
+    oracle : str
+        What regret is measured against.
+    seed : int
+        The seed, also where it was drawn.
+    """
 
     def __init__(self, experiment: Experiment, trials: list[Trial]) -> None:
         self._experiment, self._trials = experiment, trials
@@ -35,6 +51,7 @@ class Result:
 
     @property
     def seed(self) -> int:
+        """The seed, also where it was drawn."""
         return self._experiment.seed
 
     @property
@@ -79,16 +96,25 @@ class Result:
         A floor is an `arm`'s own, or that of the arm which the oracle puts at a `rank`. `achieved`
         is the mean over the trials. A floor is a probability, so the `lowest` trial can fall short.
         """
-        return promises(self._experiment, self._trials)
+        return floor_table(self._experiment, self._trials)
+
+    @property
+    def caps(self) -> pd.DataFrame:
+        """Each `arm`'s `cap` and the share that it got: a row a cap and policy.
+
+        `achieved` is the mean over the trials. A cap is a probability, so the `highest` trial can
+        pass it.
+        """
+        return cap_table(self._experiment, self._trials)
 
     @property
     def oracle_totals(self) -> pd.DataFrame:
-        """The oracle's mean total at each checkpoint, with and without the floors.
+        """The oracle's mean total at each checkpoint, with and without the floors and caps.
 
-        `price` is their difference, and `share` is that as a part of the total without floors.
+        `price` is their difference, and `share` is that as a part of the total without them.
         """
         fair = np.mean([trial.oracle.totals for trial in self._trials], axis=0)
-        free = np.mean([trial.oracle.unfair_totals for trial in self._trials], axis=0)
+        free = np.mean([trial.oracle.unlimited_totals for trial in self._trials], axis=0)
         price, sign = free - fair, self._experiment.sign
         columns = {
             "with_floors": sign * fair,
@@ -100,12 +126,12 @@ class Result:
 
     @property
     def price_of_fairness(self) -> float:
-        """What the floors cost the oracle over the horizon. It is no part of the regret."""
+        """What floors and caps cost the oracle over the horizon. It is no part of the regret."""
         return float(self.oracle_totals["price"].iloc[-1])
 
     @property
     def price_of_fairness_share(self) -> float:
-        """The price of fairness as a part of the oracle's total without floors."""
+        """The price of fairness as a part of the oracle's total without floors or caps."""
         return float(self.oracle_totals["share"].iloc[-1])
 
     @property
@@ -154,9 +180,14 @@ class Result:
         return pd.DataFrame(columns, index=self._labels)
 
     def plot(self, ax: "Axes | None" = None, *, bounds: Bounds | None = None) -> "Figure":
-        """Draw mean regret with its 90% interval, on `ax` or on a new figure.
+        """Draw mean regret with its 90% interval.
 
-        `bounds` adds a line for each label, from a function of the horizon: see `upcurve.bounds`.
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; on a new figure by default.
+        bounds : mapping of str to function, optional
+            A line for each label, from a function of the horizon: see `upcurve.bounds`.
         """
         from upcurve._reports import regret
 
@@ -168,19 +199,37 @@ class Result:
         return regret.plot(ax, self.regret, self._margins(), self._unit(), theory)
 
     def plot_time(self, ax: "Axes | None" = None) -> "Figure":
-        """Draw each policy's final regret, ± a standard error, against its time a decision."""
+        """Draw each policy's final regret, ± a standard error, against its time a decision.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; on a new figure by default.
+        """
         from upcurve._reports import charts, timing
 
         return charts.on_axes(ax, lambda axes: timing.draw_against_regret(axes, self.summary()))
 
     def plot_arrivals(self, ax: "Axes | None" = None) -> "Figure":
-        """Draw final against provisional or pending outcomes over time (Tang et al., Figure 10)."""
+        """Draw final against provisional or pending outcomes over time (Tang et al., Figure 10).
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw; on a new figure by default.
+        """
         from upcurve._reports import regret
 
         return regret.plot_arrivals(ax, self.arrivals, self._unit())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the report: one HTML page that needs no other file."""
+        """Write the report: one HTML page that needs no other file.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        """
         from upcurve._reports import page, regret
 
         html = regret.report(
@@ -195,7 +244,9 @@ class Result:
             shares=self.shares,
             times=self.time_by_arms,
             unit=self._unit(),
-            promises=side_by_side(self.fairness, regret.MOST_ARMS_SHOWN),
+            limits=self._experiment.limits,
+            floors=side_by_side(self.fairness, regret.MOST_ARMS_SHOWN),
+            caps=side_by_side(self.caps, regret.MOST_ARMS_SHOWN),
             oracle_totals=self.oracle_totals if self._has_price() else None,
             arrivals=self.arrivals if self._experiment.delay else None,
         )
@@ -220,7 +271,7 @@ class Result:
         return self._by_step(stdtrit(trials - 1, 0.95) * errors)
 
     def _has_price(self) -> bool:
-        return bool(self._experiment.floors) and not np.isnan(self.price_of_fairness)
+        return bool(self._experiment.limits) and not np.isnan(self.price_of_fairness)
 
     def _unit(self) -> str:
         return self._trials[0].unit
@@ -237,10 +288,12 @@ class Result:
         }
         if experiment.floors:
             setup["Floors"] = repr(experiment.floors)
+        if experiment.caps:
+            setup["Caps"] = repr(experiment.caps)
         if self._has_price():
             price, share = self.price_of_fairness, self.price_of_fairness_share
-            part = "" if np.isnan(share) else f", or {share:.2%} of the best total without floors"
-            setup["Price of fairness"] = figure_text(price) + part
+            part = f", or {share:.2%} of the best total without {experiment.limits}"
+            setup["Price of fairness"] = figure_text(price) + ("" if np.isnan(share) else part)
         if experiment.delay:
             setup["Delay"] = experiment.delay._in_words()
         if experiment.lower_is_better:

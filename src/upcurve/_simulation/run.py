@@ -9,7 +9,7 @@ from pydantic import Field
 from upcurve._descriptions import checked
 from upcurve._engine.stream import settled_seed
 from upcurve._errors import InputError
-from upcurve._fairness import Floors
+from upcurve._fairness import Caps, Floors
 from upcurve._limits import MAX_WORKERS
 from upcurve._simulation.delay import Delay
 from upcurve._simulation.experiment import Experiment, Horizon, Lateness, Trials, labelled
@@ -30,6 +30,7 @@ def simulate(
     trials: int = 100,
     seed: int | None = None,
     floors: Floors | None = None,
+    caps: Caps | None = None,
     delay: Delay | int | None = None,
     lower_is_better: bool = False,
     oracle: Choice | None = None,
@@ -39,15 +40,52 @@ def simulate(
 ) -> Result:
     """Run each policy for `horizon` decisions, `trials` times, against the same luck.
 
-    A policy may be given by its name. A number for `delay` is `Delay(steps)`.
+    The numbers depend on the seed alone, not on where they are computed or on the other policies.
 
-    Regret is against the best single arm, unless arms share experience or some steadily get worse:
-    then it is against the best sequence of arms. `oracle="best-arm"` or `"dynamic"` insists on
-    one of the two. With floors or case types the oracle is the best fixed allocation.
+    Parameters
+    ----------
+    world : World
+        Where the outcomes come from.
+    policies : Policy, str, or a list or mapping of them
+        Policies or their names. A mapping's keys label them.
+    horizon : int
+        The decisions in a trial; in `worlds.Reneging`, the people.
+    trials : int, default 100
+        The runs of each policy.
+    seed : int, optional
+        Drawn if left out, and then given by `Result.seed`.
+    floors : Floors, optional
+        Each arm's least probability, for the policies and the oracle.
+    caps : Caps, optional
+        Each arm's greatest probability, for the policies and the oracle.
+    delay : Delay or int, optional
+        How late outcomes arrive. A number is `Delay(steps)`.
+    lower_is_better : bool, default False
+        Seek low outcomes.
+    oracle : {"best-arm", "dynamic"}, optional
+        Regret is against the best single arm, unless arms share experience or some steadily get
+        worse: then it is against the best sequence of arms. This insists on one of the two. With
+        floors, caps or case types the oracle is a fixed allocation, which `Result.oracle` names.
+    workers : int, optional
+        Threads; one for each core by default.
+    executor : concurrent.futures.Executor or Dask client, optional
+        Runs the trials in place of the threads.
+    progress : bool, optional
+        Whether to show a bar; by default, where standard error is a terminal.
 
-    The trials run on `workers` threads, one for each core by default, or on `executor`: any
-    `concurrent.futures.Executor` or Dask client. The numbers depend on the seed alone, not on
-    where they are computed or on the other policies.
+    Returns
+    -------
+    Result
+
+    Examples
+    --------
+    >>> import upcurve as uc
+    >>> world = uc.worlds.Bernoulli([0.3, 0.7])
+    >>> result = uc.simulate(world, ["UCB"], horizon=100, trials=5, seed=1, caps=uc.Caps(0.8))
+    >>> result.oracle
+    'the best fixed allocation within the caps'
+    >>> result.final_regret.shape
+    (5, 1)
     """
     experiment = Experiment(
         world=checked(world, World, "world"),
@@ -56,6 +94,7 @@ def simulate(
         trials=checked(trials, Trials, "trials"),
         seed=settled_seed(seed),
         floors=checked(floors, Floors | None, "floors") or Floors(),
+        caps=checked(caps, Caps | None, "caps") or Caps(),
         delay=checked(delay, Lateness, "delay"),
         lower_is_better=checked(lower_is_better, bool, "lower_is_better"),
         oracle=checked(oracle, Choice | None, "oracle"),

@@ -52,7 +52,7 @@ def added_up(parts: Sequence[Part], trials: Sequence[Trial]) -> Trial:
     oracle = Oracle(
         f"{names}, in each segment",
         total([trial.oracle.totals for trial in trials]),
-        total([trial.oracle.unfair_totals for trial in trials]),
+        total([trial.oracle.unlimited_totals for trial in trials]),
     )
     runs = [
         Run(

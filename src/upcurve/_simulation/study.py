@@ -12,7 +12,7 @@ import pydantic
 
 from upcurve._descriptions import Description, brief, checked, spelling
 from upcurve._errors import InputError
-from upcurve._fairness import Floors
+from upcurve._fairness import Caps, Floors
 from upcurve._simulation.experiment import Horizon, Lateness, Trials, labelled
 from upcurve._simulation.oracles import Choice
 from upcurve._simulation.result import Result
@@ -40,7 +40,19 @@ class Size(Description):
 
 
 class Study(Description):
-    """The arguments of `simulate`, with a title. `full` is the size that was published."""
+    """The arguments of `simulate` under a title, as `study` returns them.
+
+    Parameters
+    ----------
+    world, policies, horizon, trials, floors, caps, delay, lower_is_better, oracle
+        As in `simulate`.
+    seed : int, default 1
+        As in `simulate`, but fixed by default.
+    title, note : str, optional
+        They head the report.
+    full : mapping, optional
+        The `horizon` and `trials` that were published, for `run(full=True)`.
+    """
 
     world: World
     policies: Annotated[Mapping[str, Policy], pydantic.PlainValidator(_policies)]
@@ -49,6 +61,7 @@ class Study(Description):
     trials: Trials = 100
     seed: int = 1
     floors: Floors | None = None
+    caps: Caps | None = None
     delay: Lateness = None
     lower_is_better: bool = False
     oracle: Choice | None = None
@@ -63,12 +76,20 @@ class Study(Description):
         full: bool = False,
         **changes: Any,
     ) -> Result:
-        """Simulate, with any of `simulate`'s keywords changed.
+        """Simulate the study.
 
-        A name in `policies` is one of the study's labels, or else a kind of policy: the study's
-        first of that kind, or the default one for the world's family.
+        Parameters
+        ----------
+        policies : list or mapping of Policy or str, optional
+            In place of the study's own. A name is one of the study's labels, or else a kind
+            of policy:
+            the study's first of that kind, or the default one for the world's family.
+        full : bool, default False
+            Run the size that was published.
+        **changes
+            Any other keyword of `simulate`.
         """
-        names = "horizon", "trials", "seed", "floors", "delay", "lower_is_better", "oracle"
+        names = "horizon", "trials", "seed", "floors", "caps", "delay", "lower_is_better", "oracle"
         arguments = {name: getattr(self, name) for name in names}
         if full and self.full is not None:
             arguments |= self.full.to_dict()
@@ -106,7 +127,18 @@ class Study(Description):
 
 
 def study(name: str | os.PathLike[str]) -> Study:
-    """A bundled study by its name, or the one in a `.toml` file."""
+    """A bundled study by its name, or the one in a `.toml` file.
+
+    Parameters
+    ----------
+    name : str or path
+        One of the names that `upcurve simulate list` shows, or a file.
+
+    Examples
+    --------
+    >>> study("quickstart").run(horizon=50, trials=2, policies=["UCB"]).final_regret.shape
+    (2, 1)
+    """
     source = os.fspath(name) if isinstance(name, os.PathLike) else checked(name, str, "a study")
     data = read_toml(Path(source)) if source.lower().endswith(".toml") else _bundled(source)
     try:

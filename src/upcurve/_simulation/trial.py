@@ -10,14 +10,14 @@ from upcurve._descriptions import is_ours
 from upcurve._engine.protocol import SERIAL
 from upcurve._engine.stream import key_for
 from upcurve._errors import InputError
-from upcurve._simulation.cache_padding import spaced
-from upcurve._simulation.delay_queue import new_mail, with_room
+from upcurve._simulation.cache_padding import padded
+from upcurve._simulation.delay_queue import new_queue, with_room
 from upcurve._simulation.experiment import Experiment
 from upcurve._simulation.oracles import Oracle
 from upcurve._simulation.records import Run, Trial
 from upcurve._simulation.segments import Part, added_up, parts_of
 from upcurve._simulation.track import DONE, new_track
-from upcurve._simulation.trial_setup import Scene, scene_of
+from upcurve._simulation.trial_setup import TrialSetup, set_up
 from upcurve.policies import Policy
 from upcurve.policies._runtime import decision_key, start_run, unusable_scores
 from upcurve.worlds import Segments, World
@@ -36,29 +36,29 @@ class Player:
     """One policy, part of the way through one trial."""
 
     def __init__(
-        self, experiment: Experiment, scene: Scene, policy: Policy, trial: int, traced: int = 0
+        self, experiment: Experiment, setup: TrialSetup, policy: Policy, trial: int, traced: int = 0
     ) -> None:
-        _check_fit(policy, scene)
+        _check_fit(policy, setup)
         luck = _luck(experiment, trial)
         self.policy = policy
         self.key = decision_key(experiment.seed, trial)
         self.run = start_run(
-            policy, scene.setting, scene.floors, experiment.floors.best, scene.sharing
+            policy, setup.setting, setup.floors, experiment.floors.best, setup.sharing
         )
-        self.stage = scene.stage(luck)
-        self.mail = new_mail(experiment.delay, scene.setting.features, key_for(luck, "delays"))
+        self.inputs = setup.inputs(luck)
+        self.queue = new_queue(experiment.delay, setup.setting.features, key_for(luck, "delays"))
         self.track = new_track(experiment.checkpoints, traced)
         if is_ours(type(policy)):
-            own = self.run, self.stage, self.mail, self.track
-            self.run, self.stage, self.mail, self.track = spaced(own)
-        example = self.run, self.stage, self.mail, self.track, self.key, 0
-        self.loop = entry(scene.loop, *example, state=self.run.state, nogil=True)
+            own = self.run, self.inputs, self.queue, self.track
+            self.run, self.inputs, self.queue, self.track = padded(own)
+        example = self.run, self.inputs, self.queue, self.track, self.key, 0
+        self.loop = entry(setup.loop, *example, state=self.run.state, nogil=True)
         self.seconds = 0.0
 
     def play(self, steps: int) -> None:
-        if self.mail.delayed:
-            self.mail = with_room(self.mail)
-        if not self.loop(self.run, self.stage, self.mail, self.track, self.key, steps):
+        if self.queue.delayed:
+            self.queue = with_room(self.queue)
+        if not self.loop(self.run, self.inputs, self.queue, self.track, self.key, steps):
             raise unusable_scores(self.policy)
 
     def finish(self, report: Report) -> None:
@@ -79,11 +79,11 @@ class Trials:
     def __init__(self, experiment: Experiment, report: Report = lambda _: None) -> None:
         self.experiment = experiment
         self.report = report
-        self._latest: Scene | None = None
+        self._latest: TrialSetup | None = None
         self._split: tuple[World, list[Part], list[Trials]] | None = None
 
-    def scene(self, trial: int) -> Scene:
-        return self._scene(self._world(trial))
+    def setup(self, trial: int) -> TrialSetup:
+        return self._setup(self._world(trial))
 
     def _world(self, trial: int) -> World:
         rng = np.random.default_rng(key_for(self.experiment.seed, "world", trial))
@@ -96,11 +96,11 @@ class Trials:
             split = self._split = world, parts, [Trials(own, self.report) for own, _ in parts]
         return split[1:]
 
-    def _scene(self, world: World) -> Scene:
-        scene = self._latest
-        if scene is None or scene.world is not world:
-            scene = self._latest = scene_of(self.experiment, world, lambda: self.report(0))
-        return scene
+    def _setup(self, world: World) -> TrialSetup:
+        setup = self._latest
+        if setup is None or setup.world is not world:
+            setup = self._latest = set_up(self.experiment, world, lambda: self.report(0))
+        return setup
 
     def prepare(self) -> None:
         """Check and compile every policy before any of them runs."""
@@ -109,32 +109,32 @@ class Trials:
             for segment in self._segments(world)[1]:
                 segment.prepare()
             return
-        scene = self._scene(world)
+        setup = self._setup(world)
         for policy in self.experiment.policies.values():
-            _check_fit(policy, scene)
+            _check_fit(policy, setup)
         for policy in self.experiment.policies.values():
-            Player(self.experiment, scene, policy, 0)
+            Player(self.experiment, setup, policy, 0)
 
     def run(self, trial: int) -> Trial:
         world = self._world(trial)
         if isinstance(world, Segments):
             parts, segments = self._segments(world)
             return added_up(parts, [segment.run(trial) for segment in segments])
-        scene, policies = self._scene(world), self.experiment.policies.values()
-        oracle = scene.oracle(_luck(self.experiment, trial))
-        runs = [self._run(scene, oracle, policy, trial) for policy in policies]
-        names = tuple(arm.name for arm in scene.setting.arms)
-        unit = "people" if scene.sums_regret else "decisions"
-        return Trial(names, scene.floors, oracle, unit, runs)
+        setup, policies = self._setup(world), self.experiment.policies.values()
+        oracle = setup.oracle(_luck(self.experiment, trial))
+        runs = [self._run(setup, oracle, policy, trial) for policy in policies]
+        names = tuple(arm.name for arm in setup.setting.arms)
+        unit = "people" if setup.sums_regret else "decisions"
+        return Trial(names, setup.floors, np.array(setup.setting.caps), oracle, unit, runs)
 
-    def _run(self, scene: Scene, oracle: Oracle, policy: Policy, trial: int) -> Run:
-        player = Player(self.experiment, scene, policy, trial)
+    def _run(self, setup: TrialSetup, oracle: Oracle, policy: Policy, trial: int) -> Run:
+        player = Player(self.experiment, setup, policy, trial)
         player.finish(self.report)
         regret = player.track.totals
-        if not scene.sums_regret:
+        if not setup.sums_regret:
             regret = oracle.totals - self.experiment.sign * regret
             regret[np.abs(regret) <= _ROUNDING * np.abs(oracle.totals)] = 0
-        used_shapes = policy._uses_shapes(scene.setting.arms)
+        used_shapes = policy._uses_shapes(setup.setting.arms)
         pulls = player.run.tally.pulls
         return Run(regret, player.track.pending, pulls, player.seconds, used_shapes)
 
@@ -143,17 +143,17 @@ def _luck(experiment: Experiment, trial: int) -> int:
     return key_for(experiment.seed, "luck", trial)
 
 
-def _check_fit(policy: Policy, scene: Scene) -> None:
-    name, world = type(policy).__name__, type(scene.world).__name__
-    (low, high), (least, most) = policy.outcome_range(), scene.outcome_range
+def _check_fit(policy: Policy, setup: TrialSetup) -> None:
+    name, world = type(policy).__name__, type(setup.world).__name__
+    (low, high), (least, most) = policy.outcome_range(), setup.outcome_range
     if least < low or most > high:
         raise InputError(
             f"{name} takes outcomes from {low:g} to {high:g}, but {world} gives them from "
             f"{least:g} to {most:g}; give the policy the world's family"
         )
-    if policy._needs_context() and not scene.setting.features:
+    if policy._needs_context() and not setup.setting.features:
         raise InputError(f"{name} needs contexts, and {world} has none; use worlds.Reneging")
-    if policy._needs_threshold() and not scene.tells_thresholds:
+    if policy._needs_threshold() and not setup.tells_thresholds:
         raise InputError(f"{world} tells no thresholds, so {name} needs a threshold of its own")
-    if scene.sums_regret and policy._keeps_history(scene.setting.arms):
+    if setup.sums_regret and policy._keeps_history(setup.setting.arms):
         raise InputError(f"{name} keeps its history, and in {world} the rounds have no limit")

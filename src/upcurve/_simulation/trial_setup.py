@@ -11,9 +11,9 @@ from upcurve._arrays import Floats
 from upcurve._engine.stream import key_for, new_position
 from upcurve._errors import InputError
 from upcurve._simulation import oracles
-from upcurve._simulation.arm_loop import ArmStage, run_arms
+from upcurve._simulation.arm_loop import ArmTrialInputs, run_arms
 from upcurve._simulation.experiment import Experiment
-from upcurve._simulation.people_loop import TRUTH_ROWS, PeopleStage, Population, run_people
+from upcurve._simulation.people_loop import PeopleArrays, PeopleTrialInputs, Person, run_people
 from upcurve.policies import Setting
 from upcurve.policies._runtime import reach_of
 from upcurve.worlds import Reneging, World
@@ -21,7 +21,7 @@ from upcurve.worlds._base import ArmWorld
 
 
 @dataclass(frozen=True)
-class Scene:
+class TrialSetup:
     """All that the trials of one world have in common."""
 
     world: World
@@ -31,59 +31,67 @@ class Scene:
     outcome_range: tuple[float, float]
     tells_thresholds: bool
     loop: Callable[..., bool]
-    stage: Callable[[int], Any]
-    """A trial's stage, from the trial's key."""
+    inputs: Callable[[int], Any]
+    """A trial's inputs, from the trial's key."""
     oracle: Callable[[int], oracles.Oracle]
     """A trial's oracle, from the same key."""
     sums_regret: bool
     """Whether the loop sums regret itself, rather than expected outcomes."""
 
 
-def scene_of(experiment: Experiment, world: World, pause: Callable[[], None]) -> Scene:
+def set_up(experiment: Experiment, world: World, pause: Callable[[], None]) -> TrialSetup:
     if isinstance(world, Reneging):
-        return _people_scene(experiment, world)
+        return _people_setup(experiment, world)
     if isinstance(world, ArmWorld):
-        return _arm_scene(experiment, world, pause)
+        return _arm_setup(experiment, world, pause)
     raise InputError(f"{type(experiment.world).__name__}.draw must return a built-in world")
 
 
-def _arm_scene(experiment: Experiment, world: ArmWorld, pause: Callable[[], None]) -> Scene:
+def _setting_caps(caps: Floats) -> tuple[float, ...]:
+    return tuple(caps.tolist()) if caps.min() < 1 else ()
+
+
+def _arm_setup(experiment: Experiment, world: ArmWorld, pause: Callable[[], None]) -> TrialSetup:
     arms, sharing, sign = world._arms(), world._sharing(), experiment.sign
-    floors = experiment.floors._by_arm([arm.name for arm in arms])
+    names = [arm.name for arm in arms]
+    floors = experiment.floors._by_arm(names)
+    caps = experiment.caps._by_arm(names, floors=experiment.floors)
     reach = reach_of(arms, sharing, experiment.horizon)
-    ground = world._ground(reach)
+    arrays = world._as_arrays(reach)
     bonus = np.array([arm.bonus for arm in arms], float)
     problem = oracles.Problem(
-        curves=ground.curves,
-        case_shares=ground.case_shares,
+        curves=arrays.curves,
+        case_shares=arrays.case_shares,
         experience=np.array([arm.experience for arm in arms], float),
         bonus=bonus,
         sharing=sharing,
         sign=sign,
         floors=floors,
-        rank_floors=experiment.floors.best,
+        rank_floors=tuple(experiment.floors.best),
+        caps=caps,
         checkpoints=experiment.checkpoints,
         pause=pause,
     )
 
     oracle = oracles.solve(problem, experiment.oracle)
 
-    def stage(key: int) -> ArmStage:
+    def inputs(key: int) -> ArmTrialInputs:
         keys = np.random.default_rng(key).integers(2**63, size=len(arms) + 1)
         eligible, context = np.ones(len(arms), bool), np.empty((len(arms), 0))
-        return ArmStage(
-            ground, sign * bonus, keys[1:], int(keys[0]), new_position(), eligible, context
+        return ArmTrialInputs(
+            arrays, sign * bonus, keys[1:], int(keys[0]), new_position(), eligible, context
         )
 
     setting = Setting(
         arms=arms,
         horizon=experiment.horizon,
         sign=sign,
-        case_types=len(ground.case_shares),
+        case_types=len(arrays.case_shares),
         capacity=experiment.horizon,
         reach=reach,
+        caps=_setting_caps(caps),
     )
-    return Scene(
+    return TrialSetup(
         world=world,
         setting=setting,
         floors=floors,
@@ -91,19 +99,19 @@ def _arm_scene(experiment: Experiment, world: ArmWorld, pause: Callable[[], None
         outcome_range=world._outcome_range(),
         tells_thresholds=False,
         loop=run_arms,
-        stage=stage,
-        oracle=lambda key: oracle(stage(key).case_type_key),
+        inputs=inputs,
+        oracle=lambda key: oracle(inputs(key).case_type_key),
         sums_regret=False,
     )
 
 
-def _people_scene(experiment: Experiment, world: Reneging) -> Scene:
+def _people_setup(experiment: Experiment, world: Reneging) -> TrialSetup:
     if experiment.lower_is_better:
         raise InputError("in Reneging people leave after a low outcome, so lower cannot be better")
     if experiment.oracle == "dynamic":
         raise InputError('Reneging has an oracle of its own; leave out oracle="dynamic"')
     count, features = world.arms, len(world.mean_weights)
-    population = Population(
+    population = PeopleArrays(
         mean_weights=np.array(world.mean_weights, float),
         variance_weights=np.array(world.variance_weights, float),
         base_variance=world.base_variance,
@@ -118,8 +126,8 @@ def _people_scene(experiment: Experiment, world: Reneging) -> Scene:
         outcome_shift=world.outcome_shift,
     )
 
-    def stage(key: int) -> PeopleStage:
-        return PeopleStage(
+    def inputs(key: int) -> PeopleTrialInputs:
+        return PeopleTrialInputs(
             population=population,
             person_key=key_for(key, "people"),
             profile_key=key_for(key, "profiles"),
@@ -127,24 +135,26 @@ def _people_scene(experiment: Experiment, world: Reneging) -> Scene:
             position=new_position(),
             eligible=np.ones(count, bool),
             context=np.zeros((count, features)),
-            truth=np.zeros((TRUTH_ROWS, count)),
-            person=np.zeros(2),
+            person=Person(*np.zeros((2, 1)), *np.zeros((6, count))),
             tied=np.zeros(count + 1, np.int64),
         )
 
     arms = tuple(map(Arm, range(count)))
+    caps = _setting_caps(experiment.caps._by_arm(range(count), floors=experiment.floors))
     best = "fair allocation" if experiment.floors else "arm"
+    if caps:
+        best = f"arms in turn, within the {experiment.limits}"
     hidden = "" if world.tell_thresholds else ", not told their threshold"
     unknown = np.full(len(experiment.checkpoints), np.nan)
-    return Scene(
+    return TrialSetup(
         world=world,
-        setting=Setting(arms=arms, horizon=experiment.horizon, features=features),
+        setting=Setting(arms=arms, horizon=experiment.horizon, features=features, caps=caps),
         floors=experiment.floors._by_arm(range(count)),
         sharing=np.empty((0, 0)),
         outcome_range=(-np.inf, np.inf),
         tells_thresholds=world.tell_thresholds,
         loop=run_people,
-        stage=stage,
+        inputs=inputs,
         oracle=lambda _: oracles.Oracle(f"each person's best {best}{hidden}", unknown, unknown),
         sums_regret=True,
     )

@@ -17,6 +17,13 @@ class Curve(Description):
 
     A parameter left `None` is unknown, for a policy to learn. To add a curve, subclass this with
     its parameters as fields, and write `shape`.
+
+    Parameters
+    ----------
+    plateau : float, optional
+        The mean outcome with unlimited practice.
+    start : float or None, default 0
+        The mean outcome where the shape is 0.
     """
 
     _kinds: ClassVar[dict[str, type[Any]]] = {}
@@ -57,7 +64,24 @@ class Curve(Description):
 
 
 class Sigmoid(Curve):
-    """S-shaped: 1 / (1 + exp(−rate · (s − midpoint)))."""
+    """S-shaped: 1 / (1 + exp(−rate · (s − midpoint))).
+
+    Parameters
+    ----------
+    plateau : float, optional
+        The mean outcome with unlimited practice.
+    midpoint : float, optional
+        The experience at which it is halfway.
+    rate : float or None, default 1
+        How steep it is there.
+    start : float or None, default 0
+        The mean outcome where the shape is 0.
+
+    Examples
+    --------
+    >>> Sigmoid(plateau=0.8, midpoint=10)(10)
+    0.4
+    """
 
     midpoint: Number | None = None
     rate: Positive | None = 1
@@ -68,7 +92,22 @@ class Sigmoid(Curve):
 
 
 class Hyperbolic(Curve):
-    """Diminishing, with a long tail: s / (s + half_life)."""
+    """Diminishing, with a long tail: s / (s + half_life).
+
+    Parameters
+    ----------
+    plateau : float, optional
+        The mean outcome with unlimited practice.
+    half_life : float, optional
+        The experience at which it is halfway.
+    start : float or None, default 0
+        The mean outcome where the shape is 0.
+
+    Examples
+    --------
+    >>> Hyperbolic(plateau=1, half_life=10)([0, 10, 30]).tolist()
+    [0.0, 0.5, 0.75]
+    """
 
     half_life: Positive | None = None
 
@@ -77,7 +116,22 @@ class Hyperbolic(Curve):
 
 
 class Exponential(Curve):
-    """Diminishing: every `half_life` cases close half of the gap that is left."""
+    """Diminishing: every `half_life` cases close half of the gap that is left.
+
+    Parameters
+    ----------
+    plateau : float, optional
+        The mean outcome with unlimited practice.
+    half_life : float, optional
+        The cases that close half of the gap.
+    start : float or None, default 0
+        The mean outcome where the shape is 0.
+
+    Examples
+    --------
+    >>> round(Exponential(start=120, plateau=80, half_life=10)(20))
+    90
+    """
 
     half_life: Positive | None = None
 
@@ -86,7 +140,19 @@ class Exponential(Curve):
 
 
 class Power(Curve):
-    """The power law of practice: 1 − (1 + s / scale)^(−exponent)."""
+    """The power law of practice: 1 − (1 + s / scale)^(−exponent).
+
+    Parameters
+    ----------
+    plateau : float, optional
+        The mean outcome with unlimited practice.
+    exponent : float, optional
+        How quickly the gap closes.
+    scale : float or None, default 1
+        The cases that count as one unit of practice.
+    start : float or None, default 0
+        The mean outcome where the shape is 0.
+    """
 
     exponent: Positive | None = None
     scale: Positive | None = 1
@@ -96,7 +162,17 @@ class Power(Curve):
 
 
 class Ramp(Curve):
-    """A straight line that reaches the plateau after `length` cases."""
+    """A straight line that reaches the plateau after `length` cases.
+
+    Parameters
+    ----------
+    plateau : float, optional
+        The mean outcome with unlimited practice.
+    length : float, optional
+        The experience at which it levels off.
+    start : float or None, default 0
+        The mean outcome where the shape is 0.
+    """
 
     length: Positive | None = None
 
@@ -105,7 +181,15 @@ class Ramp(Curve):
 
 
 class Flat(Curve):
-    """No learning: at the plateau from the first case."""
+    """No learning: at the plateau from the first case.
+
+    Parameters
+    ----------
+    plateau : float, optional
+        The mean outcome.
+    start : float or None, default 0
+        It has no effect.
+    """
 
     def shape(self, experience: Floats) -> Floats:
         return np.ones_like(experience, dtype=float)

@@ -130,6 +130,11 @@ class Policy(Description):
         """Hear that someone left, after `learn` counts that outcome or before it takes it back."""
 
     @staticmethod
+    def _merits(state: Any, ask: Ask, merits: Floats) -> bool:
+        """After a `score` that gives weights: rank the arms for what caps leave, or say False."""
+        return False
+
+    @staticmethod
     def _leaders(
         state: Any, tally: Tally, rules: Rules, bounds: Bounds, ask: Ask, tied: Integers
     ) -> int:

@@ -16,7 +16,18 @@ from upcurve._errors import InputError, UpcurveError
 from upcurve._limits import MAX_CELLS
 from upcurve.policies._base import Feature, Policy, Setting
 
-_KERNELS = ("score", "use", "learn", "_mark", "_offered", "_leave", "_level", "_index", "_leaders")
+_KERNELS = (
+    "score",
+    "use",
+    "learn",
+    "_mark",
+    "_merits",
+    "_offered",
+    "_leave",
+    "_level",
+    "_index",
+    "_leaders",
+)
 
 
 def require(policy: Policy, feature: Feature, given_as: str) -> None:
@@ -100,6 +111,8 @@ def start_run(
         tied=np.zeros(count, np.int64),
         stream=Stream(new_position()),
         bounds=new_bounds(count if rules.lazy else 0),
+        merits=np.zeros(caps.size if gives_distribution else 0),
+        open_arms=np.zeros(caps.size, bool),
     )
     return PolicyRun(state, tally, rules, work)
 

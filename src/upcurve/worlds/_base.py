@@ -3,17 +3,20 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from upcurve._arms import Arm, Name, SharedExperience, positions, sharing_matrix
 from upcurve._arrays import Floats
-from upcurve._descriptions import Description, NonNegative, Number
+from upcurve._descriptions import CheckedAs, Description, NonNegative, Number
 from upcurve._engine import families
 from upcurve._limits import MAX_ARMS
 from upcurve.curves import Curve
 from upcurve.curves._packed import Packed
+
+Numbers = Annotated[Sequence[float] | Floats, CheckedAs(Sequence[Number])]
+NonNegatives = Annotated[Sequence[float] | Floats, CheckedAs(Sequence[NonNegative])]
 
 
 class World(Description):
@@ -25,14 +28,23 @@ class World(Description):
     _kinds: ClassVar[dict[str, type[Any]]] = {}
 
     def draw(self, rng: np.random.Generator) -> "World":
-        """The world of one trial."""
+        """The world of one trial.
+
+        Parameters
+        ----------
+        rng : numpy.random.Generator
+            The trial's own generator. Draw from no other, so that the seed fixes the run.
+        """
         return self
 
     def _family(self) -> str:
         return self.draw(np.random.default_rng(0))._family()
 
+    def _names(self) -> Sequence[str | int]:
+        return self.draw(np.random.default_rng(0))._names()
 
-class Ground(NamedTuple):
+
+class WorldArrays(NamedTuple):
     """A world of arms as the simulator's loop reads it."""
 
     family: int
@@ -51,9 +63,9 @@ class ArmWorld(World, abstract=True):
     """
 
     _: KW_ONLY
-    names: tuple[Name, ...] | None = None
-    experience: NonNegative | tuple[NonNegative, ...] = 0
-    bonus: Number | tuple[Number, ...] = 0
+    names: Sequence[Name] | None = None
+    experience: NonNegative | NonNegatives = 0
+    bonus: Number | Numbers = 0
     shared_experience: SharedExperience | None = None
     tell_shapes: bool = False
 
@@ -102,7 +114,7 @@ class ArmWorld(World, abstract=True):
                 f"{self._family()} mean is {allowed}"
             )
 
-    def _for_each_arm(self, values: float | tuple[float, ...]) -> Floats:
+    def _for_each_arm(self, values: float | Sequence[float] | Floats) -> Floats:
         return np.full(self._count(), values, float)
 
     def _names(self) -> Sequence[str | int]:
@@ -120,7 +132,7 @@ class ArmWorld(World, abstract=True):
         experience, bonus = self._for_each_arm(self.experience), self._for_each_arm(self.bonus)
         return tuple(map(Arm, self._names(), told, experience, bonus))
 
-    def _ground(self, reach: float) -> Ground:
+    def _as_arrays(self, reach: float) -> WorldArrays:
         """The world for experience up to `reach`."""
         code = families.CODES[self._family()]
-        return Ground(code, self._parameters(), self._packed(reach), self._case_shares())
+        return WorldArrays(code, self._parameters(), self._packed(reach), self._case_shares())

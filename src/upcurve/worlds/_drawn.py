@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal
 
@@ -19,7 +19,15 @@ from upcurve.worlds._rising import Rising
 
 
 class Between(Description):
-    """A uniform draw: on a `linear` or a `log` scale, or among the `whole` numbers."""
+    """A uniform draw, for a parameter of a `Drawn` world.
+
+    Parameters
+    ----------
+    low, high : float
+        The least and the greatest value.
+    scale : {"linear", "log", "whole"}, default "linear"
+        Uniform in the value, in its logarithm, or among the whole numbers.
+    """
 
     low: Number
     high: Number
@@ -42,13 +50,25 @@ class Between(Description):
 
 
 class Drawn(World):
-    """A `Rising` world of `arms` copies of `curve`, with the parameters in `ranges` drawn."""
+    """A `Rising` world whose arms are drawn anew each trial.
+
+    Parameters
+    ----------
+    curve : Curve
+        The curve that every arm copies.
+    arms : int
+        The number of arms.
+    ranges : mapping of str to Between
+        The curve's parameters that each arm draws.
+    names, family, sd, experience, tell_shapes
+        As in `Rising`.
+    """
 
     curve: Curve
     arms: Annotated[int, Field(ge=1, le=MAX_ARMS)]
     ranges: Mapping[str, Between]
     _: KW_ONLY
-    names: tuple[Name, ...] | None = None
+    names: Sequence[Name] | None = None
     family: Family = "bernoulli"
     sd: NonNegative = 1
     experience: NonNegative = 0
@@ -80,9 +100,15 @@ class Drawn(World):
 
 
 class OneOf(World):
-    """Each trial runs in one of these worlds, picked at random."""
+    """Each trial runs in one of these worlds, picked at random.
 
-    worlds: Annotated[tuple[World, ...], Field(min_length=1)]
+    Parameters
+    ----------
+    worlds : sequence of World
+        They are equally likely.
+    """
+
+    worlds: Annotated[Sequence[World], Field(min_length=1)]
 
     def draw(self, rng: np.random.Generator) -> World:
-        return self.worlds[rng.integers(len(self.worlds))].draw(rng)
+        return self.worlds[int(rng.integers(len(self.worlds)))].draw(rng)

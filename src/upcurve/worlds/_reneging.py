@@ -1,6 +1,7 @@
 """The world of Liu's section 3: people who leave after one bad outcome."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Literal
 
@@ -8,21 +9,37 @@ from pydantic import Field
 
 from upcurve._descriptions import Number, Positive, PositiveCount
 from upcurve._limits import MAX_ARMS, MAX_FEATURES, MAX_LIFETIME
-from upcurve.worlds._base import World
+from upcurve.worlds._base import Numbers, World
 
-Weights = Annotated[tuple[Number, ...], Field(min_length=1, max_length=MAX_FEATURES)]
+Weights = Annotated[Numbers, Field(min_length=1, max_length=MAX_FEATURES)]
 
 
 class Reneging(World):
     """People arrive in turn, and each stays until an outcome falls below their threshold.
 
-    For each person and arm, features x are uniform in the unit ball. An outcome is normal, with
-    mean `mean_weights`·x and variance `base_variance` + `variance_weights`·x. Thresholds are
-    uniform on `thresholds`. The horizon counts people, and regret is expected lifetime lost, or
-    with `objective="total"` the expected sum of outcomes lost.
+    For each person and arm, features x are uniform in the unit ball, and an outcome is normal.
+    The horizon counts people.
 
-    `profiles` limits people to that many sets of features, drawn anew each trial. The scales and
-    shifts change the units in which policies see features, outcomes and thresholds.
+    Parameters
+    ----------
+    mean_weights : sequence of float
+        An outcome's mean is `mean_weights`·x.
+    variance_weights : sequence of float
+        Its variance is `base_variance` + `variance_weights`·x.
+    arms : int, default 20
+        The number of arms.
+    base_variance : float, default 2
+        The variance where x is 0.
+    thresholds : (float, float), default (-1, 1)
+        People's thresholds are uniform on this range.
+    tell_thresholds : bool, default True
+        Whether policies and the oracle are told each person's.
+    objective : {"lifetime", "total"}, default "lifetime"
+        Regret is the expected lifetime lost, or the expected sum of outcomes lost.
+    profiles : int, optional
+        Limits people to this many sets of features, drawn anew each trial.
+    feature_scale, feature_shift, outcome_scale, outcome_shift : float
+        They change the units in which policies see features, outcomes and thresholds.
     """
 
     mean_weights: Weights
@@ -63,3 +80,6 @@ class Reneging(World):
 
     def _family(self) -> str:
         return "gaussian"
+
+    def _names(self) -> Sequence[int]:
+        return range(self.arms)

@@ -3,28 +3,36 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
+from typing import Annotated, Any, Protocol, cast
 
 import numpy as np
 
 from upcurve._arms import Name, positions
 from upcurve._arrays import Floats
-from upcurve._descriptions import Description, NonNegative, Number, Positive
+from upcurve._descriptions import CheckedAs, Description, NonNegative, Number, Positive
 from upcurve._engine.families import Family
 from upcurve._limits import MAX_CASE_TYPES, MAX_CELLS
 from upcurve.curves import Curve
 from upcurve.curves._packed import PLATEAU, Packed, pack, pack_tables
-from upcurve.worlds._base import ArmWorld
+from upcurve.worlds._base import ArmWorld, Numbers
 from upcurve.worlds._segments import Segments
 
 
 class CaseType(Description):
-    """A kind of case, with each arm's plateau for it; by default the curves' own.
+    """A kind of case in a `Rising` world.
 
-    It comes with a probability in proportion to `share`.
+    Parameters
+    ----------
+    name : str or int
+        What it is called.
+    plateaus : sequence of float, optional
+        Each arm's plateau for it; by default the curves' own.
+    share : float, default 1
+        It comes with a probability in proportion to this.
     """
 
     name: Name
-    plateaus: tuple[Number, ...] | None = None
+    plateaus: Numbers | None = None
     share: Positive = 1
 
 
@@ -41,14 +49,40 @@ class Changing(ArmWorld, abstract=True):
 
 
 class Rising(Changing):
-    """Each arm's mean follows its curve. `sd` is the noise of a Gaussian `family`.
+    """Each arm's mean follows its curve.
 
-    With `case_types`, an arm has a plateau for each, and one experience from them all.
+    Parameters
+    ----------
+    curves : sequence of Curve
+        One for each arm, with every parameter given.
+    case_types : sequence of CaseType, optional
+        An arm has a plateau for each, and one experience from them all.
+    family : {"bernoulli", "gaussian", "exponential", "poisson"}, default "bernoulli"
+        The distribution of the outcomes about their mean.
+    sd : float, default 1
+        The standard deviation of Gaussian outcomes.
+    names : sequence of str or int, optional
+        The arms' names; 0, 1, 2 and so on by default.
+    experience : float or sequence of float, default 0
+        What the arms have before the first case.
+    bonus : float or sequence of float, default 0
+        Added to the arms' values, as in `Arm`.
+    shared_experience : mapping, optional
+        `{practised: {other: gain}}`: what the other arm gains from each of those cases.
+    tell_shapes : bool, default False
+        Whether policies are told each curve's shape. They are never told its plateau.
+
+    Examples
+    --------
+    >>> from upcurve import curves
+    >>> world = Rising([curves.Flat(0.6), curves.Ramp(0.9, length=50)], names=["old", "new"])
+    >>> world.curves[1](25)
+    0.45
     """
 
-    curves: tuple[Curve, ...]
+    curves: Sequence[Curve]
     _: KW_ONLY
-    case_types: tuple[CaseType, ...] = ()
+    case_types: Sequence[CaseType] = ()
 
     def as_segments(self) -> Segments:
         """The same world with independent case types: each has its own policy and experience."""
@@ -64,7 +98,7 @@ class Rising(Changing):
         pairs = zip(self.curves, self._plateaus(kind), strict=True)
         return tuple(dataclasses.replace(curve, plateau=plateau) for curve, plateau in pairs)
 
-    def _plateaus(self, kind: CaseType) -> Sequence[float | None]:
+    def _plateaus(self, kind: CaseType) -> Sequence[float | None] | Floats:
         return [curve.plateau for curve in self.curves] if kind.plateaus is None else kind.plateaus
 
     def _check(self) -> None:
@@ -108,14 +142,29 @@ class Rising(Changing):
         return Packed(rows, tables)
 
 
-class Tabulated(Changing):
-    """`means[arm][s]` is the mean at experience s. Past its row's end an arm keeps its last."""
+class _Frame(Protocol):
+    """A pandas frame, without importing pandas."""
 
-    means: tuple[tuple[Number, ...], ...]
+    def __len__(self) -> int: ...
+    def to_numpy(self) -> Any: ...
+
+
+class Tabulated(Changing):
+    """Each arm's mean is read from a table.
+
+    Parameters
+    ----------
+    means : sequence of sequences of float, array or frame
+        `means[arm][s]` is the mean at experience s. Past its row's end an arm keeps its last.
+    family, sd, names, experience, bonus, shared_experience, tell_shapes
+        As in `Rising`.
+    """
+
+    means: Annotated[Sequence[Numbers] | Floats | _Frame, CheckedAs(Sequence[Sequence[Number]])]
 
     def _check(self) -> None:
         super()._check()
-        lengths = sorted({len(row) for row in self.means})
+        lengths = sorted({len(row) for row in cast(Any, self.means)})
         if len(lengths) > 1 or lengths[0] == 0:
             self._refuse(f"every arm needs the same number of means, at least 1, not {lengths}")
         self._check_means(np.array(self.means), "a mean")

@@ -1,27 +1,36 @@
 """Independent copies of a bandit, side by side."""
 
-from collections.abc import Mapping
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
 from upcurve._arms import Name
 from upcurve._arrays import Integers
-from upcurve._descriptions import Pairs, Positive, listing
+from upcurve._descriptions import CheckedAs, Pairs, Positive, listing
 from upcurve._limits import MAX_CASE_TYPES
 from upcurve.worlds._base import World
+
+_Worlds = Annotated[Mapping[Name, World], Field(min_length=1, max_length=MAX_CASE_TYPES), Pairs]
+_Shares = Annotated[Mapping[Name, Positive], Pairs]
 
 
 class Segments(World):
     """A world for each segment, with a policy and experience of its own (Tang et al., EC.5.2).
 
-    The horizon's cases are dealt to the segments in proportion to `shares`, equally by default,
-    and their regrets are added up. A delay counts the decisions of its own segment.
+    The segments' regrets are added up. A delay counts the decisions of its own segment.
+
+    Parameters
+    ----------
+    worlds : mapping of name to World
+        Each segment's world. All need the same arms.
+    shares : mapping of name to float, optional
+        The horizon's cases are dealt in proportion to these; equally by default.
     """
 
-    worlds: Annotated[Mapping[Name, World], Field(min_length=1, max_length=MAX_CASE_TYPES), Pairs]
-    shares: Annotated[Mapping[Name, Positive], Pairs] | None = None
+    worlds: Annotated[Mapping[Any, World], CheckedAs(_Worlds)]
+    shares: Annotated[Mapping[Any, float], CheckedAs(_Shares)] | None = None
 
     def _check(self) -> None:
         if self.shares is not None and set(self.shares) != set(self.worlds):
@@ -32,6 +41,9 @@ class Segments(World):
 
     def _family(self) -> str:
         return next(iter(self.worlds.values()))._family()
+
+    def _names(self) -> Sequence[str | int]:
+        return next(iter(self.worlds.values()))._names()
 
     def _cases(self, totals: Integers) -> Integers:
         """Each segment's part of each of these totals, by D'Hondt's rule: no part ever shrinks."""

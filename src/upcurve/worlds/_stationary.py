@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from upcurve._arrays import Floats
-from upcurve._descriptions import NonNegative, Number, Positive, PositiveCount
+from upcurve._descriptions import NonNegative, Positive, PositiveCount
 from upcurve.curves import Curve, Flat
 from upcurve.curves._packed import Packed, pack
-from upcurve.worlds._base import ArmWorld
+from upcurve.worlds._base import ArmWorld, NonNegatives, Numbers
 
 
 class Stationary(ArmWorld, abstract=True):
-    means: tuple[Number, ...]
+    means: Numbers
 
     def _check(self) -> None:
         super()._check()
@@ -29,16 +29,39 @@ class Stationary(ArmWorld, abstract=True):
 
 
 class Bernoulli(Stationary):
-    """Outcomes of 0 or 1."""
+    """Outcomes of 0 or 1.
+
+    Parameters
+    ----------
+    means : sequence of float
+        Each arm's chance of a 1.
+    names, experience, bonus, shared_experience, tell_shapes
+        As in `Rising`.
+
+    Examples
+    --------
+    >>> Bernoulli([0.66, 0.7], names=["plain", "photo"])
+    Bernoulli(means=(0.66, 0.7), names=('plain', 'photo'))
+    """
 
     def _family(self) -> str:
         return "bernoulli"
 
 
 class Gaussian(Stationary):
-    """Normal outcomes, with one standard deviation for all arms or one for each."""
+    """Normal outcomes.
 
-    sd: NonNegative | tuple[NonNegative, ...] = 1
+    Parameters
+    ----------
+    means : sequence of float
+        Each arm's mean.
+    sd : float or sequence of float, default 1
+        One standard deviation for all arms, or one for each.
+    names, experience, bonus, shared_experience, tell_shapes
+        As in `Rising`.
+    """
+
+    sd: NonNegative | NonNegatives = 1
 
     def _check(self) -> None:
         self._check_one_for_each_arm("sd")
@@ -52,21 +75,47 @@ class Gaussian(Stationary):
 
 
 class Exponential(Stationary):
-    """Exponential outcomes, given by their means and not their rates."""
+    """Exponential outcomes.
+
+    Parameters
+    ----------
+    means : sequence of float
+        Each arm's mean, not its rate.
+    names, experience, bonus, shared_experience, tell_shapes
+        As in `Rising`.
+    """
 
     def _family(self) -> str:
         return "exponential"
 
 
 class Poisson(Stationary):
-    """Counts."""
+    """Counts.
+
+    Parameters
+    ----------
+    means : sequence of float
+        Each arm's mean count.
+    names, experience, bonus, shared_experience, tell_shapes
+        As in `Rising`.
+    """
 
     def _family(self) -> str:
         return "poisson"
 
 
 class Binomial(Stationary):
-    """Successes in `trials` tries, given by their mean count and not their chance."""
+    """Successes in a number of tries.
+
+    Parameters
+    ----------
+    means : sequence of float
+        Each arm's mean count, not its chance.
+    trials : int
+        The tries in one case.
+    names, experience, bonus, shared_experience, tell_shapes
+        As in `Rising`.
+    """
 
     trials: PositiveCount
 
@@ -78,7 +127,17 @@ class Binomial(Stationary):
 
 
 class Gamma(Stationary):
-    """Gamma outcomes of one `shape`, given by their means."""
+    """Gamma outcomes.
+
+    Parameters
+    ----------
+    means : sequence of float
+        Each arm's mean.
+    shape : float
+        The shape that all arms share.
+    names, experience, bonus, shared_experience, tell_shapes
+        As in `Rising`.
+    """
 
     shape: Positive
 

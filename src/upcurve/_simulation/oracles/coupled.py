@@ -5,7 +5,6 @@ Each case type has one leading arm. An allocation is an array of case types by a
 """
 
 import itertools
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,10 +19,10 @@ from upcurve._simulation.oracles.problem import BLOCK, Problem, check_size, shap
 from upcurve.curves._packed import PLATEAU, START, Packed, mean_at
 
 # What one call from Python costs, in steps of a compiled sum.
-_CALL = 2_000
+CALL = 2_000
 
 
-class Plan(NamedTuple):
+class Allocations(NamedTuple):
     allocations: list[Floats]
     chosen: Integers
     """The allocation that is best with each checkpoint as the horizon."""
@@ -31,31 +30,39 @@ class Plan(NamedTuple):
     """The ranking of the first case type at the horizon."""
 
 
-def plan(problem: Problem, flat: bool) -> Plan:
-    horizon, kinds = float(problem.checkpoints[-1]), len(problem.case_shares)
-    if flat:
-        orders = [best_first(values) for values in flat_values(problem)]
-    else:
-        curves = range(kinds * problem.arms)
-        alone = np.array([totals(problem, curve, np.array([horizon])) for curve in curves])
-        orders = [best_first(values) for values in alone.reshape(kinds, -1)]
+def orders_by_worth(problem: Problem) -> list[Integers]:
+    """For each case type, the arms by what each would earn if it had every case."""
+    horizon, kinds = problem.checkpoints[-1:].astype(float), len(problem.case_shares)
+    alone = np.array([totals(problem, curve, horizon) for curve in range(kinds * problem.arms)])
+    return [best_first(values) for values in alone.reshape(kinds, -1)]
+
+
+def best_leaders(problem: Problem, orders: list[Integers], flat: bool = False) -> Integers:
+    """Each case type's leader, with each checkpoint as the horizon."""
     if flat or not leader_gets_most(problem):
-        leaders = np.tile([order[0] for order in orders], (len(problem.checkpoints), 1))
-    elif problem.shares_experience or any(problem.rank_floors[1:]):
-        leaders = _leaders_by_trial(problem, orders)
-    else:
-        leaders = _leaders_by_subsets(problem)
+        return np.tile([order[0] for order in orders], (len(problem.checkpoints), 1))
+    if problem.shares_experience or any(problem.rank_floors[1:]):
+        return _leaders_by_trial(problem, orders)
+    return _leaders_by_subsets(problem)
+
+
+def plan(problem: Problem, flat: bool) -> Allocations:
+    """Under caps, only for flat curves."""
+    orders = list(map(best_first, flat_values(problem))) if flat else orders_by_worth(problem)
+    leaders = best_leaders(problem, orders, flat)
     distinct, chosen = np.unique(leaders, axis=0, return_inverse=True)
     allocations = [_allocation(problem, orders, row) for row in distinct]
-    return Plan(allocations, chosen.ravel(), _led_by(leaders[-1, 0], orders[0]))
+    return Allocations(allocations, chosen.ravel(), led_by(leaders[-1, :1], orders[0]))
 
 
-def _led_by(leader: int, order: Integers) -> Integers:
-    return np.concatenate([[leader], order[order != leader]])
+def led_by(leaders: Integers, order: Integers) -> Integers:
+    return np.concatenate([leaders, order[~np.isin(order, leaders)]])
 
 
-def _allocation(problem: Problem, orders: list[Integers], leaders: Iterable[int]) -> Floats:
-    return np.array([shares_for(problem, ranking) for ranking in map(_led_by, leaders, orders)])
+def _allocation(problem: Problem, orders: list[Integers], leaders: Integers) -> Floats:
+    return np.array(
+        [shares_for(problem, ranking) for ranking in map(led_by, leaders[:, None], orders)]
+    )
 
 
 def expected_totals(problem: Problem, allocation: Floats) -> Floats:
@@ -74,7 +81,7 @@ def _leaders_by_trial(problem: Problem, orders: list[Integers]) -> Integers:
     kinds, horizon = len(orders), int(problem.checkpoints[-1])
     calls = kinds * (problem.arms if problem.floored else 1)
     check_size(
-        problem.arms**kinds * (kinds * horizon + calls * _CALL),
+        problem.arms**kinds * (kinds * horizon + calls * CALL),
         f"{problem.arms:,} arms and {kinds:,} case types over {horizon:,} decisions, with shared "
         "experience or floors for the second best,",
         "use fewer of them",
@@ -128,7 +135,7 @@ def _totals_by_set(problem: Problem, arm: int, flows: Floats) -> Floats:
     return np.asarray(problem.sign * means + problem.bonus[arm] * cases)
 
 
-def realised_totals(problem: Problem, best: Plan, case_type_key: int) -> Floats:
+def realised_totals(problem: Problem, best: Allocations, case_type_key: int) -> Floats:
     """The plan's totals on the case types that a trial really meets."""
     earned = np.zeros(len(problem.checkpoints))
     for number, allocation in enumerate(best.allocations):

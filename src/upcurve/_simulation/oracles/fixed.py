@@ -13,11 +13,18 @@ from upcurve.curves._packed import CODE, FIRST, PLATEAU, START, TABLE
 
 
 def shares_for(problem: Problem, ranking: Sequence[int] | Integers) -> Floats:
-    """The fair linear programme's solution (Tang et al., EC.11), for the best arms in order."""
+    """The fair linear programme's solution (Tang et al., EC.11), for the best arms in order.
+
+    Under caps the ranking holds every arm, and each takes what those before it cannot.
+    """
     shares = problem.floors.copy()
     for arm, floor in zip(ranking, problem.rank_floors, strict=False):
         shares[arm] = max(shares[arm], floor)
-    shares[ranking[0]] += 1 - shares.sum()
+    if not problem.capped:
+        shares[ranking[0]] += 1 - shares.sum()
+        return shares
+    room = (problem.caps - shares)[ranking]
+    shares[ranking] += np.clip(1 - shares.sum() - (room.cumsum() - room), 0, room)
     return shares
 
 

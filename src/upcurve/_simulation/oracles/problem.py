@@ -27,6 +27,7 @@ class Problem(NamedTuple):
     sign: float
     floors: Floats
     rank_floors: tuple[float, ...]
+    caps: Floats
     checkpoints: Integers
     pause: Callable[[], None]
     """Called between blocks of work; raises if the run was interrupted."""
@@ -40,6 +41,14 @@ class Problem(NamedTuple):
         return bool(self.floors.any() or any(self.rank_floors))
 
     @property
+    def capped(self) -> bool:
+        return bool(self.caps.min() < 1)
+
+    @property
+    def limited(self) -> bool:
+        return self.floored or self.capped
+
+    @property
     def shares_experience(self) -> bool:
         return bool(np.count_nonzero(self.sharing) > np.count_nonzero(self.sharing.diagonal()))
 
@@ -47,16 +56,19 @@ class Problem(NamedTuple):
         """The experience that an arm gains from a case of its own."""
         return float(self.sharing[arm, arm]) if len(self.sharing) else 1.0
 
-    def without_floors(self) -> "Problem":
-        return self._replace(floors=np.zeros(self.arms), rank_floors=())
+    def without_caps(self) -> "Problem":
+        return self._replace(caps=np.ones(self.arms))
+
+    def without_limits(self) -> "Problem":
+        return self.without_caps()._replace(floors=np.zeros(self.arms), rank_floors=())
 
 
 class Oracle(NamedTuple):
     name: str
     totals: Floats
     """The best total with each checkpoint as the horizon."""
-    unfair_totals: Floats
-    """The totals without floors."""
+    unlimited_totals: Floats
+    """The totals without floors or caps."""
     ranking: tuple[int, ...] = ()
     """The arms that hold the floors of the best at the horizon, where there is one ranking."""
 

@@ -193,5 +193,13 @@ class IDS(ConjugatePolicy):
         _assess(cache, count, leader, state.by_variance, sign)
         _mix(cache, count, leader, scores)
 
+    @staticmethod
+    def _merits(state: IDSState, ask: Ask, merits: Floats) -> bool:
+        """The posterior means, which `score` has just brought up to date."""
+        for arm in range(len(merits)):
+            tried = state.counts.used[ask.case_type, arm] > 0
+            merits[arm] = state.cache.tables.arms[MEAN, arm] if tried else math.inf
+        return True
+
     use = staticmethod(count_use)
     learn = staticmethod(count_outcome)

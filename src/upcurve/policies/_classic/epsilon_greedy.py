@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from upcurve._arrays import Floats
+from upcurve._compile.decorators import kernel
 from upcurve._descriptions import Share
 from upcurve._engine.protocol import Ask
 from upcurve._engine.samplers import Stream
@@ -18,6 +19,13 @@ class EpsilonGreedyState(NamedTuple):
     sign: float
     epsilon: float
     bonus: Floats
+
+
+@kernel
+def _value(state: EpsilonGreedyState, case_type: int, arm: int) -> float:
+    if not state.counts.used[case_type, arm]:
+        return math.inf
+    return float(state.sign * mean_of(state.counts, case_type, arm) + state.bonus[arm])
 
 
 class EpsilonGreedy(Policy):
@@ -37,10 +45,7 @@ class EpsilonGreedy(Policy):
     def score(state: EpsilonGreedyState, ask: Ask, scores: Floats, stream: Stream) -> None:
         best, ties, eligible = -math.inf, 0, 0
         for arm in range(len(scores)):
-            scores[arm] = math.inf
-            if state.counts.used[ask.case_type, arm]:
-                mean = mean_of(state.counts, ask.case_type, arm)
-                scores[arm] = state.sign * mean + state.bonus[arm]
+            scores[arm] = _value(state, ask.case_type, arm)
             if ask.eligible[arm]:
                 eligible += 1
                 if scores[arm] > best:
@@ -50,6 +55,12 @@ class EpsilonGreedy(Policy):
         for arm in range(len(scores)):
             greedy = (1 - state.epsilon) / ties if scores[arm] == best else 0.0
             scores[arm] = state.epsilon / eligible + greedy
+
+    @staticmethod
+    def _merits(state: EpsilonGreedyState, ask: Ask, merits: Floats) -> bool:
+        for arm in range(len(merits)):
+            merits[arm] = _value(state, ask.case_type, arm)
+        return True
 
     use = staticmethod(count_use)
     learn = staticmethod(count_outcome)
