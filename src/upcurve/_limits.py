@@ -16,6 +16,7 @@ MAX_SHARING_ARMS = 2_000
 # Information-directed sampling weighs every pair of arms at each decision.
 MAX_IDS_ARMS = 2_000
 MAX_FEATURES = 128
+MAX_SLATE = 1_000
 MAX_TRIALS = 100_000
 MAX_HORIZON = 10**10
 MAX_POLICIES = 100
@@ -27,6 +28,8 @@ MAX_MAGNITUDE = 1e15
 MAX_TABLE_VALUES = 200_000_000
 # The rounds that a simulated person can be expected to stay.
 MAX_LIFETIME = 1_000_000_000
+# Customers times arms times rounds, or cases times arms, in a simulated world that keeps them.
+MAX_WORLD_CELLS = 50_000_000
 MAX_WORKERS = 1_024
 MAX_STUDY_BYTES = 20_000_000
 

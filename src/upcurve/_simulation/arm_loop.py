@@ -56,8 +56,8 @@ def run_arms(
         arm = choose(run, ask, key, step)[0]
         if arm == NO_ARM:
             return False
-        case = next_case(run, arm, case_type, inputs.context[arm], True)
         hooks.offered(run.state, inputs.eligible)
+        case = next_case(run, arm, case_type, inputs.context[arm], True)
         take(run, case)
 
         mean = mean_at(arrays.curves, case_type * len(inputs.eligible) + arm, case.experience)

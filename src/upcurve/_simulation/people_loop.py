@@ -145,8 +145,8 @@ def run_people(
         arm = choose(run, asking(run.tally, inputs.eligible, 0, inputs.context, told), key, step)[0]
         if arm == NO_ARM:
             return False
-        case = next_case(run, arm, 0, inputs.context[arm], newcomer)
         hooks.offered(run.state, inputs.eligible)
+        case = next_case(run, arm, 0, inputs.context[arm], newcomer)
         take(run, case)
 
         seek(position, subkey(inputs.outcome_key, counters[DONE]), counters[ROUNDS])
