@@ -83,7 +83,7 @@ def test_the_report_stands_alone_and_labels_stay_text(tmp_path):
     result.save(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "&lt;script&gt;$x_$" in page
-    assert "<svg" in page
+    assert '<svg role="img"' in page
     assert not any(part in page for part in ("<script", "stylesheet", "src="))
 
 

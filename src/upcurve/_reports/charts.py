@@ -13,10 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from upcurve._forks import new_lock
-
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-GREY = "#66707a"
+from upcurve._reports.labels import printable, shortened
+from upcurve._reports.plots import COLOURS as COLOURS
+from upcurve._reports.plots import GREY as GREY
 
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # Text stays text, so the browser can draw any script.
@@ -33,15 +32,11 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
 }
 _STYLE_LOCK = new_lock()  # Matplotlib's settings are global.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def literal(text: object, longest: int = 40) -> str:
     """A user's text as a label that Matplotlib draws as it is, shortened in the middle to fit."""
-    label = _UNPRINTABLE.sub(" ", str(text))
-    if len(label) > longest:
-        tail = longest // 3
-        label = f"{label[: longest - tail - 1]}…{label[-tail:]}"
+    label = shortened(printable(text), longest)
     if label.startswith("_"):
         label = f"\u200b{label}"  # A legend would hide it.
     return label.replace("$", r"\$")

@@ -26,15 +26,18 @@ def _templates() -> jinja2.Environment:
 
 
 def render(template: str, /, **values: object) -> str:
-    """Fill in a file of `templates/`. Every value is escaped, except the charts of `to_svg`."""
+    """Fill in a file of `templates/`. Every value is escaped, except charts, which are `Markup`."""
     return _templates().get_template(template).render(values)
 
 
 def write_page(path: str | os.PathLike[str], html: str) -> None:
-    """Save a page whole or not at all: a failed write leaves an older page as it was."""
+    write_report(path, html.encode("utf-8", errors="replace"))
+
+
+def write_report(path: str | os.PathLike[str], content: bytes) -> None:
+    """Save a file whole or not at all: a failed write leaves an older one as it was."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"the report's path is {path!r}; give a file name such as 'report.html'")
-    content = html.encode("utf-8", errors="replace")
     try:
         target = Path(path).expanduser()
         if target.exists() and not target.is_file():
