@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from upcurve import InputError
-from upcurve._tables import cells, frames, read_curves, read_table, write_csv
+from upcurve._tables import cells, read_curves, read_table, write_csv
 
 CLEAN = """date,surgeon,survived,risk
 2024-01-02,Müller,1,1.5
@@ -204,13 +204,13 @@ def test_size_limits_hold_in_every_format(monkeypatch, form, limit):
 
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (path := tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(frames.MAX_TABLE_BYTES + 1)
+        file.truncate(cells.MAX_TABLE_BYTES + 1)
     with pytest.raises(InputError, match="limit of 500 MB"):
         read(path)
 
 
 def test_the_limit_counts_a_workbook_unpacked(monkeypatch):
-    monkeypatch.setattr(frames, "MAX_TABLE_BYTES", len(SAME["xlsx"]) + 1)
+    monkeypatch.setattr(cells, "MAX_TABLE_BYTES", len(SAME["xlsx"]) + 1)
     with pytest.raises(InputError, match="limit"):
         read(SAME["xlsx"])
 

@@ -1,5 +1,6 @@
 """The options of every command that reads a table."""
 
+import re
 from typing import Annotated, Any
 
 import typer
@@ -31,16 +32,25 @@ Success = Annotated[
 ]
 Where = Annotated[
     list[str] | None,
-    _option("--where", metavar="COL=VALUE", help="Use only the rows that match. Repeatable."),
+    _option(
+        "--where",
+        metavar="COL=VALUE",
+        help="Use only the rows that match. Also !=, >, >=, < and <=, in quotes. Repeatable.",
+    ),
 ]
 
 
 def parse_where(conditions: list[str] | None) -> dict[str, list[str]]:
-    """Values for one column are alternatives; different columns must all match."""
+    """`where=` for these conditions: an operator other than = ends the column's name."""
     values: dict[str, list[str]] = {}
     for condition in conditions or ():
-        column, equals, value = condition.partition("=")
-        if not equals or not column.strip():
-            raise InputError(f"--where takes COLUMN=VALUE, such as site=north, not {condition!r}.")
-        values.setdefault(column.strip(), []).append(value.strip())
+        # A name may hold < or >, as in "age>65=yes", so = is looked for first.
+        sign = re.search("[!<>]?=", condition) or re.search("[<>]", condition)
+        if sign is None or not (column := condition[: sign.start()].strip()):
+            raise InputError(
+                "--where takes COLUMN=VALUE, such as site=north, or a comparison in quotes, such "
+                f"as 'age>=18', not {condition!r}."
+            )
+        key = column if sign[0] == "=" else condition[: sign.end()].strip()
+        values.setdefault(key, []).append(condition[sign.end() :].strip())
     return values

@@ -1,20 +1,27 @@
 """Cells as a source gave them, before anyone has said what they mean."""
 
+import contextlib
+import datetime
+import decimal
+import numbers
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from upcurve._errors import InputError
-from upcurve._limits import MAX_TABLE_CELLS, MAX_TABLE_COLUMNS, MAX_TABLE_ROWS
+from upcurve._limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS, MAX_TABLE_COLUMNS, MAX_TABLE_ROWS
 
 Cell = str | int | float
+Cells: TypeAlias = "pd.Series[Any]"
+Text: TypeAlias = "pd.Series[str]"
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -23,6 +30,12 @@ Mask = NDArray[np.bool_]
 NO_VALUE = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "pending"]
 ) | frozenset("-–—?")
+# What stands for a formula's made-up result. Not #N/A, which people write for a blank.
+UNCALCULATED = "#UNCALCULATED!"
+ERRORS = frozenset(
+    [UNCALCULATED, "#NAME?"]
+    + [f"#{kind}!" for kind in ("REF", "VALUE", "DIV/0", "NUM", "NULL", "SPILL", "CALC", "ERROR")]
+)
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -62,47 +75,94 @@ def counted(number: int | np.integer, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def check_size(label: str, rows: int, columns: int) -> None:
-    for size, limit, unit in (
+def check_size(label: str, rows: int = 0, columns: int = 0, *, size: int = 0) -> None:
+    for amount, limit, unit in (
+        (size / 1e6, MAX_TABLE_BYTES / 1e6, "MB"),
         (rows, MAX_TABLE_ROWS, "rows"),
         (columns, MAX_TABLE_COLUMNS, "columns"),
         (rows * columns, MAX_TABLE_CELLS, "cells"),
     ):
-        if size > limit:
+        if amount > limit:
             raise InputError(
-                f"{label} has more than the limit of {limit:,} {unit}. "
+                f"{label} has more than the limit of {limit:,.0f} {unit}. "
                 "Keep only the rows and columns that you need."
             )
 
 
+def as_cell(value: object) -> Cell:
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if value is None or value is pd.NA or value is pd.NaT:
+        return ""
+    if isinstance(value, float | decimal.Decimal | np.floating):
+        return "" if value != value else int(value) if float(value).is_integer() else float(value)
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return as_cell(value / np.timedelta64(1, "s"))
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat().removesuffix("T00:00:00")
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def as_text(cells: Cells) -> Text:
+    if cells.dtype == object:  # Arrow cannot hold half of a surrogate pair
+        return pd.Series([str(cell).encode(errors="replace").decode() for cell in cells], dtype=str)
+    return cells.astype(str).fillna("")
+
+
+def is_blank(text: Text, among: Mask) -> Mask:
+    blank = np.zeros(len(text), dtype=bool)
+    blank[among] = text[among].str.lower().isin(NO_VALUE)
+    return blank
+
+
+def cast(text: Text, arrow_type: object) -> NDArray[Any] | None:
+    """Arrow's reading of the cells, if it can read all but the blanks."""
+    array = pa.array(text)
+    for has_blanks in False, True:  # looking for them takes longer than reading
+        if has_blanks:
+            array = pa.array(text.mask(text.str.lower().isin(NO_VALUE)))
+        with contextlib.suppress(pa.ArrowInvalid):
+            array[:100].cast(arrow_type)  # failing a million times is slow
+            return np.array(array.cast(arrow_type).to_numpy(zero_copy_only=False))
+    return None
+
+
 @dataclass
 class Column:
-    """Either an array of numbers (NaN for a blank) or one of `Cell` objects ("" for a blank)."""
+    """A column costs nothing until it is used: only then is `load` called for its values."""
 
     name: str
-    cells: NDArray[Any]
+    load: Callable[[], Cells]
     is_categorical: bool = False
-    is_time: bool = False  # the numbers are seconds since 1970
-    has_zone: bool = False
+
+    @cached_property
+    def cells(self) -> Cells:
+        """Numbers or times in a NumPy type; else text or `Cell` objects, with "" for a blank."""
+        values = self.load()
+        if isinstance(values.dtype, pd.StringDtype):
+            return values.fillna("").str.strip()
+        if values.dtype.kind in "iufM":
+            return values
+        return pd.Series(list(map(as_cell, values.tolist())), dtype=object)
 
     @property
-    def is_numeric(self) -> bool:
-        return bool(self.cells.dtype != object)
+    def is_time(self) -> bool:
+        return bool(self.cells.dtype.kind == "M")
 
     @cached_property
     def distinct(self) -> tuple[Integers, list[Cell]]:
-        """Each row's index into the different cells, so that each is parsed only once."""
+        """Each row's index into the different cells, so that each is looked at only once."""
         codes, values = pd.factorize(self.cells, use_na_sentinel=False)
-        cells = [c.strip() if isinstance(c, str) else self._tidy(c) for c in values.tolist()]
-        return codes.astype(np.int64, copy=False), cells
+        if isinstance(values, pd.DatetimeIndex) and values.tz:
+            values = values.tz_convert(None)
+        return codes, list(map(as_cell, values.tolist()))
 
-    def _tidy(self, cell: float) -> Cell:
-        if cell != cell:
-            return ""
-        if self.is_time:
-            moment = pd.Timestamp(cell, unit="s").round("us")
-            return moment.isoformat().removesuffix("T00:00:00")
-        return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+    def sample(self, positions: Integers | slice) -> "Column":
+        return Column(self.name, lambda: self.load().iloc[positions])
 
 
 @dataclass
@@ -116,6 +176,7 @@ class Sheet:
     warnings: list[str] = field(default_factory=list)
     separator: str | None = None
     is_file: bool = False
+    counts_days_from_1904: bool = False
 
     def called(self, name: object) -> list[Column]:
         """The columns of this very name, else those that differ from it in case or spacing."""
@@ -138,17 +199,16 @@ class Parsed:
     bad: Mask
     expected: str
     notes: tuple[str, ...] = ()
-    is_time: bool = False
-    is_local: Mask | None = None  # times with no zone
+    is_local: Mask | None = None  # only for times: those with no zone
 
     def by_row(self, codes: Integers) -> "Parsed":
         local = None if self.is_local is None else self.is_local[codes]
-        return replace(self, values=self.values[codes], bad=self.bad[codes], is_local=local)
+        return Parsed(self.values[codes], self.bad[codes], self.expected, self.notes, local)
 
 
 class AmbiguousCellError(Exception):
-    """The distinct cell at `index` can be read in two ways; the table adds where it is."""
+    """The first cell that `where` marks can be read in two ways; the table adds its row."""
 
-    def __init__(self, index: int, advice: str) -> None:
+    def __init__(self, where: Mask, advice: str) -> None:
         super().__init__(advice)
-        self.index = index
+        self.where = where

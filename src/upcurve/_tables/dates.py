@@ -1,61 +1,117 @@
 """Dates and times in their common spellings, as seconds since 1970 by their own clock."""
 
-import datetime
-import math
 import re
-from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+import pyarrow as pa
 
-from upcurve._tables.cells import NO_VALUE, AmbiguousCellError, Cell, Floats, Integers, Parsed
+from upcurve._tables.cells import (
+    AmbiguousCellError,
+    Cells,
+    Floats,
+    Mask,
+    Parsed,
+    Text,
+    cast,
+    is_blank,
+)
 
-_DAY = 86_400
-_UNIX_DAY_ZERO = datetime.date(1970, 1, 1)
-_SPREADSHEET_DAYS_BEFORE_UNIX = 25_569
+_EXPECTED = "expected a date such as 2024-01-31"
+_HOUR, DAY = 3600, 86_400
+# Not strptime's, which follow the locale.
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
 _MONTHS = {
-    name[:length]: number
+    name[:length]: f" m{number} "
     for number, name in enumerate(_MONTH_NAMES.split(), 1)
     for length in (3, 4, None)
 }
 _FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|t|[年月日년월일]")
-_YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?!\d)")
-_TIME = re.compile(
-    r"(\d\d?):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?\s?(?:([ap])\.?m\.?)?"
-    r"\s?(?:z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?"
-)
-_ZONE = re.compile(r"[\dT ]\d\d?:\d\d.*(z|utc|gmt|[+-]\d\d:?\d*)$", re.IGNORECASE)
+_FORMATS = "%Y %m %d,%Y %m,%Y m%m %d,%Y m%m,m%m %Y,%d m%m %Y,m%m %d %Y,%d m%m %y,m%m %d %y"
+_YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(?:\d{4}|\d\d)(?:\D|$)"
+_ZONE = r"(?:\dt|\d{4}-\d\d-\d\d |:)[\d.,]+\s?(?:[ap]\.?m\.?\s?)?(?:z|utc|gmt|[+-]\d\d)"
 
 
-def parse_dates(cells: Sequence[Cell], day_first: bool | None) -> Parsed:
-    """Read one column's distinct cells."""
-    texts = np.array([str(cell) for cell in cells], dtype=object)
-    values = np.full(len(cells), np.nan)
-    is_iso = np.array([text[4:5] == text[7:8] == "-" for text in texts.tolist()], dtype=bool)
-    values[is_iso] = _iso_seconds(texts[is_iso])
+def parse_dates(text: Text, day_first: bool | None) -> Parsed:
+    for zone in None, "UTC":
+        if (moments := cast(text, pa.timestamp("us", zone))) is not None:
+            is_local = np.full(len(text), zone is None)
+            return Parsed(_seconds(moments), np.zeros_like(is_local), _EXPECTED, (), is_local)
 
+    values = _iso(text.where(text.str.match(r"\d{4}-\d\d-")))
+    text = text.str.lower()
+    rest = text.where(np.isnan(values) & (text.str.len() < 100), "")
     # Even a long log has few different days and times of day, so they are parsed apart.
-    others = np.flatnonzero(np.isnan(values))
-    cuts = list(map(_time_start, rest := texts[others].tolist()))
-    day_codes, days = _distinct([text[:cut] for text, cut in zip(rest, cuts, strict=True)])
-    time_codes, times = _distinct([text[cut:] for text, cut in zip(rest, cuts, strict=True)])
+    day_codes, days = _distinct(rest.str.replace(r"\d\d?:.*", "", regex=True))
+    time_codes, times = _distinct(rest.str.replace(r"^[^:]*?(\d\d?:|$)", r"\1", regex=True))
+    first, second = days.str.extract(_YEAR_LAST).astype(np.float64).to_numpy().T
     if day_first is None:
-        day_first = _evident_day_first(days, lambda day: int(others[np.argmax(day_codes == day)]))
-    midnights = np.array([_midnight(day, day_first) for day in days])
-    values[others] = midnights[day_codes] + np.array(list(map(_time_of_day, times)))[time_codes]
+        for_day, for_month = (first > 12) & (second <= 12), (second > 12) & (first <= 12)
+        either = (first != second) & (np.maximum(first, second) <= 12)
+        if either.any() and not (for_day | for_month).any():
+            raise AmbiguousCellError(
+                either[day_codes],
+                "could have the day or the month first, and no date in the column shows which. "
+                "Say so with --day-first or --month-first (day_first=True or False in Python).",
+            )
+        day_first = bool(for_day.sum() >= for_month.sum())
+    spelled = _midnights(days, day_first)[day_codes] + _times_of_day(times)[time_codes]
+    values = np.where(np.isnan(values), spelled, values)
+    notes = () if np.isnan(first).all() else (_reading(day_first),)
+    is_local = ~text.str.contains(_ZONE).to_numpy()
+    expected = ", and ".join([_EXPECTED, *notes])
+    return Parsed(values, _bad(text, values), expected, notes, is_local)
 
-    bad = np.isnan(values)
-    bad[bad] = [text.lower() not in NO_VALUE for text in texts[bad]]
-    notes: tuple[str, ...] = ()
-    if any(map(_YEAR_LAST.match, days)):
-        notes = (f"dates read with the {'day' if day_first else 'month'} first",)
-    expected = ", and ".join(["expected a date such as 2024-01-31", *notes])
-    is_local = np.array([not _ZONE.search(text) for text in texts.tolist()], dtype=bool)
-    return Parsed(values, bad, expected, notes, is_time=True, is_local=is_local)
+
+def parse_times_of_day(text: Text) -> Parsed:
+    """Seconds since midnight."""
+    clocks = text.str.lower().str.replace(r"^(\d\d?) ?([ap])", r"\1:00\2", regex=True)
+    values = _times_of_day(clocks.where(clocks.str.contains(":"), "x"))
+    return Parsed(values, _bad(text, values), "expected a time of day such as 2:05 PM")
+
+
+def typed_times(moments: Cells) -> Parsed:
+    is_local = np.full(len(moments), moments.dt.tz is None)
+    return Parsed(_seconds(moments), np.zeros_like(is_local), _EXPECTED, (), is_local)
+
+
+def digits_as_dates(numbers: Parsed, day_first: bool) -> Parsed | None:
+    """310124 and 31012024, with or without a leading 0, if the whole column is written so."""
+    known = numbers.values[~np.isnan(numbers.values)]
+    low, high = known.min(initial=np.inf), known.max(initial=0)
+    are_serials = 36_526 <= low <= high < 50_000  # a spreadsheet's, for the years 2000 to 2036
+    if are_serials or not 10_100 <= low <= high < 1e8 or (known % 1).any():
+        return None
+    width, year = (6, "%y") if high < 1e6 else (8, "%Y")
+    codes, digits = pd.factorize(known.astype(np.int64))
+    form = ("%d%m" if day_first else "%m%d") + year
+    seconds = _by_format(pd.Series(digits).astype(str).str.zfill(width), form)
+    if not (np.abs(seconds) < 4.7e9).all():
+        return None
+    values = numbers.values.copy()
+    values[~np.isnan(values)] = seconds[codes]
+    return Parsed(values, numbers.bad, _EXPECTED, (_reading(day_first),), ~numbers.bad)
+
+
+def numbers_as_dates(numbers: Parsed, from_1904: bool) -> Parsed:
+    """Numbers in a column of times. Each form is known by its size, for the years 1954 to 2118."""
+    values, serial_of_1970 = numbers.values, 24_107 if from_1904 else 25_569
+    seconds = np.full(len(values), np.nan)
+    notes = []
+    for low, high, form, convert in (
+        (20_000, 80_000, "spreadsheet dates", lambda x: (x - serial_of_1970) * DAY),
+        (19_540_101, 21_181_232, "YYYYMMDD", lambda x: _iso(pd.Series(x).map("{:.0f}".format))),
+        (1e8, 4.7e9, "Unix seconds", lambda x: x),
+        (1e11, 4.7e12, "Unix milliseconds", lambda x: x / 1000),
+    ):
+        inside = (low <= values) & (values < high)
+        if inside.any():
+            seconds[inside] = np.round(convert(values[inside]), 3)
+            notes.append(f"numbers read as {form}")
+    bad = numbers.bad | (np.isnan(seconds) & ~np.isnan(values))
+    return Parsed(seconds, bad, _EXPECTED, tuple(notes), values < 1e8)
 
 
 def from_local(seconds: Floats) -> Floats:
@@ -66,116 +122,52 @@ def from_local(seconds: Floats) -> Floats:
     return np.add(seconds, offsets.take(codes), dtype=np.float64)
 
 
-def numbers_as_dates(numbers: Parsed) -> Parsed:
-    """Numbers in a column of times. Each form is known by its size, for the years 1954 to 2118."""
-    values = numbers.values
-    seconds = np.full(len(values), np.nan)
-    notes = []
-    for low, high, form, convert in (
-        (20_000, 80_000, "spreadsheet dates", lambda x: (x - _SPREADSHEET_DAYS_BEFORE_UNIX) * _DAY),
-        (19_540_101, 21_181_232, "YYYYMMDD", lambda x: _iso_seconds([f"{n:.0f}" for n in x])),
-        (1e8, 4.7e9, "Unix seconds", lambda x: x),
-        (1e11, 4.7e12, "Unix milliseconds", lambda x: x / 1000),
-    ):
-        inside = (low <= values) & (values < high)
-        if inside.any():
-            seconds[inside] = np.round(convert(values[inside]), 3)
-            notes.append(f"numbers read as {form}")
-    bad = numbers.bad | (np.isnan(seconds) & ~np.isnan(values))
-    return Parsed(
-        seconds, bad, "expected a date such as 2024-01-31", tuple(notes), True, values < 1e8
-    )
+def _bad(text: Text, values: Floats) -> Mask:
+    return np.isnan(values) & ~is_blank(text, np.isnan(values))
 
 
-def unix_seconds(moments: "pd.Series[pd.Timestamp]") -> Floats:
-    naive = moments if moments.dt.tz is None else moments.dt.tz_convert(None)
-    since = naive.to_numpy().astype("datetime64[us]") - np.datetime64(0, "us")
-    return np.array(since / np.timedelta64(1, "s"), dtype=np.float64)
+def _reading(day_first: bool) -> str:
+    return f"dates read with the {'day' if day_first else 'month'} first"
 
 
-def _iso_seconds(texts: ArrayLike) -> Floats:
-    series = pd.Series(np.asarray(texts), dtype=object)
-    return unix_seconds(
-        pd.to_datetime(series, format="ISO8601", utc=True, errors="coerce", cache=False)
-    )
+def _seconds(moments: "Cells | np.ndarray") -> Floats:
+    since = np.asarray(moments, dtype="datetime64[us]") - np.datetime64(0, "us")
+    return np.asarray(since / np.timedelta64(1, "s"), dtype=np.float64)
 
 
-def _time_start(text: str) -> int:
-    colon = text.find(":")
-    if colon < 2:
-        return len(text)
-    return colon - 2 if text[colon - 2].isdigit() else colon - 1
+def _by_format(text: Text, form: str) -> Floats:
+    return _seconds(pd.to_datetime(text, format=form, utc=True, errors="coerce", cache=False))
 
 
-def _distinct(texts: list[str]) -> tuple[Integers, list[str]]:
-    codes, distinct = pd.factorize(np.array(texts, dtype=object))
-    return codes, [text.lower() for text in distinct]
+def _iso(text: Text) -> Floats:
+    # One time in nanoseconds would narrow the whole column to the years 1677 to 2262.
+    return _by_format(text.str.replace(r"(\.\d{6})\d+", r"\1", regex=True), "ISO8601")
 
 
-def _evident_day_first(days: list[str], cell_of: Callable[[int], int]) -> bool:
-    day_votes = month_votes = 0
-    either = None
-    for index, text in enumerate(days):
-        if parts := _YEAR_LAST.match(text):
-            first, second = int(parts[1]), int(parts[2])
-            day_votes += first > 12 >= second
-            month_votes += second > 12 >= first
-            if either is None and first != second and max(first, second) <= 12:
-                either = index
-    if either is not None and not day_votes and not month_votes:
-        raise AmbiguousCellError(
-            cell_of(either),
-            "could have the day or the month first, and no date in the column shows which. "
-            "Say so with --day-first or --month-first (day_first=True or False in Python).",
-        )
-    return day_votes >= month_votes
+def _distinct(text: Text) -> tuple[np.ndarray, Text]:
+    codes, distinct = pd.factorize(text)
+    return codes, pd.Series(distinct, dtype=str)
 
 
-def _time_of_day(text: str) -> float:
-    time = _TIME.fullmatch(text)
-    if time is None:
-        return math.nan if text else 0
-    hour = int(time[1])
-    if hour > (12 if time[4] else 23):
-        return math.nan
-    if time[4]:
-        hour = hour % 12 + 12 * (time[4] == "p")
-    minutes = hour * 60 + int(time[2])
-    if time[5]:
-        minutes -= (1 if time[5] == "+" else -1) * (int(time[6]) * 60 + int(time[7] or 0))
-    return minutes * 60 + float((time[3] or "0").replace(",", "."))
+def _midnights(days: Text, day_first: bool) -> Floats:
+    def respell(word: re.Match[str]) -> str:
+        return " " if _FILLER.fullmatch(word[0]) else _MONTHS.get(word[0], "x")
+
+    days = days.mask(days.str.fullmatch(r"\d{4}[.,]\d+"), "")  # a decimal, not a year and a month
+    days = days.str.replace(r"[^\W\d]+", respell, regex=True)
+    days = days.str.replace(r"\W+", " ", regex=True).str.strip()
+    year_last = "%d %m" if day_first else "%m %d"
+    seconds = np.full(len(days), np.nan)
+    for form in *_FORMATS.split(","), f"{year_last} %Y", f"{year_last} %y":
+        left = np.isnan(seconds)
+        seconds[left] = _by_format(days[left], form)
+    return seconds
 
 
-def _midnight(text: str, day_first: bool) -> float:
-    if len(text) > 64:
-        return math.nan
-    numbers = re.findall(r"\d+", text)
-    words = [word for word in re.findall(r"[^\W\d]+", text) if not _FILLER.fullmatch(word)]
-    year_first = bool(numbers) and len(numbers[0]) == 4
-    if len(words) == 1 and words[0] in _MONTHS:
-        month = str(_MONTHS[words[0]])
-        if len(numbers) == 2:
-            year, day = numbers if year_first else reversed(numbers)
-        elif len(numbers) == 1 and year_first:
-            year, day = numbers[0], "1"
-        else:
-            return math.nan
-    elif words:
-        return math.nan
-    elif year_first and len(numbers) == 3:
-        year, month, day = numbers
-    elif year_first and len(numbers) == 2 and "." not in text and "," not in text:
-        (year, month), day = numbers, "1"
-    elif len(numbers) == 3 and _YEAR_LAST.match(text):
-        day, month, year = numbers
-        if not day_first:
-            day, month = month, day
-    else:
-        return math.nan
-    # Two-digit years turn over as they do in strptime.
-    century = 0 if len(year) != 2 else 2000 if int(year) < 69 else 1900
-    try:
-        date = datetime.date(century + int(year), int(month), int(day))
-    except (ValueError, OverflowError):
-        return math.nan
-    return float((date - _UNIX_DAY_ZERO).days * _DAY)
+def _times_of_day(times: Text) -> Floats:
+    clock = times.mask(times == "", "0:00").str.replace(",", ".")
+    seconds = _iso("1970-01-01 " + clock.str.replace(r"[ap]\.?m\.?|z|utc|gmt| ", "", regex=True))
+    is_am, is_pm = (times.str.contains(rf"\d ?{half}\.?m").to_numpy() for half in "ap")
+    is_twelve = times.str.startswith("12:").to_numpy()
+    seconds += 12 * _HOUR * (is_pm.astype(int) - (is_twelve & (is_am | is_pm)))
+    return np.where((is_am | is_pm) & times.str.match(r"1[3-9]|2\d"), np.nan, seconds)

@@ -1,44 +1,17 @@
-"""Tables whose cells already have types: pandas and Polars frames, and Parquet files."""
+"""Tables whose cells already have types: frames, records and Parquet files."""
 
-import datetime
-import decimal
 import io
-import numbers
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from pandas.api import types
+import pyarrow as pa
 
 from upcurve._errors import InputError
-from upcurve._limits import MAX_TABLE_BYTES
-from upcurve._tables.cells import Cell, Column, Sheet, check_size
-from upcurve._tables.dates import unix_seconds
-
-
-def as_cell(value: object) -> Cell:
-    if isinstance(value, str):
-        return str(value)
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if value is None or value is pd.NA or value is pd.NaT:
-        return ""
-    if isinstance(value, numbers.Integral):
-        return int(value)
-    if isinstance(value, numbers.Real | decimal.Decimal):
-        return float(value) if value == value else ""
-    if isinstance(value, datetime.timedelta):
-        return value.total_seconds()
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat().removesuffix("T00:00:00")
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-
-
-def as_cells(values: Sequence[object]) -> NDArray[np.object_]:
-    cells = [v if type(v) in (str, int, float) and v == v else as_cell(v) for v in values]
-    return np.array(cells, dtype=object)
+from upcurve._tables.cells import Cells, Column, Sheet, check_size, shown
 
 
 def read_pandas(label: str, frame: pd.DataFrame) -> Sheet:
@@ -56,57 +29,86 @@ def read_pandas(label: str, frame: pd.DataFrame) -> Sheet:
 
 
 def read_polars(label: str, frame: Any) -> Sheet:
-    # Not through to_pandas(), which needs pyarrow.
     check_size(label, *frame.shape)
-    columns = []
-    for series in frame.get_columns():
+
+    def load(series: Any) -> Cells:
         if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
-            columns.append(Column(series.name.strip(), series.to_numpy()))
-        else:
-            categorical = str(series.dtype).startswith(("Categorical", "Enum"))
-            columns.append(Column(series.name.strip(), as_cells(series.to_list()), categorical))
+            return pd.Series(series.to_numpy())
+        return pd.Series(series.to_list(), dtype=object)
+
+    columns = [
+        Column(each.name.strip(), partial(load, each), str(each.dtype).startswith(("Cat", "Enum")))
+        for each in frame.get_columns()
+    ]
     return Sheet(label, columns, np.arange(len(frame), dtype=np.int64))
 
 
+def read_records(label: str, records: Iterable[tuple[int, object]]) -> Sheet:
+    """Numbered records. A key takes room only in the rows that have it."""
+    found: defaultdict[object, tuple[list[int], list[object]]] = defaultdict(lambda: ([], []))
+    numbers = []
+    for position, (number, record) in enumerate(records):
+        if not isinstance(record, dict):
+            raise InputError(
+                f'{label}, row {number}: expected a record such as {{"arm": "A", "outcome": 1}}, '
+                f"found {shown(record)}."
+            )
+        for key, value in record.items():
+            positions, values = found[key]
+            positions.append(position)
+            values.append(value)
+        numbers.append(number)
+        if position % 1000 == 0:
+            check_size(label, len(numbers), len(found))
+    check_size(label, len(numbers), len(found))
+
+    def load(key: object) -> Cells:
+        positions, values = found[key]
+        column = np.full(len(numbers), "", dtype=object)
+        column[positions] = np.fromiter(values, dtype=object)
+        return pd.Series(column, dtype=object)
+
+    columns = [Column(str(key).strip(), partial(load, key)) for key in found]
+    return Sheet(label, columns, np.array(numbers, dtype=np.int64))
+
+
 def read_parquet(label: str, data: bytes) -> Sheet:
-    try:
-        import pyarrow
-        from pyarrow import parquet
-    except ImportError:
-        raise InputError(
-            f"{label} is a Parquet file. To read those, run pip install '.[parquet]' in upcurve's "
-            "clone, or save the table as CSV."
-        ) from None
+    from pyarrow import parquet
+
+    def keep_type(kind: Any) -> pd.ArrowDtype | None:
+        """pandas converts only its own types, so that an odd column harms no other."""
+        is_own = isinstance(kind, pa.BaseExtensionType | pa.DictionaryType)
+        return None if is_own else pd.ArrowDtype(kind)
+
     try:
         file = parquet.ParquetFile(io.BytesIO(data))
         about = file.metadata
-        check_size(label, about.num_rows, about.num_columns)
-        groups = map(about.row_group, range(about.num_row_groups))
-        check_bytes(label, sum(group.total_byte_size for group in groups))
-        frame = file.read().to_pandas(integer_object_nulls=True)
-    except (pyarrow.ArrowException, OSError) as error:
+        size = sum(about.row_group(each).total_byte_size for each in range(about.num_row_groups))
+        check_size(label, about.num_rows, about.num_columns, size=size)
+        sheet = read_pandas(label, file.read().to_pandas(types_mapper=keep_type))
+    except (pa.ArrowException, OSError) as error:
         raise InputError(f"{label} is a damaged Parquet file: {error}") from None
-    sheet = read_pandas(label, frame)
-    sheet.rows = np.arange(1, len(frame) + 1, dtype=np.int64)
+    sheet.rows = np.arange(1, len(sheet.rows) + 1, dtype=np.int64)
     sheet.notes.append(f"{label} is a Parquet file.")
     return sheet
 
 
-def check_bytes(label: str, size: int) -> None:
-    if size > MAX_TABLE_BYTES:
-        raise InputError(
-            f"{label} holds more than the limit of {MAX_TABLE_BYTES / 1e6:g} MB. "
-            "Keep only the rows and columns that you need."
-        )
+def _column(name: object, series: Cells) -> Column:
+    is_categorical = isinstance(series.dtype, pd.CategoricalDtype)
+    return Column(str(name).strip(), partial(_plain_values, series), is_categorical)
 
 
-def _column(name: object, series: "pd.Series[Any]") -> Column:
-    title = str(name).strip()
-    if types.is_datetime64_any_dtype(series.dtype):
-        return Column(title, unix_seconds(series), is_time=True, has_zone=series.dt.tz is not None)
-    if types.is_float_dtype(series.dtype):
-        return Column(title, series.to_numpy(dtype=np.float64, na_value=np.nan))
-    if types.is_integer_dtype(series.dtype) and not series.hasnans:
-        return Column(title, series.to_numpy())
-    categorical = isinstance(series.dtype, pd.CategoricalDtype)
-    return Column(title, as_cells(series.tolist()), categorical)
+def _plain_values(series: Cells) -> Cells:
+    kind = series.dtype.kind
+    if isinstance(series.dtype, pd.ArrowDtype):
+        arrow = series.dtype.pyarrow_dtype
+        if kind == "M":
+            micro = pa.timestamp("us", getattr(arrow, "tz", None))
+            return pd.Series(pa.array(series).cast(micro, safe=False).to_pandas())
+        if kind == "U" or pa.types.is_time(arrow):
+            return pd.Series(pa.array(series).cast(pa.large_string()), dtype=str)
+    if kind == "f":
+        return pd.Series(series.to_numpy(dtype=np.float64, na_value=np.nan))
+    if kind in "iu":  # beside a blank, NumPy would round long whole numbers
+        return series.astype(object) if series.hasnans else pd.Series(series.to_numpy())
+    return series

@@ -1,9 +1,9 @@
 """Finding the table in a grid of cells: the header, and the rows that are not data."""
 
-import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,8 +11,11 @@ import pandas as pd
 from upcurve._errors import InputError
 from upcurve._tables.cells import (
     Cell,
+    Cells,
     Column,
+    Integers,
     Sheet,
+    as_cell,
     check_size,
     counted,
     header_key,
@@ -27,7 +30,6 @@ Row = Sequence[Cell]
 
 HEAD_ROWS = 100
 _MOST_FOOTNOTES = 5
-_CHUNK_CELLS = 100_000
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale?|totaal|average|mean|合计|合計):?")
 _UNIT = re.compile(r"\(\D.*\)|\[.*\]|-")
 
@@ -71,132 +73,89 @@ def _first_full(head: Sequence[Row], sizes: list[int], usual: int) -> int:
     return max(block, key=lambda index: len(set(_filled(head[index]))))
 
 
-def _holds_units(row: Row) -> bool:
-    return all(_UNIT.fullmatch(str(cell).strip()) for cell in _filled(row))
-
-
-def read_grid(
-    label: str, rows: Iterator[Row], wanted: Sequence[str], *, separator: str | None = None
-) -> Sheet:
-    """The table in `rows`, which come from text with this `separator` or from a workbook."""
-    head = list(itertools.islice(rows, HEAD_ROWS))
+def header_row(label: str, head: Sequence[Row], wanted: Sequence[str]) -> int:
     check_size(label, 0, max(map(len, head), default=0))
     start = find_header(head, wanted)
     if start is None:
         raise InputError(f"{label} is empty: expected a row of column names, then a row a case.")
-    header = [unguarded(str(cell).strip()) for cell in head[start]]
-    sheet = Sheet(label, [], np.zeros(0, dtype=np.int64), separator=separator)
-    if any(map(_filled, head[:start])):
-        sheet.notes.append(f"The column names are in row {start + 1}; the rows above are skipped.")
+    return start
 
-    grid, short = _body(sheet, itertools.chain(head[start + 1 :], rows), len(header), start + 2)
-    numbers = np.arange(len(grid), dtype=np.int64) + start + 2
-    keep = _data_rows(sheet, header, grid, numbers)
-    if separator and (short := short[keep[short]]).size:
-        sheet.warnings.append(
-            f"{label} has {counted(short.size, 'row')} with fewer cells than the header "
-            f"(row {listed(numbers[short].tolist())}); the missing cells are read as blank."
-        )
-    sheet.rows = numbers[keep]
-    sheet.columns = [Column(name, grid[keep, index]) for index, name in enumerate(header)]
+
+def read_grid(label: str, top: Sequence[Row], body: pd.DataFrame) -> Sheet:
+    """The table whose header ends the rows of `top`, with a column of `body` for each name."""
+    header = [unguarded(str(cell).strip()) for cell in top[-1]]
+    sheet = Sheet(label, [], np.arange(len(body), dtype=np.int64) + len(top) + 1)
+    if any(map(_filled, top[:-1])):
+        sheet.notes.append(f"The column names are in row {len(top)}; the rows above are skipped.")
+    kept = _data_rows(sheet, header, body)
+    check_size(label, len(kept), len(header))
+
+    def load(index: int) -> Cells:
+        return body[index] if len(kept) == len(body) else body[index].iloc[kept]
+
+    sheet.rows = sheet.rows[kept]
+    sheet.columns = [Column(name, partial(load, index)) for index, name in enumerate(header)]
     return sheet
 
 
-def _filled(row: Row) -> list[Cell]:
-    return [cell for cell in row if str(cell).strip()]
+def _filled(row: "Row | Cells") -> list[Cell]:
+    return [cell for cell in map(as_cell, row) if cell != ""]
 
 
-def _body(
-    sheet: Sheet, rows: Iterator[Row], width: int, first_number: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows as a rectangle, and the positions of those that were too short."""
-    chunks = [np.empty((0, width), dtype=object)]
-    short = []
-    done = 0
-    while chunk := list(itertools.islice(rows, _CHUNK_CELLS // width)):
-        check_size(sheet.label, done + len(chunk), width)
-        if set(map(len, chunk)) != {width}:
-            for index, row in enumerate(chunk):
-                if len(row) < width:
-                    short.append(done + index)
-                    chunk[index] = [*row, *[""] * (width - len(row))]
-                elif len(row) > width:
-                    if sheet.separator and (extra := _filled(row[width:])):
-                        raise InputError(
-                            f"{sheet.label}, row {first_number + done + index}: {len(row)} cells "
-                            f"under {counted(width, 'column name')}, so {shown(extra[0])} has no "
-                            f"column. Put a value that holds {sheet.separator!r} in double quotes."
-                        )
-                    chunk[index] = row[:width]
-        # Equal cells share one object, which keeps a large file small in memory.
-        codes, cells = pd.factorize(np.array(chunk, dtype=object).ravel())
-        chunks.append(cells[codes].reshape(-1, width))
-        done += len(chunk)
-    return np.concatenate(chunks), np.array(short, dtype=np.int64)
-
-
-def _data_rows(
-    sheet: Sheet, header: Sequence[str], grid: np.ndarray, numbers: np.ndarray
-) -> np.ndarray:
-    keep = np.ones(len(grid), dtype=bool)
-
-    blank = _rows_equal_to(grid, [""] * len(header))
-    keep[blank] = False
-    last = np.flatnonzero(keep).max(initial=-1)
-    if inside := int((blank < last).sum()):
-        sheet.notes.append(f"Skipped {counted(inside, 'blank row')}.")
-
+def _data_rows(sheet: Sheet, header: Sequence[str], body: pd.DataFrame) -> Integers:
+    suspects = body[body[0].astype(str).str.strip().isin(["", header[0]])]
+    blank = _rows_equal_to(suspects, [""] * len(header))
     # Arms called 0 and 1 can have a row of 0 and 1 under them.
-    if not all(map(is_number, _filled(header))):
-        repeats = _rows_equal_to(grid, header)
-        keep[repeats] = False
-        if repeats.size:
-            where = listed(numbers[repeats].tolist())
-            sheet.notes.append(f"Skipped the column names where they come again (row {where}).")
-
-    kept = np.flatnonzero(keep)
-    if kept.size > 1 and _holds_units(grid[kept[0]]):
-        keep[kept[0]] = False
-        sheet.notes.append(f"Skipped row {numbers[kept[0]]}, which holds units.")
-    for what, find in ("a footnote", _footnotes), ("a row of totals", _totals):
-        for position in find(grid, np.flatnonzero(keep)):
-            keep[position] = False
-            sheet.warnings.append(
-                f"Skipped row {numbers[position]} of {sheet.label}, which starts with "
-                f"{shown(_filled(grid[position])[0])}, as {what}."
-            )
-    return keep
-
-
-def _footnotes(grid: np.ndarray, kept: np.ndarray) -> list[int]:
-    """A few last rows, set off by a blank one, with a lone text that no row above holds."""
-    gaps = np.flatnonzero(np.diff(kept) > 1)
-    if grid.shape[1] == 1 or gaps.size == 0:
-        return []
-    above, below = np.split(kept, [gaps[-1] + 1])
-    is_note = len(below) <= _MOST_FOOTNOTES and all(
-        len(_filled(row)) == 1 and not is_number(_filled(row)[0]) and _starts_anew(row, grid, above)
-        for row in grid[below]
+    repeats = (
+        blank[:0] if all(map(is_number, _filled(header))) else _rows_equal_to(suspects, header)
     )
-    return below.tolist() if is_note else []
+    kept = np.delete(np.arange(len(body)), np.append(blank, repeats))
+    if inside := int((blank < kept.max(initial=0)).sum()):
+        sheet.notes.append(f"Skipped {counted(inside, 'blank row')}.")
+    if repeats.size:
+        where = listed(sheet.rows[repeats].tolist())
+        sheet.notes.append(f"Skipped the column names where they come again (row {where}).")
+    if kept.size > 1 and all(_UNIT.fullmatch(str(cell)) for cell in _filled(body.iloc[kept[0]])):
+        sheet.notes.append(f"Skipped row {sheet.rows[kept[0]]}, which holds units.")
+        kept = kept[1:]
+    for what, count in ("a footnote", _count_footnotes), ("a row of totals", _count_totals):
+        kept, dropped = np.split(kept, [len(kept) - count(body, kept)])
+        sheet.warnings += [
+            f"Skipped row {sheet.rows[position]} of {sheet.label}, which starts with "
+            f"{shown(_filled(body.iloc[position])[0])}, as {what}."
+            for position in dropped
+        ]
+    return kept
 
 
-def _totals(grid: np.ndarray, kept: np.ndarray) -> list[int]:
+def _count_footnotes(body: pd.DataFrame, kept: Integers) -> int:
+    """A few last rows, set off by a blank one, with a lone text that no row above holds."""
+    gaps = np.flatnonzero(np.diff(kept[::-1][: _MOST_FOOTNOTES + 1]) < -1)
+    if body.shape[1] == 1 or gaps.size == 0:
+        return 0
+    above, below = np.split(kept, [-1 - gaps[0]])
+    return len(below) * all(
+        len(_filled(row)) == 1 and not is_number(_filled(row)[0]) and _starts_anew(row, body, above)
+        for _, row in body.iloc[below].iterrows()
+    )
+
+
+def _count_totals(body: pd.DataFrame, kept: Integers) -> int:
     if kept.size < 2:
-        return []
-    row = grid[kept[-1]]
-    is_total = _TOTAL.fullmatch(name_key(_filled(row)[0])) and _starts_anew(row, grid, kept[:-1])
-    return [kept[-1]] if is_total else []
+        return 0
+    row = body.iloc[kept[-1]]
+    return bool(_TOTAL.fullmatch(name_key(_filled(row)[0]))) and _starts_anew(row, body, kept[:-1])
 
 
-def _starts_anew(row: Row, grid: np.ndarray, above: np.ndarray) -> bool:
+def _starts_anew(row: Cells, body: pd.DataFrame, above: Integers) -> bool:
     first = _filled(row)[0]
-    return name_key(first) not in map(name_key, pd.unique(grid[above, list(row).index(first)]))
+    column = body[list(map(as_cell, row)).index(first)]
+    return name_key(first) not in map(name_key, column.iloc[above].unique().tolist())
 
 
-def _rows_equal_to(grid: np.ndarray, row: Sequence[str]) -> np.ndarray:
-    positions = np.arange(len(grid))
+def _rows_equal_to(body: pd.DataFrame, row: Sequence[str]) -> Integers:
+    rows = body.index
     for column, text in enumerate(row):
-        same = [str(cell).strip() == text for cell in grid[positions, column].tolist()]
-        positions = positions[np.array(same, dtype=bool)]
-    return positions
+        if len(rows):
+            rows = rows[body[column].loc[rows].astype(str).str.strip() == text]
+    return rows.to_numpy()

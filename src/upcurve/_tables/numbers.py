@@ -1,138 +1,151 @@
 """Numbers as people type them: 1,234.5, 1.234,5, 12%, $3, (40) and 1:30."""
 
-import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
-from upcurve._tables.cells import NO_VALUE, PLAIN_LETTERS, AmbiguousCellError, Cell, Parsed, listed
+from upcurve._tables.cells import (
+    PLAIN_LETTERS,
+    AmbiguousCellError,
+    Cell,
+    Cells,
+    Floats,
+    Mask,
+    Parsed,
+    Text,
+    as_text,
+    cast,
+    is_blank,
+    listed,
+)
 
-_DIGITS = {
-    ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][+-]?\d+)?"),
-    ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?"),
-}
+_CURRENCIES = "$€£¥₹₩₽"
 _THOUSANDS = {".": ",", ",": "."}
-_GROUP_GAP = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
-_CURRENCY = re.compile(r" ?[$€£¥₹₩₽] ?")
-_CLOCK = re.compile(r"(?:(\d{1,9}):)?(\d{1,9}):([0-5]\d(?:[.,]\d+)?)")
-_ENOUGH_EVIDENCE = 200
+_GROUPED = {".": r"[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}", ",": r"[1-9]\d{0,2}(?:\.\d{3})+"}
+_CLOCK = r"(-?)(?:(\d{1,9}):)?(\d{1,9}):([0-5]\d(?:[.,]\d+)?)"
+_SAMPLE = 200
+
+
+def _pattern(mark: str) -> re.Pattern[str]:
+    money, spaced = f"(?: ?[{_CURRENCIES}] ?)?", r"\d+(?:[ '’]\d{3})*"
+    digits = f"(?:(?:{spaced}|{_GROUPED[mark]})(?:[{mark}](?:{spaced})?)?|[{mark}]{spaced})"
+    amount = rf"{money}{digits}(?:[eE][+-]?\d+| ?%)?{money}"
+    return re.compile(rf"'?{money}(?:(?:[+-] ?)?{amount}|{amount}-|\({amount}\)){money}")
+
+
+_NUMBER = {mark: _pattern(mark) for mark in ".,"}
 
 
 def parse_numbers(
-    cells: Sequence[Cell], decimal: str | None, file_decimal: Callable[[str], str | None]
+    cells: Cells, decimal: str | None, file_decimal: Callable[[str], str | None]
 ) -> Parsed:
-    """Read one column's distinct cells.
+    """Read a column of text, or of text and numbers.
 
     The decimal mark is `decimal`, else the one that the cells show. Where they could mean either,
     as 1,234 can, `file_decimal(the mark in that cell)` is asked.
     """
-    texts = [cell for cell in cells if isinstance(cell, str)]
-    mark = decimal or evident_decimal(texts) or _settle_decimal(cells, file_decimal)
-    values = np.array([_number(cell, mark) for cell in cells], dtype=np.float64)
-    bad = ~np.isfinite(values)
-    no_value = [
-        index for index in np.flatnonzero(bad).tolist() if str(cells[index]).lower() in NO_VALUE
-    ]
-    bad[no_value] = False
+    given = np.zeros(len(cells), dtype=bool)
+    if cells.dtype == object:
+        given = np.array([not isinstance(cell, str) for cell in cells], dtype=bool)
+    text = as_text(cells.mask(given, "") if given.any() else cells)
+    mark = decimal or evident_decimal(text.head(_SAMPLE)) or _settle_decimal(text, file_decimal)
+    values = cast(text, "float64") if mark == "." else None
+    is_plain = values is not None
+    if values is None:
+        values = _typed_numbers(text := _plain_letters(text), mark)
+    values[given] = as_text(cells[given]).astype(np.float64)
+    blank = is_blank(text, ~np.isfinite(values))
+    bad = ~np.isfinite(values) & (given | ~blank)
     values[bad] = np.nan
 
-    notes = []
-    if words := [cells[index] for index in no_value if cells[index]]:
+    notes = [] if is_plain else _units(text, values)
+    if words := [word for word in text[blank].unique() if word]:
         notes.append(f"{listed(words)} read as blank")
     if mark == ",":
         notes.append("the comma read as the decimal mark")
-    everything = "".join(texts)
-    for sign, largest_plain, reading, kind in (
-        ("%", 1, "percentages read as fractions (12% is 0.12)", "percentages"),
-        (":", 0, "durations read in their last unit (1:30 is 90)", "durations such as 1:30"),
-    ):
-        if sign not in everything:
-            continue
-        signed = np.array([sign in str(cell) for cell in cells]) & ~bad
-        if not signed.any():
-            continue
-        plain = np.flatnonzero(~signed & (np.abs(values) > largest_plain))
-        if plain.size:
-            raise AmbiguousCellError(
-                int(plain[0]), f"has no unit, but other cells are {kind}. Write them all one way."
-            )
-        notes.append(reading)
-    example = "12,5" if mark == "," else "12.5"
-    return Parsed(values, bad, f"expected a number such as {example}", tuple(notes))
+    return Parsed(values, bad, f"expected a number such as 12{mark}5", tuple(notes))
 
 
-def evident_decimal(texts: Iterable[str]) -> str | None:
+def evident_decimal(cells: Cells) -> str | None:
     """The decimal mark of most of the texts that make sense with one mark only."""
-    votes = {".": 0, ",": 0}
-    for text in texts:
-        if "." in text or "," in text:
-            marks = _possible_marks(text)
-            if len(marks) == 1:
-                votes[marks[0]] += 1
-                if votes[marks[0]] == _ENOUGH_EVIDENCE:
-                    break
-    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+    marks = [_possible_marks(cell) for cell in cells.unique().tolist() if isinstance(cell, str)]
+    points, commas = marks.count("."), marks.count(",")
+    return None if points == commas == 0 else "." if points >= commas else ","
 
 
 def is_number(cell: Cell) -> bool:
-    return not isinstance(cell, str) or bool(_possible_marks(cell.strip()))
+    if not isinstance(cell, str):
+        return True
+    return bool(_possible_marks(cell) or re.fullmatch(_CLOCK, cell.strip()))
 
 
-def _possible_marks(text: str) -> list[str]:
-    return [mark for mark in ".," if math.isfinite(_number(text, mark))]
+def _possible_marks(text: str) -> str:
+    plain = _plain(text) if len(text) <= 64 else ""
+    return "".join(mark for mark in ".," if _NUMBER[mark].fullmatch(plain))
 
 
-def _settle_decimal(cells: Sequence[Cell], file_decimal: Callable[[str], str | None]) -> str:
-    for index, cell in enumerate(cells):
-        if not isinstance(cell, str) or ("." not in cell and "," not in cell):
-            continue
-        with_point, with_comma = _number(cell, "."), _number(cell, ",")
-        if math.isfinite(with_point) and with_point != with_comma:
-            if mark := file_decimal("," if "," in cell else "."):
-                return mark
-            raise AmbiguousCellError(
-                index,
-                f"is {with_point:g} if the decimal mark is a point and {with_comma:g} if it is a "
-                "comma. Say which with --decimal . or --decimal , (decimal= in Python).",
-            )
+def _plain(text: str) -> str:
+    return " ".join(text.translate(PLAIN_LETTERS).replace("−", "-").split())
+
+
+def _plain_letters(text: Text) -> Text:
+    odd = text[~text.str.isascii()].map(_plain).astype(str)
+    return text.mask(
+        ~text.str.isascii(), odd.str.replace(r"\d", lambda d: str(int(d[0])), regex=True)
+    )
+
+
+def _settle_decimal(text: Text, file_decimal: Callable[[str], str | None]) -> str:
+    marked = text[text.str.contains("[.,]")]
+    if marked.empty:
+        return "."
+    marked = _plain_letters(marked.drop_duplicates())
+    point, comma = _typed_numbers(marked, "."), _typed_numbers(marked, ",")
+    if mark := evident_decimal(marked[np.isnan(point) != np.isnan(comma)].head(_SAMPLE)):
+        return mark
+    for index in np.flatnonzero(np.abs(point - comma) > 0)[:1]:
+        if mark := file_decimal("," if "," in marked.iloc[index] else "."):
+            return mark
+        raise AmbiguousCellError(
+            text.index == marked.index[index],
+            f"is {point[index]:g} if the decimal mark is a point and {comma[index]:g} if it is a "
+            "comma. Say which with --decimal . or --decimal , (decimal= in Python).",
+        )
     return "."
 
 
-def _number(cell: Cell, mark: str) -> float:
-    """The cell's value, or NaN."""
-    try:
-        if not isinstance(cell, str):
-            return float(cell)
-        if _THOUSANDS[mark] not in cell and "_" not in cell:
-            return float(cell.replace(",", "."))
-    except OverflowError:
-        return math.nan
-    except ValueError:
-        pass
-    return _decorated_number(str(cell), mark)
+def _typed_numbers(text: Text, mark: str) -> Floats:
+    """NaN for what is no number. The rest is respelled as Arrow reads it."""
+    numbers = text.where(text.str.fullmatch(_NUMBER[mark].pattern))
+    numbers = numbers.str.replace(f"[{_CURRENCIES} '’{_THOUSANDS[mark]}]", "", regex=True)
+    numbers = numbers.str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)
+    numbers = numbers.str.replace("%", "e-2").str.replace(",", ".")
+    values = np.array(cast(numbers, "float64"), dtype=np.float64)
+    if (is_clock := text.str.fullmatch(_CLOCK).to_numpy()).any():
+        parts = text[is_clock].str.replace(",", ".").str.extract(_CLOCK)
+        seconds = parts[[1, 2, 3]].astype(np.float64).fillna(0).to_numpy() @ [3600, 60, 1]
+        values[is_clock] = np.where(parts[0] == "-", -seconds, seconds)
+    return values
 
 
-def _decorated_number(text: str, mark: str) -> float:
-    if len(text) > 64:
-        return math.nan
-    if not text.isascii():
-        text = " ".join(text.translate(PLAIN_LETTERS).replace("−", "-").split())
-    if clock := _CLOCK.fullmatch(text):
-        return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
-    text = _CURRENCY.sub("", text.removeprefix("'"), count=1)
-    sign = -1 if text.startswith("-") else 1
-    if text.startswith("(") and text.endswith(")"):
-        sign, text = -1, text[1:-1]
-    elif text.startswith(("-", "+")):
-        text = text[1:]
-    elif text.endswith("-"):
-        sign, text = -1, text[:-1]
-    exponent = "e-2" if text.endswith("%") else ""
-    text = _GROUP_GAP.sub("", text.removesuffix("%").strip())
-    if not _DIGITS[mark].fullmatch(text):
-        return math.nan
-    try:
-        return sign * float(text.replace(_THOUSANDS[mark], "").replace(",", ".") + exponent)
-    except ValueError:
-        return math.nan
+def _units(text: Text, values: Floats) -> list[str]:
+    """Notes on percentages and durations. A column must keep to one unit."""
+
+    def having(pattern: str) -> Mask:
+        return np.logical_and(text.str.contains(pattern).to_numpy(), ~np.isnan(values))
+
+    percent, clock, long = having("%"), having(":"), having(":.*:")
+    for marked, most, kind in (percent, 1, "percentages"), (clock, 0, "durations such as 1:30"):
+        if marked.any() and (plain := ~marked & (np.abs(values) > most)).any():
+            advice = f"has no unit, but other cells are {kind}. Write them all one way."
+            raise AmbiguousCellError(plain, advice)
+    short = clock & ~long & (values != 0)
+    if short.any() and long.any() and not (values[long] % 60).any():
+        advice = "could be h:mm or m:ss, beside cells that are h:mm:ss. Write them all one way."
+        raise AmbiguousCellError(short, advice)
+    if long.any():
+        return ["durations read in seconds (0:01:30" + " or 1:30" * int(short.any()) + " is 90)"]
+    if clock.any():
+        return ["durations read in their last unit (1:30 is 90 minutes as h:mm, seconds as m:ss)"]
+    return ["percentages read as fractions (12% is 0.12)"] if percent.any() else []

@@ -10,8 +10,9 @@ import pandas as pd
 
 from upcurve._errors import InputError
 from upcurve._limits import MAX_TABLE_BYTES
-from upcurve._tables.cells import Sheet
-from upcurve._tables.frames import check_bytes, read_pandas, read_parquet, read_polars
+from upcurve._tables.cells import Sheet, check_size
+from upcurve._tables.conditions import without_operator
+from upcurve._tables.frames import read_pandas, read_parquet, read_polars, read_records
 from upcurve._tables.table import Table
 from upcurve._tables.text_files import read_text
 from upcurve._tables.workbooks import read_workbook
@@ -60,6 +61,7 @@ def read_table(
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
     wanted = [str(name) for name in columns if name is not None]
+    wanted += list(map(without_operator, wanted))
     is_open_file = callable(getattr(source, "read", None))
     if is_open_file or isinstance(source, str | os.PathLike):
         found = _read_file(source, wanted, sheet, encoding)
@@ -79,6 +81,8 @@ def _read_frame(source: Any) -> Sheet:
         frame = source.collect() if hasattr(source, "collect") else source
         if hasattr(frame, "get_columns"):
             return read_polars(label, frame)
+    if isinstance(source, list) and all(isinstance(record, dict) for record in source):
+        return read_records(label, enumerate(source))
     if isinstance(source, Mapping | list):
         try:
             return read_pandas(label, _frame_of(source))
@@ -105,7 +109,7 @@ def _read_file(source: Any, wanted: list[str], sheet: str | None, encoding: str 
     label, data = _load(source)
     if isinstance(data, str):
         data, encoding = data.encode(errors="replace"), "utf-8"
-    check_bytes(label, len(data))
+    check_size(label, size=len(data))
     if data.startswith(b"PK\x03\x04"):
         return read_workbook(label, data, wanted, sheet)
     for start, what in _OTHER_FORMATS.items():
@@ -128,7 +132,7 @@ def _load(source: Any) -> tuple[str, bytes | str]:
             label = Path(name).name if isinstance(name, str) else "the file"
             return label, source.read(MAX_TABLE_BYTES + 1)
         path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on "~$book.xlsx")
-        check_bytes(path.name, path.stat().st_size)
+        check_size(path.name, size=path.stat().st_size)
         with path.open("rb") as file:
             return path.name, file.read(MAX_TABLE_BYTES + 1)
     except InputError:

@@ -1,8 +1,9 @@
 """A table's rows, read a column at a time as names, numbers, outcomes or dates."""
 
+import contextlib
 import difflib
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -10,18 +11,24 @@ from numpy.typing import ArrayLike
 
 from upcurve._errors import InputError
 from upcurve._tables.cells import (
+    ERRORS,
+    UNCALCULATED,
+    Cell,
     Column,
     Floats,
     Integers,
+    Mask,
     Parsed,
     Sheet,
     as_list,
+    as_text,
     counted,
     header_key,
     listed,
     shown,
 )
-from upcurve._tables.dates import from_local, numbers_as_dates, parse_dates
+from upcurve._tables.conditions import OPERATORS, column_and_operator, compare, span, spelled_as
+from upcurve._tables.dates import digits_as_dates, from_local, parse_dates, typed_times
 from upcurve._tables.meanings import Meanings
 from upcurve._tables.names import Names, group_names
 from upcurve._tables.numbers import is_number
@@ -103,6 +110,11 @@ class Table:
         if failed.size:
             codes, cells = self._column(column).distinct
             cell = cells[codes[self._positions[failed[0]]]]
+            if cell == UNCALCULATED:
+                rule = (
+                    "its formula was never calculated. Open the workbook in a spreadsheet "
+                    "program, recalculate it and save it first"
+                )
             others = f" Also in row {listed(self.rows[failed[1:]].tolist(), 5)}."
             raise InputError(
                 f"{self.place(failed[0], column)}: found {'a blank' if cell == '' else shown(cell)}"
@@ -114,21 +126,24 @@ class Table:
         return Table(self._sheet, self._meanings, self._positions[np.asarray(which)])
 
     def where(self, conditions: Mapping[str, object] | None) -> "Table":
-        """The rows in which each of these columns holds the value, or one of the values, given."""
+        """The rows that meet every condition, such as {"site": ["N", "W"], "age>=": 18}."""
         table = self
-        for column, wanted in (conditions or {}).items():
-            values = as_list(wanted)
-            names = table.names(column)
-            keep = np.isin(names.codes, [c for v in values for c in _matching_codes(names, v)])
-            choice = " or ".join(map(shown, values))
+        asked = [
+            (*column_and_operator(str(key), self.has), as_list(values))
+            for key, values in (conditions or {}).items()
+        ]
+        # Comparisons come last, so that a bad cell in a row that the others drop does no harm.
+        for column, operator, values in sorted(asked, key=lambda each: each[1][0] in "<>"):
+            keep = table._meeting(column, operator, values)
+            rule = f"{column!r} {OPERATORS[operator]} {' or '.join(map(shown, values))}"
             if not keep.any():
                 raise InputError(
-                    f"No row of {self.label} is left where {column!r} is {choice}. "
-                    f"The column holds {listed(names.labels, 20) or 'only blanks'}."
+                    f"No row of {self.label} is left where {rule}. "
+                    f"The column holds {listed(table.names(column).labels, 20) or 'only blanks'}."
                 )
             self.note(
-                f"Kept the {keep.sum():,} of {counted(len(table), 'row')} "
-                f"where {column!r} is {choice}."
+                f"Kept the {keep.sum():,} of {counted(len(table), 'row')} where {rule}.",
+                warn=operator == "!=" and bool(keep.all()),  # most likely a slip in the value
             )
             table = table.take(keep)
         return table
@@ -147,13 +162,13 @@ class Table:
 
     def names(self, column: str) -> Names:
         found = self._column(column)
-        codes, cells = found.distinct
-        names, joined = group_names(codes[self._positions], cells)
+        codes, cells = self._distinct(column)
+        names, joined = group_names(codes, cells)
         sets = "; ".join(" and ".join(map(shown, spellings[:5])) for spellings in joined[:8])
         sets += f"; and {len(joined) - 8:,} more" if len(joined) > 8 else ""
         # A bandit may well have the arms "Buy now" and "BUY NOW".
         if joined and all(map(self.has, _BANDIT_LOG_COLUMNS)):
-            names, _ = group_names(codes[self._positions], cells, exact=True)
+            names, _ = group_names(codes, cells, exact=True)
             self.note(
                 f"Column {found.name!r}: these names are kept apart, since a bandit wrote "
                 f"{self.label}: {sets}.",
@@ -166,18 +181,16 @@ class Table:
         return names
 
     def text(self, column: str) -> list[str | None]:
-        codes, cells = self._column(column).distinct
-        texts = [unguarded(str(cell)) or None for cell in cells]
-        return [texts[code] for code in codes[self._positions].tolist()]
+        return [None if name is None else str(name) for name in self.exact_names(column)]
 
     def exact_names(self, column: str) -> list[str | int | None]:
         """Each cell as it is spelled. A file holds only text, but a frame tells 7 from "7"."""
-        codes, cells = self._column(column).distinct
+        codes, cells = self._distinct(column)
         names = [
             cell if type(cell) is int and not self.is_file else unguarded(str(cell)) or None
             for cell in cells
         ]
-        return [names[code] for code in codes[self._positions].tolist()]
+        return [names[code] for code in codes.tolist()]
 
     def numbers(self, column: str, *, blank: bool = False) -> Floats:
         return self._accept(column, self._meanings.numbers(self._column(column)), blank=blank)
@@ -194,43 +207,53 @@ class Table:
             parsed = min(parsed, self._meanings.yes_no(found), key=self._count_bad)
             if self._count_bad(parsed) > self._count_good(parsed):
                 labels = self.names(column).labels
-                if len(labels) > 2 and all(str(label)[0].isdigit() for label in labels):
-                    rule = f"{parsed.expected}, with no unit or other text"
-                    self.require(column, ~parsed.bad[self._positions], rule)
-                words = listed(labels)
-                self.require(
-                    column,
-                    ~parsed.bad[self._positions],
-                    "expected a number, yes or no. To read words, name the one that means success "
-                    f"with --success (success= in Python); the column holds {words}",
+                rule = (
+                    f"{parsed.expected}, with no unit or other text"
+                    if len(labels) > 2 and all(str(label)[0].isdigit() for label in labels)
+                    else "expected a number, yes or no. To read words, name the one that means "
+                    "success with --success (success= in Python); the column holds "
+                    + listed(labels)
                 )
+                self.require(column, ~parsed.bad[self._positions], rule)
         return self._accept(column, parsed, blank=True)
 
     def order(self, column: str) -> Floats:
-        """Keys that sort the rows, from numbers or dates."""
-        return self._accept(column, self._numbers_or_dates(self._column(column)), blank=False)
+        """Keys that sort the rows, from numbers or dates. A time with no zone is taken as UTC."""
+        parsed = self._meanings.keys(self._column(column), self._positions)
+        keys = self._accept(column, parsed, blank=False)
+        if parsed.is_local is None and any(digits_as_dates(parsed, day) for day in (True, False)):
+            self.note(
+                f"Column {column!r} was sorted as numbers. If these are dates, such as 310124, say "
+                "so with --day-first or --month-first (day_first=True or False in Python).",
+                warn=True,
+            )
+        return keys
+
+    def ranks(self, columns: Sequence[str]) -> Integers:
+        """Each row's rank from 0 by the first column, then by the next. Ties share a rank."""
+        ranks = np.zeros(len(self), dtype=np.int64)
+        for column in columns:
+            within = np.unique(self.order(column), return_inverse=True)[1]
+            ranks = np.unique(ranks * len(self) + within, return_inverse=True)[1]
+        return ranks
 
     def times(self, column: str) -> Floats:
         """Unix seconds; NaN for a blank. A time with no zone is in this machine's."""
-        found = self._column(column)
-        parsed = self._numbers_or_dates(found)
-        if not found.is_time and not parsed.is_time:
-            parsed = numbers_as_dates(parsed)
+        parsed = self._meanings.times(self._column(column), self._positions)
         seconds = self._accept(column, parsed, blank=True)
-        if parsed.is_local is None:
-            return seconds if found.has_zone else from_local(seconds)
-        return np.where(parsed.is_local[self._positions], from_local(seconds), seconds)
+        is_local = np.asarray(parsed.is_local)[self._positions]
+        seconds[is_local] = from_local(seconds[is_local])
+        return seconds
 
     def possible_dates(self) -> Iterator[tuple[str, Floats]]:
         """Each column that holds only dates and blanks, once for each way to read it. No notes."""
-        for column in self._sheet.columns:
-            cells = column.cells[self._positions]
-            first = next((cell for cell in cells if str(cell).strip()), 0)
+        for column in (each.sample(self._positions) for each in self._sheet.columns):
+            first = next(filter(None, column.distinct[1]), 0)
             if column.is_time:
-                yield column.name, cells.astype(np.float64)
+                yield column.name, typed_times(column.cells).values
             elif not is_number(first) and any(map(str.isdigit, str(first))):
                 for day_first in (True, False):
-                    parsed = parse_dates([str(cell).strip() for cell in cells], day_first)
+                    parsed = parse_dates(as_text(column.cells), day_first)
                     if not parsed.bad.any():
                         yield column.name, parsed.values
 
@@ -238,7 +261,7 @@ class Table:
         """Numbers (NaN for a blank) where most of the column's values are; otherwise names."""
         found = self._column(column)
         if not found.is_categorical:
-            parsed = self._numbers_or_dates(found)
+            parsed = self._meanings.numbers_or_dates(found, self._positions)
             if not self._count_bad(parsed):
                 return self._accept(column, parsed, blank=True)
             if not self._count_bad(yes_no := self._meanings.yes_no(found)):
@@ -272,7 +295,17 @@ class Table:
             )
         return candidates[0]
 
+    def _distinct(self, column: str) -> tuple[Integers, list[Cell]]:
+        """For cells that are taken as words, among which a spreadsheet's error would pass."""
+        codes, cells = self._column(column).distinct
+        codes = codes[self._positions]
+        if not ERRORS.isdisjoint(cells):
+            is_sound = np.array([cell not in ERRORS for cell in cells])
+            self.require(column, is_sound[codes], "this is a spreadsheet's error, not a value")
+        return codes, cells
+
     def _successes(self, column: Column, successes: list[object]) -> Floats:
+        self._distinct(column.name)
         codes, cells = column.distinct
         keys = [word_key(cell) for cell in cells]
         wanted = {word_key(word) for word in successes}
@@ -290,17 +323,33 @@ class Table:
             )
         return self._accept(column.name, parsed.by_row(codes), blank=True)
 
-    def _numbers_or_dates(self, column: Column) -> Parsed:
-        likely, other = self._meanings.numbers, self._meanings.dates
-        if not any(cell != "" and is_number(cell) for cell in column.cells[self._positions[:20]]):
-            likely, other = other, likely  # failing a million times is slow
-        parsed = likely(column)
-        if not self._count_bad(parsed):
-            return parsed
-        return min(parsed, other(column), key=self._count_bad)
+    def _meeting(self, column: str, operator: str, values: list[object]) -> Mask:
+        if operator[0] in "<>":
+            return np.asarray(self._compared(column, operator, values).all(axis=0))
+        names = self.names(column)
+        found = np.zeros(len(self), dtype=bool)
+        for value in values:
+            found |= spelled_as(names, value)
+        if not found.any():
+            with contextlib.suppress(InputError):  # a number or a date may be spelled otherwise
+                found |= self._compared(column, "=", values).any(axis=0)
+        return found if operator == "=" else ~found
+
+    def _compared(self, column: str, operator: str, values: list[object]) -> Mask:
+        parsed = self._meanings.keys(self._column(column), self._positions)
+        has_times = parsed.is_local is not None and self._count_good(parsed) > 0
+        is_time = has_times or not all(is_number(str(each)) for each in values)
+        try:
+            spans = [span(value, self._meanings, is_time=is_time) for value in values]
+        except ValueError as error:
+            raise InputError(f"Cannot compare column {column!r} with {error}.") from None
+        cells = self.times(column) if is_time else self._accept(column, parsed, blank=True)
+        if blanks := np.isnan(cells).sum() * (operator != "="):
+            self.note(f"Left out {counted(blanks, 'row')} with a blank {column!r}.", warn=True)
+        return np.array([compare(cells, operator, *each) for each in spans]).reshape(-1, len(self))
 
     def _count_bad(self, parsed: Parsed) -> int:
-        return int(parsed.bad[self._positions].sum())
+        return int(np.count_nonzero(parsed.bad[self._positions]))
 
     def _count_good(self, parsed: Parsed) -> int:
         return int(np.isfinite(parsed.values[self._positions]).sum())
@@ -313,15 +362,3 @@ class Table:
         if parsed.notes:
             self.note(f"Column {self._column(column).name!r}: {'; '.join(parsed.notes)}.")
         return values
-
-
-def _matching_codes(names: Names, value: object) -> list[int]:
-    key = word_key("" if value is None else value)
-    if key == "":
-        return [-1]
-    # Only a column of yes and no has synonyms: elsewhere N is not F.
-    keys = [word_key(label) for label in names.labels]
-    if set(keys) == {"0", "1"}:
-        return [code for code, each in enumerate(keys) if each == key]
-    code = names.find(value)
-    return [] if code is None else [code]

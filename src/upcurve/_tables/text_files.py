@@ -11,11 +11,16 @@ from collections.abc import Iterator, Sequence
 
 import charset_normalizer
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
+from pyarrow import csv as arrow_csv
 
 from upcurve._errors import InputError
-from upcurve._tables.cells import Column, Sheet, check_size, shown
-from upcurve._tables.frames import as_cells
-from upcurve._tables.layout import HEAD_ROWS, matches, read_grid
+from upcurve._limits import MAX_TABLE_BYTES
+from upcurve._tables.cells import Integers, Sheet, check_size, counted, listed, shown
+from upcurve._tables.frames import read_records
+from upcurve._tables.layout import HEAD_ROWS, header_row, matches, read_grid
 
 # In order of preference: a comma also turns up inside the numbers of the other three.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -23,17 +28,15 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?(?=[\r\n])', re.IGNORECASE)
 _CODE_FENCE = re.compile(r"\s*```\w*")
 _JSON_START = re.compile(r'\s*(?:(?:#|//)[^\r\n]*+\s*){0,100}(\[\s*)?\{\s*["}]')
 _SAMPLE_CHARACTERS = 200_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def read_text(label: str, data: bytes, wanted: Sequence[str], encoding: str | None) -> Sheet:
-    check_size(label, data.count(b"\n") - HEAD_ROWS, 1)  # before seconds of parsing
     text, used = _decode(label, data, encoding)
     text = text.replace("\x00", "").replace("\ufeff", "").removesuffix("\x1a")
     if fence := _CODE_FENCE.match(text):
         text = text[fence.end() :].rstrip().removesuffix("```")
     if _JSON_START.match(text):
-        sheet, form = _read_json(label, text), "JSON records"
+        sheet, form = read_records(label, _json_records(label, text)), "JSON records"
     else:
         sheet = _read_separated(label, text, wanted)
         form = f"text separated by {_SEPARATORS.get(sheet.separator or '', repr(sheet.separator))}"
@@ -55,33 +58,105 @@ def _decode(label: str, data: bytes, encoding: str | None) -> tuple[str, str]:
             raise InputError(f"{encoding!r} is not an encoding; try utf-8 or cp1252.") from None
         except ValueError as error:
             raise InputError(f"{label} is not in {encoding}: {error}. {advice}") from None
-    # The first that fits, not the likeliest: a few names among digits are too little to judge by,
-    # and even good UTF-8 is then often taken for something else.
-    fits = charset_normalizer.from_bytes(
-        data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
-    match = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
+    # Judged by one byte, the text is in the first of these that can decode it. By more, a few
+    # signs among digits make even good UTF-8 look like something else.
+    match = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
     if match is None:
         raise InputError(f"{label} is not text, an xlsx workbook or a Parquet file. {advice}")
     return str(match), match.encoding.replace("_", "-")
 
 
 def _read_separated(label: str, text: str, wanted: Sequence[str]) -> Sheet:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_TABLE_BYTES))  # it has no other setting
     if declared := _SEPARATOR_LINE.match(text):
         separator, text = declared[1], text[declared.end() :]
     else:
         sample = text[:_SAMPLE_CHARACTERS]
         separator = max(_SEPARATORS, key=lambda each: _fitness(sample, each, wanted))
-    return read_grid(label, _records(label, text, separator), wanted, separator=separator)
+    data = text.encode(errors="replace")
+    rows = _rows(label, data, separator)
+    head = list(itertools.islice(rows, HEAD_ROWS))
+    top = head[: header_row(label, head, wanted) + 1]
+    width = len(top[-1])
+    lines = max(data.count(end) if end in data else 0 for end in (b"\n", b"\r"))
+    check_size(label, lines - HEAD_ROWS, width)
+
+    body, short = _split_regular(data, separator, len(top), width), np.zeros(0, dtype=np.int64)
+    if body is None:
+        rest = itertools.chain(head[len(top) :], rows)
+        body, short = _split_ragged(label, rest, separator, len(top), width)
+    columns = {index: pd.array(column, dtype=str) for index, column in enumerate(body)}
+    sheet = read_grid(label, top, pd.DataFrame(columns, copy=False))
+    sheet.separator = separator
+    if (short := short[np.isin(short, sheet.rows)]).size:
+        sheet.warnings.append(
+            f"{label} has {counted(short.size, 'row')} with fewer cells than the header "
+            f"(row {listed(short.tolist())}); the missing cells are read as blank."
+        )
+    return sheet
+
+
+def _split_regular(data: bytes, separator: str, skip: int, width: int) -> list[pa.Array] | None:
+    """The columns, if all rows are as wide as the header and quotes only enclose whole cells."""
+    if b'"' in data:  # Arrow would let a stray one swallow rows
+        ends = rf"\x{{{ord(separator):x}}}\r\n"
+        cell = f'(?:"(?:[^"]|"")*"|[^"{ends}]*)'
+        whole = pa.scalar(data, pa.large_binary())
+        if not compute.match_substring_regex(whole, f"^{cell}(?:[{ends}]{cell})*$").as_py():
+            return None
+    names = list(map(str, range(width)))
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(
+                use_threads=False, column_names=names, skip_rows_after_names=skip
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except ValueError:
+        return None
+    return list(table.columns)
+
+
+def _split_ragged(
+    label: str, rows: Iterator[list[str]], separator: str, skip: int, width: int
+) -> tuple[list[pa.Array], Integers]:
+    """The columns, and the numbers of the rows that had to be padded."""
+    short = []
+
+    def fitted(number: int, row: list[str]) -> list[str]:
+        if len(row) < width:
+            short.append(number)
+        elif extra := next(filter(str.strip, row[width:]), None):
+            raise InputError(
+                f"{label}, row {number}: {len(row)} cells under {counted(width, 'column name')}, "
+                f"so {shown(extra)} has no column. Put a value that holds {separator!r} in double "
+                "quotes."
+            )
+        return row[:width] + [""] * (width - len(row))
+
+    fitted_rows = itertools.starmap(fitted, enumerate(rows, skip + 1))
+    stream, parts = itertools.chain.from_iterable(fitted_rows), []
+    while part := list(itertools.islice(stream, 100_000)):  # as objects, cells are far larger
+        parts.append(pa.array(part, pa.large_string()))
+    cells = pa.chunked_array(parts, pa.large_string()).combine_chunks()
+    return [cells[index::width] for index in range(width)], np.array(short, dtype=np.int64)
 
 
 def _fitness(sample: str, separator: str, wanted: Sequence[str]) -> tuple[int, int, bool]:
     """Names found, then rows of the same width. Text with no separator counts as commas."""
     reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
-    try:
-        head = list(itertools.islice(reader, HEAD_ROWS))
-    except csv.Error:
-        head = []
+    head = list(itertools.islice(reader, HEAD_ROWS))
     widths = Counter(len(row) for row in head if len(row) > 1)
     return (
         max((matches(row, wanted) for row in head), default=0),
@@ -90,9 +165,8 @@ def _fitness(sample: str, separator: str, wanted: Sequence[str]) -> tuple[int, i
     )
 
 
-def _records(label: str, text: str, separator: str) -> Iterator[list[str]]:
-    # StringIO would hold four bytes a character.
-    lines = io.TextIOWrapper(io.BytesIO(text.encode(errors="replace")), "utf-8", newline="")
+def _rows(label: str, data: bytes, separator: str) -> Iterator[list[str]]:
+    lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
     number = 0
     try:
         # Strict, since a quote left open would take the rest of the file for one cell.
@@ -101,34 +175,13 @@ def _records(label: str, text: str, separator: str) -> Iterator[list[str]]:
             yield row
     except csv.Error as error:
         raise InputError(
-            f"{label}, row {number + 1}: a double quote is out of place or never closed, or a cell "
-            f'is too long ({error}). Write a quote inside a value as in "Al ""Doc"" Lee".'
+            f"{label}, row {number + 1}: a double quote is out of place or never closed ({error}). "
+            'Write a quote inside a value as in "Al ""Doc"" Lee".'
         ) from None
 
 
-def _read_json(label: str, text: str) -> Sheet:
-    cells: dict[str, list[object]] = {}
-    numbers: list[int] = []
-    for number, record in _json_records(label, text):
-        if not isinstance(record, dict):
-            raise InputError(
-                f'{label}, row {number}: expected a record such as {{"arm": "A", "outcome": 1}}, '
-                f"found {shown(record)}."
-            )
-        if record.keys() != cells.keys() or len(numbers) % 1000 == 0:
-            check_size(label, len(numbers) + 1, len(cells.keys() | record.keys()))
-            for name in record:
-                if name not in cells:
-                    cells[name] = [""] * len(numbers)
-        for name, column in cells.items():
-            column.append(record.get(name, ""))
-        numbers.append(number)
-    check_size(label, len(numbers), len(cells))
-    columns = [Column(name.strip(), as_cells(column)) for name, column in cells.items()]
-    return Sheet(label, columns, np.array(numbers, dtype=np.int64))
-
-
 def _json_records(label: str, text: str) -> Iterator[tuple[int, object]]:
+    check_size(label, text.count("\n") - HEAD_ROWS)  # before seconds of parsing
     is_array = text.lstrip().startswith("[")
     number = 1
     try:
