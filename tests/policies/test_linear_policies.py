@@ -149,6 +149,18 @@ def test_a_block_for_each_arm_lets_the_best_arm_depend_on_the_person():
     assert np.mean(right[300:]) > 0.9
 
 
+@pytest.mark.parametrize("policy", [HRUCB(0), LinUCB()], ids=repr)
+def test_the_same_features_for_every_eligible_arm_give_a_warning(policy, recwarn):
+    bandit = uc.Bandit(["a", "b", "c"], policy)
+    bandit.decide(context=[[41, 3], [41, 4], [41, 3]])
+    bandit.decide(context=[[41, 3]] * 3, eligible=["b"])
+    assert not recwarn
+    for context, eligible in ([[41, 3]] * 3, None), ([[0, 0], [41, 3], [41, 3]], ["b", "c"]):
+        with pytest.warns(UserWarning, match="cannot tell the arms apart.*features="):
+            bandit.decide(context=context, eligible=eligible)
+
+
+@pytest.mark.filterwarnings("ignore:every arm has the same row")
 @pytest.mark.parametrize("policy", [HRUCB(0), HRUCB(0, link=(1, 2)), LinUCB()], ids=repr)
 @pytest.mark.parametrize(
     "features", [np.zeros((3, 2)), np.full((3, 2), 7.0), np.array([[1, 2], [2, 4], [3, 6.0]]) * 1e9]
@@ -161,6 +173,7 @@ def test_constant_zero_and_collinear_features_give_finite_scores(policy, feature
     assert np.isfinite(bandit.predict(features)).all(axis=None)
 
 
+@pytest.mark.filterwarnings("ignore:every arm has the same row")
 @pytest.mark.parametrize(
     ("context", "message"),
     [

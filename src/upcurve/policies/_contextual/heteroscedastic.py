@@ -72,6 +72,13 @@ def add_residual_terms(spread: VarianceModel, row: Floats, outcome: float, weigh
         add_multiple(spread.cubes[place], weight * row[place], pairs, len(pairs))
 
 
+@kernel
+def tempered(variance: float, count: float, noise: float, width: float) -> float:
+    """A fitted variance, drawn towards the overall noise and no less than its standard error."""
+    variance = (count * variance + _PRIOR_CASES * noise) / (count + _PRIOR_CASES)
+    return max(variance, noise * min(width, 1.0))
+
+
 @routine
 def fit_variances(spread: VarianceModel, model: Regression) -> None:
     """Fill `cache.variances`, straight after the means were fitted."""
@@ -90,8 +97,6 @@ def fit_variances(spread: VarianceModel, model: Regression) -> None:
     for arm in range(len(variances)):
         variance = spread.slope * variances[arm] + spread.intercept
         if model.standardised:
-            variance = (count * variance + _PRIOR_CASES * noise) / (count + _PRIOR_CASES)
-            # A variance is not believed to be smaller than its own standard error.
-            variances[arm] = max(variance, noise * min(model.cache.widths[arm], 1.0))
+            variances[arm] = tempered(variance, count, noise, model.cache.widths[arm])
         else:
             variances[arm] = min(max(variance, spread.least), spread.most)

@@ -1,6 +1,7 @@
 """Expected lifetimes, and the width that Liu's theory puts on them (3.13 to 3.19)."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ class Theory(NamedTuple):
     c4: float
 
 
-def threshold_points(threshold: float | tuple[float, ...] | None) -> Floats:
+def threshold_points(threshold: float | Sequence[float] | None) -> Floats:
     """Equally likely thresholds: the sample itself, or the quantiles of a large one."""
     points = np.array(() if threshold is None else threshold, float, ndmin=1)
     if len(points) <= _MOST_THRESHOLDS:

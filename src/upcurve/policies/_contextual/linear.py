@@ -126,7 +126,7 @@ def _set_ridges(model: Regression) -> None:
 
 
 @routine
-def _factorise(lower: Floats, ridges: Floats, factor: Floats) -> None:
+def factorise(lower: Floats, ridges: Floats, factor: Floats) -> None:
     for row in range(len(ridges)):
         for column in range(row):
             rest = lower[row, column] - dot(factor[row], factor[column], column)
@@ -137,11 +137,17 @@ def _factorise(lower: Floats, ridges: Floats, factor: Floats) -> None:
         factor[row, row] = 1 / math.sqrt(pivot) if usable else 0.0
 
 
+@kernel
+def whiten(factor: Floats, vector: Floats) -> None:
+    """Replace `vector` by one whose square is `vector`ᵀV⁻¹`vector`."""
+    for row in range(len(vector)):
+        vector[row] = (vector[row] - dot(factor[row], vector, row)) * factor[row, row]
+
+
 @routine
 def solve(factor: Floats, vector: Floats) -> None:
     """Replace `vector` by V⁻¹·`vector`."""
-    for row in range(len(vector)):
-        vector[row] = (vector[row] - dot(factor[row], vector, row)) * factor[row, row]
+    whiten(factor, vector)
     for row in range(len(vector) - 1, -1, -1):
         vector[row] *= factor[row, row]
         add_multiple(vector, -vector[row], factor[row], row)
@@ -167,7 +173,7 @@ def _load_context(model: Regression, context: Floats) -> None:
 def _set_widths(model: Regression, context: Floats) -> None:
     """√(zᵀV⁻¹z); infinite for an arm that differs in a feature that has so far been constant."""
     rows, factor, widths = model.cache.rows, model.cache.factor, model.cache.widths
-    _factorise(model.decided, model.cache.ridges, factor)
+    factorise(model.decided, model.cache.ridges, factor)
     _load_context(model, context)
     widths[:] = math.inf if model.standardised and model.decided[0, 0] == 0 else 0.0
     for place in range(len(rows)):
@@ -187,25 +193,30 @@ def _set_widths(model: Regression, context: Floats) -> None:
 
 @routine
 def fit(model: Regression, context: Floats) -> None:
-    """Fill the cache: the arms' rows, means and widths, and the factor and weights of the fit.
-
-    The noise is one outcome's variance about the fit. The outcomes' overall variance counts as
-    one more case, so that a few cases that are fitted exactly do not look noiseless.
-    """
+    """Fill the cache: the arms' rows, means and widths, and the factor and weights of the fit."""
     cache, count, size = model.cache, model.gram[0, 0], len(model.moment)
     _set_ridges(model)
     _set_widths(model, context)
-    _factorise(model.gram, cache.ridges, cache.factor)
+    factorise(model.gram, cache.ridges, cache.factor)
     for place in range(size):
         cache.weights[place] = model.moment[place] if count else 0.0
     solve(cache.factor, cache.weights)
     _load_context(model, context)
     evaluate(cache.rows, cache.weights, cache.means)
-    overall = (model.squares[0] - model.moment[0] ** 2 / count) / (count - 1)
-    if count > 1 and overall > _ROUNDING * model.squares[0] / count:
-        unexplained = max(model.squares[0] - dot(cache.weights, model.moment, size), 0.0)
-        cache.noise[0] = (unexplained + overall) / (max(count - size, 0) + 1)
-    else:
-        # No spread yet: the outcomes' own size is the only scale that there is.
-        size_of_outcomes = model.squares[0] / count if count else 0.0
-        cache.noise[0] = (size_of_outcomes if size_of_outcomes > 0 else 1.0) / max(count, 1)
+    explained = dot(cache.weights, model.moment, size)
+    cache.noise[0] = noise_of(count, model.moment[0], model.squares[0], explained, size)
+
+
+@kernel
+def noise_of(count: float, total: float, squares: float, explained: float, weights: int) -> float:
+    """One outcome's variance about a fit of this many weights.
+
+    The outcomes' overall variance counts as one more case, so that a few cases that are fitted
+    exactly do not look noiseless.
+    """
+    overall = (squares - total**2 / count) / (count - 1)
+    if count > 1 and overall > _ROUNDING * squares / count:
+        return (max(squares - explained, 0.0) + overall) / (max(count - weights, 0) + 1)
+    # No spread yet: the outcomes' own size is the only scale that there is.
+    size_of_outcomes = squares / count if count else 0.0
+    return (size_of_outcomes if size_of_outcomes > 0 else 1.0) / max(count, 1)

@@ -1,4 +1,4 @@
-"""LinUCB with one set of weights for all arms (Li, Chu, Langford and Schapire, 2010)."""
+"""LinUCB (Li, Chu, Langford and Schapire, 2010)."""
 
 import math
 from typing import Any, ClassVar, NamedTuple
@@ -7,69 +7,144 @@ import numpy as np
 
 from upcurve._arrays import Floats
 from upcurve._compile.cache import entry
+from upcurve._compile.decorators import kernel
 from upcurve._descriptions import NonNegative, Positive
 from upcurve._engine.protocol import Ask, Case
 from upcurve._engine.samplers import Stream
-from upcurve.policies._base import Feature, Policy, Setting
-from upcurve.policies._contextual.linear import (
-    Regression,
-    add_case,
-    add_outcome,
-    fit,
-    new_regression,
-)
+from upcurve.policies._base import Feature, Setting
+from upcurve.policies._contextual import hybrid, linear
+from upcurve.policies._contextual.base import LinearPolicy, has_outcomes
+from upcurve.policies._contextual.hybrid import Hybrid
+from upcurve.policies._contextual.linear import Regression
 
 
 class LinUCBState(NamedTuple):
-    model: Regression
+    model: Regression | None
+    named: Hybrid | None
     sign: float
     width: float
 
 
-class LinUCB(Policy):
+class LinUCB(LinearPolicy):
     """Chooses the highest θᵀx + width · σ · √(xᵀV⁻¹x).
 
-    With `standardise` it learns an intercept and the noise σ, and works in any units. Without,
-    it is the textbook form: no intercept, σ = 1 and V = XᵀX + ridge · I.
+    In a bandit with `features=`, θ is the sum of weights that the arms share and weights of each
+    arm's own. With a context that has a row for each arm, one θ serves them all.
+
+    Parameters
+    ----------
+    width : float, default 1
+        The standard errors that are added to each arm's mean.
+    ridge : float, default 1
+        How strongly the weights are drawn towards 0.
+    standardise : bool, default True
+        Learn an intercept and the noise σ, and work in any units. Without it, this is the
+        textbook form: no intercept, σ = 1 and V = XᵀX + ridge · I. Named features need it.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    References
+    ----------
+    Li, Chu, Langford and Schapire (2010). A contextual-bandit approach to personalized news
+    article recommendation.
+
+    Examples
+    --------
+    >>> import upcurve as uc
+    >>> bandit = uc.Bandit(["cheap", "dear"], uc.policies.LinUCB(), seed=1)
+    >>> for price, sales in [(1, 9), (2, 7), (4, 3), (5, 1)]:
+    ...     _ = bandit.record("cheap", sales, context=[price])
+    >>> bandit.decide(context={"cheap": [2], "dear": [4]}).arm
+    'cheap'
     """
 
     compiled: ClassVar[bool] = True
-    supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "context", "lower_is_better"})
+    supports: ClassVar[frozenset[Feature]] = frozenset(
+        {"bonus", "context", "features", "lower_is_better"}
+    )
 
     width: NonNegative = 1
     ridge: Positive = 1
     standardise: bool = True
 
     def start(self, setting: Setting) -> LinUCBState:
-        model = new_regression(setting, self.ridge, self.standardise)
-        return LinUCBState(model, setting.sign, self.width)
+        if not setting.feature_kinds:
+            model = linear.new_regression(setting, self.ridge, self.standardise)
+            return LinUCBState(model, None, setting.sign, self.width)
+        if not self.standardise:
+            self._refuse("named features are always standardised; leave out standardise=False")
+        return LinUCBState(None, hybrid.new_hybrid(setting, self.ridge), setting.sign, self.width)
 
     @staticmethod
     def score(state: LinUCBState, ask: Ask, scores: Floats, stream: Stream) -> None:
-        fit(state.model, ask.context)
-        cache = state.model.cache
-        scale = state.width * (math.sqrt(cache.noise[0]) if state.model.standardised else 1.0)
-        for arm in range(len(scores)):
-            width = cache.widths[arm]
-            scores[arm] = state.sign * cache.means[arm] + scale * width
-            if width == math.inf:
-                scores[arm] = math.inf
+        _score(state, state.model, state.named, ask.context, scores)
 
     @staticmethod
     def use(state: LinUCBState, case: Case, weight: float) -> None:
-        add_case(state.model, case.features, weight)
+        _use(state.model, state.named, case, weight)
 
     @staticmethod
     def learn(
         state: LinUCBState, case: Case, outcome: float, provisional: bool, weight: float
     ) -> None:
-        add_outcome(state.model, case.features, outcome, weight)
+        _learn(state.model, state.named, case, outcome, weight)
 
     def _predict(self, state: Any, context: Floats, threshold: float) -> dict[str, Floats]:
-        entry(_fit, state.model, context)(state.model, context)
-        cache, known = state.model.cache, 1.0 if state.model.gram[0, 0] else np.nan
-        return {"mean": known * cache.means, "variance": np.full(len(context), known * cache.noise)}
+        arguments = state.model, state.named, context
+        entry(_fit, *arguments)(*arguments)
+        cache, known = (state.model or state.named).cache, 1.0 if has_outcomes(state) else np.nan
+        variances = np.full(len(cache.means), known * cache.noise)
+        return {"mean": known * cache.means, "variance": variances}
 
 
-def _fit(model: Regression, context: Floats) -> None:
-    fit(model, context)
+def _fit(model: Regression | None, named: Hybrid | None, context: Floats) -> None:
+    if model is not None:
+        linear.fit(model, context)
+    if named is not None:
+        hybrid.fit(named, context[0])
+
+
+@kernel
+def _score(
+    state: LinUCBState,
+    model: Regression | None,
+    named: Hybrid | None,
+    context: Floats,
+    scores: Floats,
+) -> None:
+    if model is not None:
+        linear.fit(model, context)
+        sd = math.sqrt(model.cache.noise[0]) if model.standardised else 1.0
+        _set_scores(state, model.cache.means, model.cache.widths, sd, scores)
+    if named is not None:
+        hybrid.fit(named, context[0])
+        sd = math.sqrt(named.cache.noise[0])
+        _set_scores(state, named.cache.means, named.cache.widths, sd, scores)
+
+
+@kernel
+def _set_scores(
+    state: LinUCBState, means: Floats, widths: Floats, sd: float, scores: Floats
+) -> None:
+    for arm in range(len(scores)):
+        scores[arm] = state.sign * means[arm] + state.width * sd * widths[arm]
+        if widths[arm] == math.inf:
+            scores[arm] = math.inf
+
+
+@kernel
+def _use(model: Regression | None, named: Hybrid | None, case: Case, weight: float) -> None:
+    if model is not None:
+        linear.add_case(model, case.features, weight)
+    if named is not None:
+        hybrid.add_case(named, case.arm, case.features, weight)
+
+
+@kernel
+def _learn(
+    model: Regression | None, named: Hybrid | None, case: Case, outcome: float, weight: float
+) -> None:
+    if model is not None:
+        linear.add_outcome(model, case.features, outcome, weight)
+    if named is not None:
+        hybrid.add_outcome(named, case.arm, case.features, outcome, weight)
