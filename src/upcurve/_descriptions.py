@@ -246,6 +246,7 @@ def _as_stored(annotation: Any, marks: tuple[Any, ...] = ()) -> Any:
         annotation = functools.reduce(operator.or_, map(_as_stored, parts))
     elif origin is Mapping:
         annotation = types.GenericAlias(Mapping, tuple(map(_as_stored, parts)))
+        marks = (Field(fail_fast=True), *marks)
     return Annotated[annotation, *marks] if marks else annotation
 
 

@@ -101,6 +101,14 @@ def test_status_shows_segments_together_or_one(run):
     assert json.loads(run("status", "--segment", 7, "--json"))["arms"][0]["decisions"] == 2
 
 
+def test_export_spells_out_control_codes_only_for_a_terminal(run, monkeypatch):
+    run("init", "--arm", "A", "--policy", "UCB")
+    run("decide", "--id", "a\x1b[2Jb")
+    assert rows_in(run("export"))[0]["id"] == "a\x1b[2Jb"
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert rows_in(run("export"))[0]["id"] == "a\\x1b[2Jb"
+
+
 @pytest.mark.filterwarnings("ignore:The effective sample size")
 def test_plan_and_evaluate_read_what_export_writes(run):
     with uc.Bandit(ARMS, UCB(), floors=uc.Floors(each=0.2), store="cases.db", seed=1) as bandit:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import httpx
 from fastapi.testclient import TestClient
 
-from upcurve._server.app import build_app
+from upcurve._server.worker import build_app
 
 TEAMS = "/v1/bandits/teams"
 

@@ -1,7 +1,9 @@
 """Bad input gets a 4xx that names the cause, and changes nothing."""
 
 import asyncio
+import json
 import sys
+import tracemalloc
 
 import httpx
 import pytest
@@ -11,7 +13,8 @@ from tests.server.clients import TEAMS, answer, client_of, make, refusal
 from tests.server.stores import DATABASES, empty_store
 from upcurve._limits import MAX_BATCH, MAX_BODY_BYTES, MAX_SERVED_ARMS
 from upcurve._live.catalog import Catalog
-from upcurve._server import bandit_routes, costs, decision_routes, gate
+from upcurve._server import gate, sizes
+from upcurve._server.api import decisions
 
 JSON = {"content-type": "application/json"}
 
@@ -163,9 +166,9 @@ def test_the_batch_limits(client, monkeypatch):
 
     make(client)
     assert "1,001 items; the limit is 1,000" in refusal(send(MAX_BATCH + 1), 413, "too_large")
-    monkeypatch.setattr(decision_routes, "MAX_BATCH_SECONDS", -1)
+    monkeypatch.setattr(decisions, "MAX_BATCH_SECONDS", -1)
     assert "undone" in refusal(send(2), 413, "too_large")
-    monkeypatch.setattr(decision_routes, "MAX_BATCH_SECONDS", 3_600)
+    monkeypatch.setattr(decisions, "MAX_BATCH_SECONDS", 3_600)
     assert answer(client.get(f"{TEAMS}/decisions"))["decisions"] == []
     assert len(answer(send(MAX_BATCH))["decisions"]) == MAX_BATCH
 
@@ -175,22 +178,67 @@ def test_the_limits_on_arms_and_bandits(client, monkeypatch):
     refusal(client.post("/v1/bandits", json=body), 413, "too_large")
     make(client, arms=list(range(MAX_SERVED_ARMS)))
     refusal(client.post(f"{TEAMS}/arms", json={"name": "more"}), 413, "too_large")
-    monkeypatch.setattr(bandit_routes, "MAX_SERVED_BANDITS", 1)
+    answer(client.post(f"{TEAMS}/arms/retire", json={"name": 0}))
+    answer(client.post(f"{TEAMS}/arms", json={"name": "more"}), 201)
+    assert "in use" in refusal(client.post(f"{TEAMS}/arms", json={"name": 0}), 413, "too_large")
+    monkeypatch.setattr(sizes, "MAX_SERVED_BANDITS", 1)
     assert "segments" in refusal(
         client.post("/v1/bandits", json={**body, "arms": [1]}), 413, "too_large"
     )
 
 
-def test_a_slow_description_is_refused_at_its_smallest_copy(untouched, monkeypatch):
-    monkeypatch.setattr(costs, "MAX_SERVED_DECISION_SECONDS", -1)
-    body = {"name": "slow", "arms": list(range(100)), "policy": "Thompson"}
-    assert "with 2 arms" in refusal(untouched.post("/v1/bandits", json=body), 413, "too_large")
+@pytest.mark.parametrize(
+    ("policy", "curve", "case_types", "cause"),
+    [
+        ("LUCB", None, 1000, "1,000,000 candidate curves"),
+        ("LThompson", "Sigmoid", 0, "128,000 candidate curves"),
+        ("Foresight", None, 4, "4,000 curves"),
+    ],
+)
+def test_a_description_that_needs_too_much_memory(untouched, policy, curve, case_types, cause):
+    arms = [{"name": name, "curve": curve} for name in range(1000)]
+    body = {"name": "huge", "arms": arms, "case_types": list(range(case_types)), "policy": policy}
+    assert cause in refusal(untouched.post("/v1/bandits", json=body), 413, "too_large")
 
 
-def test_a_description_that_needs_gigabytes_is_refused_early(untouched):
-    body = {"name": "huge", "arms": list(range(1000)), "case_types": list(range(1000))}
-    body["policy"] = "LUCB"
-    assert "32 MB" in refusal(untouched.post("/v1/bandits", json=body), 413, "too_large")
+def test_the_largest_bandits_that_version_0_1_took_are_within_the_limits():
+    plain, shaped = uc.Arm("a"), uc.Arm("a", uc.curves.Sigmoid())
+    sizes.check_size(uc.policies.Foresight(), [plain] * 950, 3)
+    sizes.check_size(uc.policies.LUCB(), [plain] * 1000, 62)
+    sizes.check_size(uc.policies.LUCB(family="gaussian"), [shaped] * 557, 0)
+    sizes.check_size(uc.policies.Thompson(), [plain] * 1000, 1000)
+
+
+NULLS, KEYS = [None] * 390_000, dict.fromkeys(map(str, range(150_000)), "")
+NEW = {"name": "new", "arms": ["a"], "policy": "Thompson"}
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        (f"{TEAMS}/decisions", {"eligible": NULLS}),
+        (f"{TEAMS}/decisions", {"context": NULLS}),
+        (f"{TEAMS}/decisions", KEYS),
+        (f"{TEAMS}/batch/decisions", {"decisions": [KEYS]}),
+        ("/v1/bandits", {**NEW, "arms": NULLS}),
+        ("/v1/bandits", {**NEW, "case_types": NULLS}),
+        ("/v1/bandits", {**NEW, "floors": {"best": NULLS}}),
+        ("/v1/bandits", {**NEW, "floors": {"arms": KEYS}}),
+        ("/v1/bandits", {**NEW, "shared_experience": KEYS}),
+    ],
+    ids=range(9),
+)
+def test_a_body_full_of_faults_costs_no_more_than_reading_it(untouched, path, body):
+    content = json.dumps(body, separators=(",", ":"))
+    tracemalloc.start()
+    try:
+        response = untouched.post(path, content=content, headers=JSON)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert "bytes" not in response.text
+    assert response.status_code in (413, 422)
+    assert peak < 25 * len(content)
 
 
 @pytest.mark.parametrize(

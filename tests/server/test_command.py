@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import socket
 import time
@@ -62,6 +63,17 @@ def test_two_workers_share_the_ledger_and_the_metrics_and_stop_cleanly(store, tm
     assert not any(scratch.iterdir())
     with uc.Bandit.open(store, name="teams") as bandit:
         assert bandit.summary()["decisions"].sum() == 50
+
+
+def test_metrics_come_back_after_their_folder_is_removed(file, tmp_path):
+    with serving(file, "--workers", 2, TMPDIR=str(tmp_path)) as (_, _, client):
+        make(client)
+        wait_until(lambda: len(list(tmp_path.glob("*/histogram_*"))) == 2)
+        shutil.rmtree(next(tmp_path.glob("upcurve-metrics-*")))
+        assert samples(client, "upcurve_http_requests_total")
+        for _ in range(20):
+            answer(client.post(f"{TEAMS}/decisions", headers=CLOSE))
+        assert [each.value for each in samples(client, "upcurve_decisions_total")] == [20]
 
 
 def test_a_request_under_way_is_finished_before_stopping(file):

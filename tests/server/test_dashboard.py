@@ -10,7 +10,7 @@ from scipy import stats
 import upcurve as uc
 from tests.server.clients import TEAMS, answer, client_of, make, serving
 from upcurve._reports.dashboard import curve_points
-from upcurve._server import dashboard
+from upcurve._server.app import dashboard
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

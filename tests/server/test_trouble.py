@@ -19,8 +19,9 @@ def arrivals(client, monkeypatch):
     def counted(wait):
         return lambda *arguments: arrived.append(1) or wait(*arguments)
 
-    for owner, name in (client.app.state.lanes, "turn"), (client.app.state.commits, "write"):
-        monkeypatch.setattr(owner, name, counted(getattr(owner, name)))
+    queues = client.app.state.queues
+    for name in "turn", "write":
+        monkeypatch.setattr(queues, name, counted(getattr(queues, name)))
     return arrived
 
 

@@ -14,11 +14,13 @@ from pydantic import AfterValidator
 from upcurve._arms import checked_name
 from upcurve._live.bandit import Bandit
 from upcurve._live.catalog import Catalog
-from upcurve._server.commits import Commits
 from upcurve._server.metrics import Metrics
+from upcurve._server.queues import Queues
 from upcurve._server.refusals import DOCUMENTED, RefusedError
 
 _Answer = TypeVar("_Answer")
+_Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
+_LENGTHY: set[Callable[..., Any]] = set()
 # The gate leaves / and % escaped, so that a name stays one part of the path.
 _UNESCAPED = AfterValidator(lambda part: checked_name(unquote(part), "it"))
 NameInPath = Annotated[str, Path(description="The bandit's name, percent-encoded."), _UNESCAPED]
@@ -39,8 +41,8 @@ class Call(Request):
         return metrics
 
     async def write(self, name: str, act: Callable[[Bandit], _Answer]) -> _Answer:
-        commits: Commits = self.app.state.commits
-        return await commits.write(self.catalog, name, act)
+        queues: Queues = self.app.state.queues
+        return await queues.write(self.catalog, name, act)
 
     async def json(self) -> Any:
         # Unlike the standard parser, this one bounds nesting and refuses broken Unicode.
@@ -48,6 +50,12 @@ class Call(Request):
             return pydantic_core.from_json((await self.body()).removeprefix(codecs.BOM_UTF8))
         except ValueError as error:
             raise RefusedError("malformed_request", f"the body is not JSON: {error}") from None
+
+
+def lengthy(endpoint: _Endpoint) -> _Endpoint:
+    """Marks a route that lets the bandit's other calls through while it works."""
+    _LENGTHY.add(endpoint)
+    return endpoint
 
 
 class _Route(APIRoute):
@@ -60,7 +68,8 @@ class _Route(APIRoute):
             call, name = Call(request.scope, request.receive), request.path_params.get("name")
             if queues_itself:
                 return await handle(call)
-            async with request.app.state.lanes.turn(self.endpoint if name is None else name):
+            in_turn = name is not None and self.endpoint not in _LENGTHY
+            async with request.app.state.queues.turn(name if in_turn else (self.endpoint, name)):
                 return await handle(call)
 
         return handle_call

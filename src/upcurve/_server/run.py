@@ -83,7 +83,7 @@ class _Supervisor(Multiprocess):
 
 
 def _worker_app(store: str, token: str | None) -> "FastAPI":
-    from upcurve._server.app import build_app
+    from upcurve._server.worker import build_app
 
     if (parent := multiprocessing.parent_process()) is not None:
         threading.Thread(target=_stop_after, args=[parent], daemon=True).start()

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any, TextIO, cast
 
 import typer
 
-from upcurve._cli.output import note
+from upcurve._cli.output import note, printable
 from upcurve._cli.store.options import Name, Segment, Store, opened, segment_with_cases
 from upcurve._cli.table_options import (
     DayFirst,
@@ -114,13 +114,20 @@ def _as_text(seconds: float) -> str:
     return (_EPOCH + timedelta(seconds=seconds)).isoformat(timespec="microseconds")
 
 
+class _Terminal:
+    """Control codes are spelled out. A file or a pipe gets them as they are, to be read back."""
+
+    def write(self, text: str) -> int:
+        return sys.stdout.write(printable(text))
+
+
 @contextlib.contextmanager
 def _writing_to(output: Path | None) -> Iterator[TextIO]:
     """A file is replaced only by a whole export."""
     if output is None or str(output) == "-":
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")
-        yield sys.stdout
+        yield cast(TextIO, _Terminal()) if sys.stdout.isatty() else sys.stdout
         return
     if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl"):
         raise InputError(f"export writes CSV, so name the file {output.with_suffix('.csv')}.")

@@ -14,7 +14,7 @@ from upcurve._errors import InputError, StoreError
 from upcurve._live.bandit import Bandit
 from upcurve._live.events import SegmentName
 from upcurve._live.view import Row
-from upcurve._server import requests
+from upcurve._server.api import requests
 from upcurve._server.refusals import refusal_for
 from upcurve._server.routing import Call, new_router
 

@@ -10,7 +10,7 @@ from fastapi import Query
 from upcurve._limits import MAX_BATCH_SECONDS
 from upcurve._live.bandit import Bandit
 from upcurve._live.view import Row
-from upcurve._server import paging, requests, responses
+from upcurve._server.api import paging, requests, responses
 from upcurve._server.refusals import BAD_CALLS, RefusedError, refusal_for
 from upcurve._server.routing import Call, IdInPath, NameInPath, new_router
 
@@ -28,7 +28,7 @@ async def decide(
     """Give the next case to an arm. Send an `id` of your own to make retries safe."""
     asked = body or requests.NewDecision()
     decision = await call.write(name, lambda bandit: _decide(bandit, asked))
-    call.metrics.decisions.labels(name).inc()
+    call.metrics.count_decisions(name)
     return decision
 
 
@@ -38,7 +38,7 @@ async def observe(
 ) -> responses.Outcome:
     """Report a decision's outcome. The same value twice counts once."""
     outcome = await call.write(name, lambda bandit: _observe(bandit, id, body))
-    call.metrics.outcomes.labels(name).inc()
+    call.metrics.count_outcomes(name)
     return outcome
 
 
@@ -69,7 +69,7 @@ def list_decisions(
 async def record(call: Call, name: NameInPath, body: requests.NewRecord) -> responses.Decision:
     """Add a case that the bandit did not choose."""
     decision = await call.write(name, lambda bandit: _record(bandit, body))
-    call.metrics.outcomes.labels(name).inc()
+    call.metrics.count_outcomes(name)
     return decision
 
 
@@ -85,7 +85,7 @@ def expire(call: Call, name: NameInPath, body: requests.Expiry) -> responses.Exp
 def decide_batch(call: Call, name: NameInPath, body: requests.NewDecisions) -> responses.Decisions:
     """Make decisions in order, all or none."""
     decisions = _all_or_none(call, name, "decisions", body.decisions, _decide)
-    call.metrics.decisions.labels(name).inc(len(decisions))
+    call.metrics.count_decisions(name, len(decisions))
     return responses.Decisions(decisions=decisions)
 
 
@@ -95,7 +95,7 @@ def observe_batch(call: Call, name: NameInPath, body: requests.NewOutcomes) -> r
     outcomes = _all_or_none(
         call, name, "outcomes", body.outcomes, lambda bandit, item: _observe(bandit, item.id, item)
     )
-    call.metrics.outcomes.labels(name).inc(len(outcomes))
+    call.metrics.count_outcomes(name, len(outcomes))
     return responses.Outcomes(outcomes=outcomes)
 
 
@@ -103,7 +103,7 @@ def observe_batch(call: Call, name: NameInPath, body: requests.NewOutcomes) -> r
 def record_batch(call: Call, name: NameInPath, body: requests.NewRecords) -> responses.Records:
     """Add past cases in order, all or none."""
     records = _all_or_none(call, name, "records", body.records, _record)
-    call.metrics.outcomes.labels(name).inc(len(records))
+    call.metrics.count_outcomes(name, len(records))
     return responses.Records(records=records)
 
 

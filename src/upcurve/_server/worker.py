@@ -5,37 +5,17 @@ from collections.abc import AsyncIterator
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from upcurve import __version__
 from upcurve._live.catalog import Catalog
-from upcurve._server import bandit_routes, dashboard, decision_routes, responses
-from upcurve._server.commits import Commits
+from upcurve._server.api import bandits, decisions, operations
+from upcurve._server.app import dashboard
 from upcurve._server.gate import Gate
-from upcurve._server.lanes import Lanes
 from upcurve._server.metrics import Metrics
+from upcurve._server.queues import Queues
 from upcurve._server.refusals import refusal_for
-from upcurve._server.routing import Call, new_router
-
-_operations = new_router("operations")
-
-
-@_operations.head("/healthz", include_in_schema=False)
-@_operations.get("/healthz", openapi_extra={"security": []})
-def health(call: Call) -> responses.Health:
-    """Whether this worker can reach the database. It needs no token."""
-    call.catalog.ping()
-    return responses.Health(status="ok")
-
-
-@_operations.get(
-    "/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}}
-)
-def metrics(call: Call) -> Response:
-    """Prometheus metrics, summed over the workers."""
-    return Response(call.metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def build_app(store: str, token: str | None = None) -> FastAPI:
@@ -55,9 +35,9 @@ def build_app(store: str, token: str | None = None) -> FastAPI:
         redirect_slashes=False,
         exception_handlers={RequestValidationError: _refuse, HTTPException: _refuse},
     )
-    app.state.metrics, app.state.lanes, app.state.commits = Metrics(), Lanes(), Commits()
+    app.state.metrics, app.state.queues = Metrics(), Queues()
     app.add_middleware(Gate, token=token, metrics=app.state.metrics)
-    for router in (decision_routes.router, bandit_routes.router, _operations, dashboard.router):
+    for router in (decisions.router, bandits.router, operations.router, dashboard.router):
         app.router.routes.extend(router.routes)
     schema = app.openapi()
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

@@ -1,5 +1,6 @@
 """What clients send. These check the JSON's form; the bandit checks what it means."""
 
+import itertools
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -26,6 +27,7 @@ from upcurve._limits import (
 from upcurve._live.arguments import checked_number, checked_time
 from upcurve.policies import Policy
 
+_MOST_KEYS = 50
 _TEXT = {"type": "string", "minLength": 1, "maxLength": MAX_NAME_LENGTH}
 _NAME = {"anyOf": [_TEXT, {"type": "integer", "format": "int64"}]}
 _NUMBER = {"type": "number", "minimum": -MAX_MAGNITUDE, "maximum": MAX_MAGNITUDE}
@@ -92,6 +94,7 @@ def _reachable(name: object) -> object:
 Name = Annotated[
     str | int, PlainValidator(lambda name: checked_name(name, "it")), WithJsonSchema(_NAME)
 ]
+Names = Annotated[list[Name], Field(fail_fast=True)]
 Id = Annotated[str, PlainValidator(lambda id: str(checked_name(id, "it"))), WithJsonSchema(_NAME)]
 Number = Annotated[float, PlainValidator(_number), WithJsonSchema(_NUMBER)]
 OutcomeValue = Annotated[
@@ -140,6 +143,14 @@ FloorsDescription = Annotated[
 class _Body(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _few_keys(cls, given: object) -> object:
+        """Each unknown key would cost an error. More keys than fields must include one."""
+        if isinstance(given, dict) and len(given) > _MOST_KEYS:
+            return dict(itertools.islice(given.items(), _MOST_KEYS))
+        return given
+
 
 class NewArm(_Body):
     name: Name
@@ -158,12 +169,12 @@ class NewBandit(_Body):
     name: Annotated[str, BeforeValidator(_reachable), WithJsonSchema(_TEXT)]
     arms: list[
         Annotated[NewArm, BeforeValidator(_as_arm, json_schema_input_type=Name | NewArm)]
-    ] = Field(min_length=1, max_length=MAX_SERVED_ARMS)
+    ] = Field(min_length=1, max_length=MAX_SERVED_ARMS, fail_fast=True)
     policy: Annotated[Any, _described(_KIND)] | None = None
     horizon: int | None = Field(default=None, ge=1, le=MAX_HORIZON)
     floors: FloorsDescription | None = None
     lower_is_better: bool = False
-    case_types: list[Name] = []
+    case_types: Names = []
     shared_experience: Annotated[Any, WithJsonSchema(_by_name(_by_name(_NUMBER)))] | None = None
     log_probabilities: bool | None = None
     seed: int | None = None
@@ -174,9 +185,7 @@ class Retirement(_Body):
 
 
 class Preview(_Body):
-    eligible: list[Name] | None = Field(
-        default=None, description="The arms that may take this case."
-    )
+    eligible: Names | None = Field(default=None, description="The arms that may take this case.")
     segment: Name | None = None
     case_type: Name | None = None
     context: Context | None = None

@@ -8,12 +8,11 @@ from fastapi import Query, Response
 from upcurve._arms import Arm
 from upcurve._descriptions import brief
 from upcurve._errors import ConflictError
-from upcurve._limits import MAX_SERVED_BANDITS
 from upcurve._live.bandit import Bandit
-from upcurve._server import paging, requests, responses
-from upcurve._server.costs import check_cost
-from upcurve._server.refusals import RefusedError
+from upcurve._live.spec import spec_in
+from upcurve._server.api import paging, requests, responses
 from upcurve._server.routing import Call, NameInPath, new_router, path_of
+from upcurve._server.sizes import check_room, check_size
 
 _REPEATED: dict[int | str, dict[str, Any]] = {
     200: {"model": responses.Bandit, "description": "It was there already, just as described."}
@@ -28,13 +27,9 @@ def create_bandit(call: Call, body: requests.NewBandit, response: Response) -> r
     description = body.model_dump(exclude={"name"}, exclude_none=True)
     names = call.catalog.names()
     if body.name not in names:
-        if len(names) >= MAX_SERVED_BANDITS:
-            raise RefusedError(
-                "too_large",
-                f"the store has {len(names):,} bandits and the limit is {MAX_SERVED_BANDITS:,}; "
-                "for a copy for each customer, use one bandit's segments",
-            )
-        check_cost(description)
+        check_room(len(names))
+        spec, _ = spec_in(description)
+        check_size(spec.policy, spec.arms, len(spec.case_types))
     bandit, created = call.catalog.create(body.name, description)
     response.status_code = 201 if created else 200
     response.headers["Location"] = path_of(body.name)
@@ -64,8 +59,10 @@ def add_arm(
     """Add an arm to every segment, or bring a retired one back. Repeating this is safe."""
     bandit, arm = call.catalog.open(name), Arm.from_dict(body.model_dump())
     description = bandit._view.description()
-    if _arm_named(arm.name, description) is None:
-        check_cost({**description, "arms": [*description["arms"], arm.to_dict()]})
+    if arm.name not in (names := set(bandit.arms)):
+        in_use = [Arm.from_dict(each) for each in description["arms"] if each["name"] in names]
+        added = _arm_named(arm.name, description) or arm
+        check_size(bandit.policy, [*in_use, added], len(description["case_types"]))
     with bandit._batch():
         earlier = _arm_named(arm.name, bandit._view.description())
         if earlier is not None and arm not in (earlier, Arm(arm.name)):

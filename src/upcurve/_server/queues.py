@@ -1,8 +1,13 @@
-"""Writes that wait for one bandit share a transaction, and so one wait for the disk."""
+"""A queue for each bandit.
+
+Requests wait without a thread, so a bandit that is held up holds up nothing else. Writes that wait
+together share a transaction, and so one wait for the disk.
+"""
 
 import asyncio
+import contextlib
 import weakref
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Hashable
 from typing import Any, TypeVar, cast
 
 from starlette.concurrency import run_in_threadpool
@@ -29,11 +34,18 @@ class _Queue:
         self.turn = asyncio.Lock()
 
 
-class Commits:
+class Queues:
     """Use it only from the event loop. A queue lasts as long as a request is in it."""
 
     def __init__(self) -> None:
-        self._queues: weakref.WeakValueDictionary[str, _Queue] = weakref.WeakValueDictionary()
+        self._queues: weakref.WeakValueDictionary[Hashable, _Queue] = weakref.WeakValueDictionary()
+
+    @contextlib.asynccontextmanager
+    async def turn(self, key: Hashable) -> AsyncIterator[None]:
+        """`key` is a bandit's name, or stands for other work that is done one at a time."""
+        queue = self._queues.setdefault(key, _Queue())
+        async with queue.turn:
+            yield
 
     async def write(self, catalog: Catalog, name: str, act: Callable[[Bandit], _Answer]) -> _Answer:
         """Return what `act` gives once that is durable, or raise what it raised."""
