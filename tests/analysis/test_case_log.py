@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import upcurve as uc
-from upcurve._analysis.fit.case_log import Roles, read_log
+from upcurve._analysis.fit.case_log import read_log
+from upcurve._analysis.fit.roles import Roles
 from upcurve._model.families import guess_family
 from upcurve._tables import read_table
 
@@ -42,7 +43,8 @@ def test_experience_counts_earlier_cases_pending_ones_included(options, rows, ex
 def test_row_order_plays_no_part_even_among_cases_of_one_day():
     random = np.random.default_rng(1)
     table = pd.DataFrame(random.integers(4, size=(200, 3)), columns=["who", "day", "won"])
-    first, second = read(table, "day"), read(table.sample(frac=1, random_state=1), "day")
+    with pytest.warns(UserWarning, match="learning among those ties cannot be seen"):
+        first, second = read(table, "day"), read(table.sample(frac=1, random_state=1), "day")
     for field in ("arm", "experience", "outcome", "recent"):
         assert (getattr(first, field) == getattr(second, field)).all()
     # Nor does settling the ties sort a day's outcomes, which would look like learning.

@@ -229,6 +229,11 @@ class Table:
             )
         return keys
 
+    def holds_dates(self, column: str) -> bool:
+        """Whether every cell is a date, as `order` reads it."""
+        parsed = self._meanings.keys(self._column(column), self._positions)
+        return parsed.is_local is not None and not np.isnan(parsed.values[self._positions]).any()
+
     def ranks(self, columns: Sequence[str]) -> Integers:
         """Each row's rank from 0 by the first column, then by the next. Ties share a rank."""
         ranks = np.zeros(len(self), dtype=np.int64)

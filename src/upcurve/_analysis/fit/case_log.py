@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from upcurve._analysis.fit.roles import PriorExperience, Roles
+from upcurve._analysis.fit.timeline import Calendar, read_calendar, sort_cases, unsorted_dates
 from upcurve._arrays import Floats, Integers
 from upcurve._errors import InputError
 from upcurve._limits import (
     MAX_ADJUSTED_CATEGORIES,
-    MAX_ADJUSTED_COLUMNS,
     MAX_FITTED_ARMS,
     MAX_HORIZON,
     MAX_MAGNITUDE,
@@ -20,51 +21,7 @@ from upcurve._limits import (
 from upcurve._model.families import BERNOULLI, FAMILIES, GAUSSIAN, Family, guess_family
 from upcurve._model.sampled.case_mix import Covariate
 from upcurve._tables import Names, Table
-from upcurve._tables.cells import as_list, header_key, listed, name_key, shown
-
-PriorExperience = str | Mapping[str, float] | Mapping[int, float] | None
-
-_ROWS_CHECKED_FOR_ORDER = 2000
-_MOST_STEPS_BACK = 0.25  # A date of closing follows the order of the cases only roughly.
-
-
-@dataclass(frozen=True)
-class Roles:
-    """Which column plays which part."""
-
-    arm: str
-    outcome: str
-    order: str | None
-    experience: str | None
-    prior_experience: PriorExperience
-    adjust_for: tuple[str, ...]
-
-    def __post_init__(self) -> None:
-        if self.experience is not None and self.prior_experience is not None:
-            raise InputError(
-                "Give experience or prior experience, not both: "
-                f"the column {self.experience!r} already counts each arm's earlier cases."
-            )
-        if len(self.adjust_for) > MAX_ADJUSTED_COLUMNS:
-            raise InputError(
-                f"Cannot adjust for {len(self.adjust_for):,} columns; "
-                f"the limit is {MAX_ADJUSTED_COLUMNS}."
-            )
-        taken: dict[str, str] = {}
-        parts = [("the arm", self.arm), ("the outcome", self.outcome)]
-        parts += [("the experience", self.experience)] if self.experience is not None else []
-        for part, column in [*parts, *(("adjusted for", name) for name in self.adjust_for)]:
-            key = header_key(column)
-            if key in taken:
-                raise InputError(
-                    f"The column {column!r} is already {taken[key]}; it cannot also be {part}."
-                )
-            taken[key] = part
-
-    @property
-    def columns(self) -> list[str | None]:
-        prior = self.prior_experience if isinstance(self.prior_experience, str) else None
-        return [self.arm, self.outcome, self.order, self.experience, prior, *self.adjust_for]
+from upcurve._tables.cells import as_list, counted, header_key, listed, name_key, shown
 
 
 @dataclass(frozen=True)
@@ -90,12 +47,40 @@ class CaseLog:
     """Without an order column: a column of dates, if the rows follow none."""
     successes: list[str]
     """The values that the user named as counting 1."""
+    calendar: Calendar | None
+    segments: Names | None
+    matures: float | None
+    """The days after which an outcome is complete. Younger cases are pending."""
+
+    @property
+    def time(self) -> Floats | None:
+        return None if self.calendar is None else self.calendar.time
+
+    @property
+    def dated(self) -> bool:
+        return self.calendar is not None and self.calendar.dated
+
+    @property
+    def segment(self) -> Integers | None:
+        return None if self.segments is None else self.segments.codes
+
+    @property
+    def case_type(self) -> Covariate | None:
+        key = header_key(self.roles.case_type)
+        named = [column for column in self.adjust_for if header_key(column.name) == key]
+        return None if self.roles.case_type is None else named[0]
 
     def cases_by_arm(self) -> Integers:
         return np.bincount(self.arm, minlength=len(self.names))
 
     def experience_now(self) -> Floats:
-        """Each arm's experience at its next case."""
+        """Each arm's experience at its next case; with segments, that of its average segment."""
+        if self.segment is not None:
+            pairs, pair = np.unique(self.segment * len(self.names) + self.arm, return_inverse=True)
+            reached = np.zeros(len(pairs))
+            np.maximum.at(reached, pair, self.experience + 1)
+            arm = pairs % len(self.names)
+            return np.asarray((np.bincount(arm, reached) / np.bincount(arm)).round())
         last = np.zeros(len(self.names))
         np.maximum.at(last, self.arm, self.experience)
         return last + 1
@@ -105,35 +90,40 @@ class CaseLog:
 
 
 def read_log(
-    table: Table, roles: Roles, success: object, family: str | None, lower_is_better: bool
+    table: Table,
+    roles: Roles,
+    success: object,
+    family: str | None,
+    lower_is_better: bool,
+    matures: float | None = None,
 ) -> CaseLog:
-    table = table.drop_blank(roles.arm)
-    found = table.names(roles.arm)
-    names, arm = _sorted(found)
-    if len(names) > MAX_FITTED_ARMS:
-        raise InputError(
-            f"{table.label}: the column {roles.arm!r} holds {len(names):,} different names, and "
-            f"the limit is {MAX_FITTED_ARMS:,} arms. Is it the column of who had each case?"
-        )
-    _note_lookalikes(table, roles.arm, found)
+    for column in (roles.arm, roles.segment):
+        table = table if column is None else table.drop_blank(column)
+    names, arm = _arms(table, roles.arm)
+    segments = None if roles.segment is None else table.names(roles.segment)
+    group = arm
+    if segments is not None:
+        group = np.unique(segments.codes * len(names) + arm, return_inverse=True)[1]
     outcome = table.outcomes(roles.outcome, success=success)
+    order = np.arange(len(table))
+    rank = order if roles.order is None else table.ranks([roles.order, *roles.then_by])
+    calendar = read_calendar(table, roles, arm, rank)
+    if matures is not None:
+        outcome = _matured(table, outcome, calendar, matures)
     chosen = _family(table, roles.outcome, outcome, family)
-    columns = [_covariate(table, name) for name in roles.adjust_for]
+    columns = [_covariate(table, name, roles.is_category(name)) for name in roles.adjusted]
     stated = None if roles.experience is None else _experience(table, roles.experience, False)
 
-    if roles.order is None:
-        order = np.arange(len(table))
-        time = order.astype(np.float64)
-    else:
-        time = table.order(roles.order)
+    if roles.order is not None:
         contents = [outcome, *(column.values for column in columns), arm]
-        order = _by_time(time, contents if stated is None else [*contents, stated], stated)
+        contents += [] if stated is None else [stated]
+        order = sort_cases(table, roles, rank, group, contents)
     if stated is None:
-        experience = _earlier_cases(arm[order])
+        experience = _earlier_cases(group[order])
         experience += _prior_experience(table, roles.prior_experience, names, arm)[arm[order]]
     else:
         experience = stated[order]
-    arm, time = arm[order], time[order]
+    arm, rank = arm[order], rank[order]
     grouped = roles.order is None and 1 < len(names) == 1 + np.count_nonzero(np.diff(arm))
     return CaseLog(
         table.label,
@@ -146,26 +136,50 @@ def read_log(
         experience,
         outcome[order],
         [Covariate(column.name, column.values[order], column.labels) for column in columns],
-        recent=None if grouped else time >= time[len(time) * 9 // 10],
+        recent=None if grouped else rank >= rank[len(rank) * 9 // 10],
         notes=table.notes,
-        unsorted_dates=_unsorted_dates(table, arm) if roles.order is None else None,
+        unsorted_dates=unsorted_dates(table, group) if roles.order is None else None,
         successes=[] if success is None else list(map(str, as_list(success))),
+        calendar=calendar and calendar._replace(time=calendar.time[order]),
+        segments=None if segments is None else Names(segments.codes[order], segments.labels),
+        matures=matures,
     )
 
 
-def _unsorted_dates(table: Table, arm: Integers) -> str | None:
-    sample = np.arange(0, len(table), -(-len(table) // _ROWS_CHECKED_FOR_ORDER))
-    sample = sample[np.argsort(arm[sample], kind="stable")]
-    same_arm = np.diff(arm[sample]) == 0
-    unsorted = None
-    for name, times in table.take(sample).possible_dates():
-        steps = np.diff(times)[same_arm]
-        back, forward = (steps < 0).sum(), (steps > 0).sum()
-        if back > _MOST_STEPS_BACK * (back + forward):
-            unsorted = unsorted or name
-        elif forward:
-            return None
-    return unsorted
+def _arms(table: Table, column: str | None) -> tuple[list[str | int], Integers]:
+    if column is None:
+        return ["all"], np.zeros(len(table), dtype=np.int64)
+    found = table.names(column)
+    if len(found.labels) > MAX_FITTED_ARMS:
+        raise InputError(
+            f"{table.label}: the column {column!r} holds {len(found.labels):,} different names, "
+            f"and the limit is {MAX_FITTED_ARMS:,} arms. Is it the column of who had each case?"
+        )
+    _note_lookalikes(table, column, found)
+    return _sorted(found)
+
+
+def _matured(table: Table, outcome: Floats, calendar: Calendar | None, days: float) -> Floats:
+    """Outcomes that are known early are not a fair sample, so young cases count as pending."""
+    if isinstance(days, bool) or not isinstance(days, numbers.Real) or not 0 <= days < np.inf:
+        raise InputError(f"matures is {days!r}; it must be a number of days, 0 or more.")
+    if calendar is None or not calendar.in_days:
+        raise InputError(
+            "To tell which cases have matured, name a column of dates with --order (order= in "
+            "Python)."
+        )
+    young = calendar.time > calendar.time.max() - days
+    if np.isnan(outcome[~young]).all():
+        raise InputError(
+            f"{table.label}: no case with an outcome is {days:g} days older than the log's last "
+            "date, so none has matured."
+        )
+    table.note(
+        f"An outcome is complete after {days:g} days, counted to the log's last date. That leaves "
+        f"{counted(int(young.sum()), 'younger case')} pending, and sets aside "
+        f"{counted(int((young & ~np.isnan(outcome)).sum()), 'early outcome')}."
+    )
+    return np.where(young, np.nan, outcome)
 
 
 def _sorted(found: Names) -> tuple[list[str | int], Integers]:
@@ -218,8 +232,8 @@ def _family(table: Table, column: str, outcome: Floats, name: str | None) -> Fam
     return family
 
 
-def _covariate(table: Table, name: str) -> Covariate:
-    found = table.covariate(name)
+def _covariate(table: Table, name: str, is_category: bool) -> Covariate:
+    found = table.names(name) if is_category else table.covariate(name)
     if not isinstance(found, Names):
         table.require(name, ~(np.abs(found) > MAX_MAGNITUDE), f"the limit is ±{MAX_MAGNITUDE:g}")
         return Covariate(name, found)
@@ -241,15 +255,6 @@ def _experience(table: Table, column: str, blank: bool) -> Floats:
         f"experience is a number of earlier cases, from 0 to {MAX_HORIZON:,}",
     )
     return values
-
-
-def _by_time(
-    time: Floats, contents: list[Floats | Integers], experience: Floats | None
-) -> Integers:
-    """Sort by time. Ties get a fixed shuffle of their contents, whatever order the file has."""
-    order = np.lexsort([*contents, time])[np.random.default_rng(0).permutation(len(time))]
-    keys = [time] if experience is None else [experience, time]
-    return order[np.lexsort([key[order] for key in keys])]
 
 
 def _earlier_cases(arm: Integers) -> Floats:

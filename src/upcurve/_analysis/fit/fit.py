@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from upcurve._analysis.fit.case_log import CaseLog, PriorExperience, Roles, read_log
+from upcurve._analysis.fit.case_log import CaseLog, read_log
 from upcurve._analysis.fit.cautions import cautions
 from upcurve._analysis.fit.findings import Findings
 from upcurve._analysis.fit.prediction import predict
+from upcurve._analysis.fit.roles import PriorExperience, Roles
 from upcurve._analysis.plan.plan import Plan, make_plan
 from upcurve._errors import InputError
 from upcurve._model.sampled.case_mix import Covariate
@@ -150,9 +151,9 @@ class Fit:
 def fit(
     table: Source,
     *,
-    arm: str,
+    arm: str | None = None,
     outcome: str,
-    order: str | None = None,
+    order: str | Sequence[str] | None = None,
     adjust_for: str | Iterable[str] | None = (),
     lower_is_better: bool = False,
     experience: str | None = None,
@@ -164,6 +165,10 @@ def fit(
     encoding: str | None = None,
     decimal: str | None = None,
     day_first: bool | None = None,
+    category: str | Iterable[str] | None = (),
+    case_type: str | None = None,
+    segment: str | None = None,
+    matures: float | None = None,
 ) -> Fit:
     """Fit each arm's learning curve to a table with a row for each case.
 
@@ -173,12 +178,13 @@ def fit(
     ----------
     table : path, file, data frame, or mapping of columns
         The log.
-    arm : str
-        The column of who had the case.
+    arm : str, optional
+        The column of who had the case. Without it the log is one arm's, named "all".
     outcome : str
         The column of yes or no, or of numbers. A blank is a pending case.
-    order : str, optional
-        A column of dates or numbers that sorts the cases. By default the rows' order.
+    order : str or sequence of str, optional
+        A column of dates or numbers that sorts the cases, then any that settle its ties. By
+        default the rows' order. Dates let the fit tell practice from the calendar.
     adjust_for : str or iterable of str
         The columns that make a case easy or hard.
     lower_is_better : bool
@@ -201,6 +207,15 @@ def fit(
         The decimal mark.
     day_first : bool, optional
         Whether 03/04 is the third of April. These four are told from the table unless given.
+    category : str or iterable of str
+        Columns to adjust for as categories, though they hold numbers, such as procedure codes.
+    case_type : str, optional
+        The column of the kind of case. It is adjusted for, and each arm gets a skill at each kind.
+    segment : str, optional
+        The column of the customer. Experience is then counted within each, as exposures.
+    matures : float, optional
+        The days after which an outcome is complete. Cases that are younger at the log's last date
+        count as experience, and their outcomes are set aside.
 
     Returns
     -------
@@ -222,9 +237,19 @@ def fit(
         raise InputError(f"lower_is_better is {lower_is_better!r}; it must be True or False.")
     if where is not None and not isinstance(where, Mapping):
         raise InputError(f"where is {where!r}; give a mapping such as {{'site': 'north'}}.")
-    if isinstance(adjust_for, str) or not isinstance(adjust_for, Iterable):
-        adjust_for = [] if adjust_for is None else [adjust_for]
-    roles = Roles(arm, outcome, order, experience, prior_experience, tuple(map(str, adjust_for)))
+    first, *then_by = _columns(order) or [None]
+    roles = Roles(
+        arm,
+        outcome,
+        first,
+        experience,
+        prior_experience,
+        _columns(adjust_for),
+        tuple(map(str, then_by)),
+        _columns(category),
+        segment,
+        case_type,
+    )
     found = read_table(
         table,
         columns=[*roles.columns, *(where or ())],
@@ -233,7 +258,14 @@ def fit(
         decimal=decimal,
         day_first=day_first,
     )
-    result = Fit(read_log(found.where(where), roles, success, family, bool(lower_is_better)))
+    log = read_log(found.where(where), roles, success, family, bool(lower_is_better), matures)
+    result = Fit(log)
     for caution in result._findings.cautions:
         warnings.warn(caution, stacklevel=2)
     return result
+
+
+def _columns(given: object) -> tuple[str, ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return () if given is None else (str(given),)
+    return tuple(map(str, given))
