@@ -29,11 +29,16 @@ class Calendar(NamedTuple):
     in_days: bool
 
 
-def read_calendar(table: Table, roles: Roles, arm: Integers) -> Calendar | None:
+def read_calendar(table: Table, roles: Roles, arm: Integers, rank: Integers) -> Calendar | None:
     """Dates, or numbers under a name such as "week". A count of cases is no calendar."""
     for column in (roles.order, *roles.adjust_for):
-        if column is not None and not roles.is_category(column) and table.holds_dates(column):
-            return Calendar(column, table.order(column) / DAY, True, True)
+        if column is not None and table.holds_dates(column):
+            time = table.order(column) / DAY
+            # An adjusted date may be the case's own, or one such as a birthday.
+            rows = np.lexsort([rank, arm])
+            steps = np.diff(time[rows])[np.diff(arm[rows]) == 0]
+            if column == roles.order or (steps < 0).sum() < _MOST_STEPS_BACK * (steps != 0).sum():
+                return Calendar(column, time, True, True)
     if roles.order is None:
         return None
     words, time = set(re.findall(r"[a-z]+", header_key(roles.order))), table.order(roles.order)
@@ -54,10 +59,8 @@ def sort_cases(
     Only where they are many does it matter, and then a file that is in order keeps its own.
     """
     _, tie, tied = np.unique(group * len(rank) + rank, return_inverse=True, return_counts=True)
-    if (
-        roles.experience is None
-        and np.mean((tied[tie] - 1) / np.bincount(group)[group]) > _MANY_TIES
-    ):
+    tied_share = np.mean((tied[tie] - 1) / np.bincount(group)[group])
+    if roles.experience is None and tied_share > _MANY_TIES:
         direction = _direction_of_rows(rank, group, contents[0])
         advice = "Name a second --order column (order=[...] in Python), such as the time of day"
         many = f"Many of an arm's cases share a value of {roles.order!r}"
