@@ -3,7 +3,10 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 BIN = .venv/bin
 
-.PHONY: demo test lint check-bounds check-install bench clean
+.PHONY: app demo test lint check-bounds check-install bench clean
+
+app: .venv/.server
+	$(BIN)/upcurve app $(ARGS)
 
 demo: .venv/.runtime
 	$(BIN)/upcurve plan examples/synthetic_cases.csv --arm team --outcome success --order date \
@@ -34,6 +37,10 @@ clean:
 .venv/.runtime: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python $(PIP_INSTALL) --editable .
+	touch $@
+
+.venv/.server: .venv/.runtime
+	$(BIN)/python $(PIP_INSTALL) --editable '.[server]'
 	touch $@
 
 .venv/.dev: .venv/.runtime

@@ -22,8 +22,8 @@ class Service(NamedTuple):
     client: httpx.Client
 
 
-def client_of(store, token=None):
-    return TestClient(build_app(store, token), base_url="http://127.0.0.1:8000")
+def client_of(store, *tokens):
+    return TestClient(build_app(store, *tokens), base_url="http://127.0.0.1:8000")
 
 
 def make(client, name="teams", **description):
@@ -50,11 +50,10 @@ def refusal(response, status, code):
     return body["detail"]
 
 
-def start(*arguments, **variables):
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("UPCURVE_T")}
-    command = [sys.executable, "-m", "upcurve", "serve", *map(str, arguments)]
+def start(*arguments, command="serve", **variables):
+    inherited = {key: value for key, value in os.environ.items() if not key.endswith("_TOKEN")}
     return subprocess.Popen(
-        command,
+        [sys.executable, "-m", "upcurve", command, *map(str, arguments)],
         env=inherited | variables,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -32,7 +32,7 @@ def test_in_a_browser(file):
         page.on("request", lambda request: requests.append(request))
         page.on("console", lambda message: complaints.append(message.text))
 
-        page.goto(url)
+        page.goto(f"{url}/?password")
         assert page.inner_text("h1") == "a/東京 &"
         page.get_by_role("link", name="teams").click()
         rows = [

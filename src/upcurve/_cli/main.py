@@ -13,7 +13,7 @@ from upcurve import __version__
 from upcurve._cli.evaluate import evaluate
 from upcurve._cli.output import note
 from upcurve._cli.plan import plan
-from upcurve._cli.serve import serve
+from upcurve._cli.serve import open_app, serve
 from upcurve._cli.simulate import simulate
 from upcurve._cli.store.cases import decide, observe
 from upcurve._cli.store.files import export, import_
@@ -22,6 +22,7 @@ from upcurve._cli.store.status import status
 from upcurve._errors import StoreError, UpcurveError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command("app")(open_app)
 app.command()(plan)
 app.command()(simulate)
 app.command()(serve)

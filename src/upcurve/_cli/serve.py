@@ -1,8 +1,11 @@
-"""`upcurve serve`."""
+"""`upcurve serve` and `upcurve app`."""
 
 import importlib.util
 import os
-from typing import Annotated
+import threading
+import webbrowser
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -10,33 +13,69 @@ from upcurve._cli.output import note
 from upcurve._errors import InputError
 from upcurve._limits import MAX_SERVER_WORKERS
 
+_PACKAGES = "fastapi", "itsdangerous", "prometheus_client", "python_multipart", "uvicorn"
+
+_Host = Annotated[
+    str, typer.Option(help="The address to listen on. Any but loopback needs UPCURVE_TOKEN.")
+]
+_Port = Annotated[int, typer.Option(min=0, max=65_535, help="0 takes a free port.")]
+_Workers = Annotated[
+    int, typer.Option(min=1, max=MAX_SERVER_WORKERS, help="Processes that answer requests.")
+]
+_AccessLog = Annotated[bool, typer.Option("--access-log", help="Print a line for each request.")]
+
+
+def _store(more: str = "") -> Any:
+    help = f"A SQLite file, made if it is missing, or a postgresql:// URL.{more}"
+    return typer.Option(metavar="PATH|URL", envvar="UPCURVE_STORE", help=help)
+
 
 def serve(
-    store: Annotated[
-        str,
-        typer.Option(
-            metavar="PATH|URL",
-            envvar="UPCURVE_STORE",
-            help="A SQLite file, made if it is missing, or a postgresql:// URL.",
-        ),
-    ],
-    host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but loopback needs UPCURVE_TOKEN.")
-    ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes a free port.")] = 8000,
-    workers: Annotated[
-        int, typer.Option(min=1, max=MAX_SERVER_WORKERS, help="Processes that answer requests.")
-    ] = 1,
-    access_log: Annotated[
-        bool, typer.Option("--access-log", help="Print a line for each request.")
-    ] = False,
+    store: Annotated[str, _store()],
+    host: _Host = "127.0.0.1",
+    port: _Port = 8000,
+    workers: _Workers = 1,
+    access_log: _AccessLog = False,
 ) -> None:
-    """Serve a store's bandits over HTTP, with a dashboard at /."""
-    if not all(map(importlib.util.find_spec, ("fastapi", "prometheus_client", "uvicorn"))):
+    """Serve a store's bandits over HTTP, with the app at /."""
+    _serve(store, host, port, workers, access_log, page=None)
+
+
+def open_app(
+    store: Annotated[str | None, _store(" Default: one in your user's folder for apps.")] = None,
+    host: _Host = "127.0.0.1",
+    port: _Port = 8000,
+    workers: _Workers = 1,
+    access_log: _AccessLog = False,
+    browser: Annotated[bool, typer.Option(help="Open the first page in a browser.")] = True,
+) -> None:
+    """Do the whole job in a browser. It runs until Ctrl-C."""
+    _serve(store or _default_store(), host, port, workers, access_log, "/" if browser else None)
+
+
+def _default_store() -> str:
+    folder = Path(typer.get_app_dir("upcurve"))
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make {folder}: {error.strerror}; give --store") from None
+    return str(folder / "upcurve.db")
+
+
+def _serve(
+    store: str, host: str, port: int, workers: int, access_log: bool, page: str | None
+) -> None:
+    if not all(map(importlib.util.find_spec, _PACKAGES)):
         raise InputError(
             "the service needs more packages; in upcurve's clone, run pip install '.[server]'"
         )
     from upcurve._server import run
+
+    def announce(label: str, address: str) -> None:
+        note(f"Serving {label} at {address}")
+        if page is not None:
+            # Some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=[address + page], daemon=True).start()
 
     run.serve(
         store,
@@ -44,6 +83,7 @@ def serve(
         port=port,
         workers=workers,
         token=os.environ.get("UPCURVE_TOKEN"),
+        read_token=os.environ.get("UPCURVE_READ_TOKEN"),
         access_log=access_log,
-        announce=note,
+        announce=announce,
     )

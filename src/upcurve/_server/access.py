@@ -1,27 +1,58 @@
-"""Who may use the service: holders of the token or, without one, programs on this machine."""
+"""Who may use the service: holders of a token or, without one, programs on this machine."""
 
 import base64
 import hmac
 import ipaddress
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from upcurve._descriptions import brief
 from upcurve._errors import InputError
 from upcurve._server.refusals import RefusedError
+from upcurve._server.sessions import session_key
 
 _HOST_AND_PORT = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:\[\]]+))(?::[0-9]{1,5})?")
+_FOR_PROGRAMS = re.compile(r"/(v1(/.*)?|healthz|metrics|openapi\.json)", re.DOTALL)
+# A load balancer's probe has no token, and learns nothing.
+_OPEN_TO_ALL = re.compile(r"/(healthz|sign-in|static/[^/]+)")
+_POSTS_THAT_READ = re.compile(r"/sign-out|/v1/bandits/[^/]+/(beliefs|predict|probabilities)")
 
 
-def checked_token(token: str | None) -> str | None:
-    """An empty token is no token. The message never shows it."""
-    token = (token or "").strip()
-    if token and not re.fullmatch(r"[!-~]+", token):
+@dataclass(frozen=True)
+class Tokens:
+    full: str | None = field(default=None, repr=False)
+    reading: str | None = field(default=None, repr=False)
+
+    def matching(self, offered: bytes) -> str | None:
+        return next((it for it in self.given if hmac.compare_digest(offered, it.encode())), None)
+
+    @property
+    def given(self) -> list[str]:
+        return [token for token in (self.full, self.reading) if token]
+
+
+class Visitor(NamedTuple):
+    may_read: bool = True
+    may_write: bool = False
+    session: str | None = None
+    """The key that this browser's forms must repeat."""
+
+
+def checked_tokens(full: str | None, reading: str | None) -> Tokens:
+    """An empty token is no token. No message shows one."""
+    tokens = Tokens(_checked(full, "UPCURVE_TOKEN"), _checked(reading, "UPCURVE_READ_TOKEN"))
+    if tokens.reading and tokens.full in (None, tokens.reading):
         raise InputError(
-            "UPCURVE_TOKEN must fit in an HTTP header: use ASCII letters, digits and "
-            "punctuation, without spaces"
+            "UPCURVE_READ_TOKEN would not keep anyone from writing; "
+            "set UPCURVE_TOKEN as well, to another secret"
         )
-    return token or None
+    return tokens
+
+
+def is_page(path: str) -> bool:
+    return not _FOR_PROGRAMS.fullmatch(path)
 
 
 def address_to_bind(host: str, token: str | None) -> str:
@@ -37,12 +68,29 @@ def address_to_bind(host: str, token: str | None) -> str:
     return "127.0.0.1" if address.lower() == "localhost" else address
 
 
-def admit(token: str | None, method: str, path: str, headers: Mapping[str, str]) -> None:
+def admit(tokens: Tokens, method: str, path: str, headers: Mapping[str, str]) -> Visitor:
     """Raise unless the request may go on."""
-    if token is None:
+    if tokens.full is None:
         _require_local(headers)
-    elif path != "/healthz":  # A load balancer's probe has no token, and learns nothing.
-        _require_token(token, method, path, headers.get("authorization", ""))
+        return Visitor(may_write=True)
+    visitor = _identified(tokens, method, path, headers)
+    if _OPEN_TO_ALL.fullmatch(path):
+        return visitor
+    if not visitor.may_read:
+        raise _unauthorized(path)
+    if not (visitor.may_write or method in ("GET", "HEAD") or _POSTS_THAT_READ.fullmatch(path)):
+        raise RefusedError("forbidden", "this token may only read, so nothing was changed")
+    return visitor
+
+
+def _checked(token: str | None, variable: str) -> str | None:
+    token = (token or "").strip()
+    if token and not re.fullmatch(r"[!-~]+", token):
+        raise InputError(
+            f"{variable} must fit in an HTTP header: use ASCII letters, digits and "
+            "punctuation, without spaces"
+        )
+    return token or None
 
 
 def _is_loopback(host: str) -> bool:
@@ -71,21 +119,27 @@ def _require_local(headers: Mapping[str, str]) -> None:
         )
 
 
-def _require_token(token: str, method: str, path: str, authorization: str) -> None:
-    scheme, _, given = authorization.partition(" ")
-    offered = b""
+def _identified(tokens: Tokens, method: str, path: str, headers: Mapping[str, str]) -> Visitor:
+    scheme, _, given = headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
-        offered = given.strip().encode()
-    elif scheme.lower() == "basic" and method in ("GET", "HEAD"):
-        # A browser repeats a password whichever page asks, so a password may only read.
-        offered = _password(given)
-    if hmac.compare_digest(offered, token.encode()):
-        return
-    if path == "/":
+        token = tokens.matching(given.strip().encode())
+        return Visitor(may_read=token is not None, may_write=token == tokens.full)
+    # A browser repeats a cookie or a password whichever site asks. So a password may only read,
+    # and a cookie writes only through the pages' forms, which prove where they come from.
+    reads = method in ("GET", "HEAD")
+    for token in tokens.given if reads or is_page(path) else ():
+        if key := session_key(token, headers):
+            return Visitor(may_write=token == tokens.full, session=key)
+    is_basic = reads and scheme.lower() == "basic"
+    return Visitor(may_read=is_basic and tokens.matching(_password(given)) is not None)
+
+
+def _unauthorized(path: str) -> RefusedError:
+    if is_page(path):
         message, challenge = "sign in with any user name, and the token as password", "Basic"
     else:
         message, challenge = "send the header 'Authorization: Bearer TOKEN'", "Bearer"
-    raise RefusedError(
+    return RefusedError(
         "unauthorized",
         f"the token is missing or wrong; {message}",
         headers={"WWW-Authenticate": f'{challenge} realm="upcurve"'},

@@ -5,21 +5,24 @@ import time
 from urllib.parse import unquote_to_bytes
 
 from starlette.datastructures import Headers
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from upcurve._descriptions import brief
-from upcurve._limits import MAX_BODY_BYTES, MAX_BODY_SECONDS
-from upcurve._server.access import admit
+from upcurve._limits import MAX_BODY_BYTES, MAX_BODY_SECONDS, MAX_UPLOAD_BYTES, MAX_UPLOAD_SECONDS
+from upcurve._server.access import Tokens, admit, is_page
+from upcurve._server.app.pages import error_response
 from upcurve._server.metrics import Metrics
 from upcurve._server.refusals import RefusedError, refusal_for
 
+_UPLOAD = "multipart/form-data"
+_FORMS = "application/x-www-form-urlencoded", _UPLOAD
 _ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, token: str | None, metrics: Metrics) -> None:
-        self._app, self._token, self._metrics = app, token, metrics
+    def __init__(self, app: ASGIApp, tokens: Tokens, metrics: Metrics) -> None:
+        self._app, self._tokens, self._metrics = app, tokens, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -37,15 +40,17 @@ class Gate:
         try:
             headers = Headers(scope=scope)
             scope["path"] = _routable_path(scope["raw_path"])
-            admit(self._token, scope["method"], scope["path"], headers)
-            body = await _whole_body(headers, receive)
+            visitor = scope["visitor"] = admit(
+                self._tokens, scope["method"], scope["path"], headers
+            )
+            body = await _whole_body(headers, receive, is_page(scope["path"]), visitor.may_write)
             await self._app(scope, _replaying(body, receive), answer)
         except ClientDisconnect:
             return
         except Exception as error:
             if status:
                 raise
-            await refusal_for(error).response()(scope, receive, answer)
+            await error_response(Request(scope), refusal_for(error))(scope, receive, answer)
         route = getattr(scope.get("route"), "path_format", "none")
         self._metrics.count_request(scope["method"], route, status, time.perf_counter() - started)
 
@@ -59,37 +64,39 @@ def _routable_path(raw: bytes) -> str:
     return "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
 
 
-async def _whole_body(headers: Headers, receive: Receive) -> bytes:
-    if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        raise _too_large()
+async def _whole_body(headers: Headers, receive: Receive, of_page: bool, may_write: bool) -> bytes:
+    given = headers.get("content-type", "")
+    kind = given.partition(";")[0].strip().lower()
+    most, seconds = MAX_BODY_BYTES, MAX_BODY_SECONDS
+    too_large = f"the body is over the limit of {most:,} bytes"
+    if of_page and may_write and kind == _UPLOAD:
+        most, seconds = MAX_UPLOAD_BYTES + MAX_BODY_BYTES, MAX_UPLOAD_SECONDS
+        too_large = f"a file may have {MAX_UPLOAD_BYTES:,} bytes at most"
+    if int(headers.get("content-length", 0)) > most:
+        raise RefusedError("too_large", too_large)
     body, more = bytearray(), True
     try:
-        async with asyncio.timeout(MAX_BODY_SECONDS):
+        async with asyncio.timeout(seconds):
             while more:
                 message = await receive()
                 if message["type"] == "http.disconnect":
                     raise ClientDisconnect
                 body += message.get("body", b"")
                 more = message.get("more_body", False)
-                if len(body) > MAX_BODY_BYTES:
-                    raise _too_large()
+                if len(body) > most:
+                    raise RefusedError("too_large", too_large)
     except TimeoutError:
         raise RefusedError(
             "request_timeout",
-            f"the body did not arrive within {MAX_BODY_SECONDS} seconds",
+            f"the body did not arrive within {seconds} seconds",
             headers={"Connection": "close"},
         ) from None
-    kind = headers.get("content-type", "")
-    if body and kind.partition(";")[0].strip().lower() != "application/json":
+    if body and kind != "application/json" and not (of_page and kind in _FORMS):
         raise RefusedError(
             "unsupported_media_type",
-            f"the Content-Type is {brief(kind)}; send JSON, with 'Content-Type: application/json'",
+            f"the Content-Type is {brief(given)}; send JSON, with 'Content-Type: application/json'",
         )
     return bytes(body)
-
-
-def _too_large() -> RefusedError:
-    return RefusedError("too_large", f"the body is over the limit of {MAX_BODY_BYTES:,} bytes")
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

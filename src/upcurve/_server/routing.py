@@ -14,6 +14,7 @@ from pydantic import AfterValidator
 from upcurve._arms import checked_name
 from upcurve._live.bandit import Bandit
 from upcurve._live.catalog import Catalog
+from upcurve._server.access import is_page
 from upcurve._server.metrics import Metrics
 from upcurve._server.queues import Queues
 from upcurve._server.refusals import DOCUMENTED, RefusedError
@@ -39,6 +40,10 @@ class Call(Request):
     def metrics(self) -> Metrics:
         metrics: Metrics = self.app.state.metrics
         return metrics
+
+    @property
+    def wants_page(self) -> bool:
+        return is_page(self.scope["path"]) and "text/html" in self.headers.get("accept", "")
 
     async def write(self, name: str, act: Callable[[Bandit], _Answer]) -> _Answer:
         queues: Queues = self.app.state.queues

@@ -19,7 +19,7 @@ from uvicorn.supervisors import Multiprocess
 from upcurve._descriptions import brief
 from upcurve._errors import InputError, StoreError
 from upcurve._limits import MAX_SHUTDOWN_SECONDS
-from upcurve._server.access import address_to_bind, checked_token
+from upcurve._server.access import Tokens, address_to_bind, checked_tokens
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -33,11 +33,15 @@ def serve(
     workers: int,
     token: str | None,
     access_log: bool,
-    announce: Callable[[str], None],
+    announce: Callable[[str, str], None],
+    read_token: str | None = None,
 ) -> None:
-    """Answer requests until SIGINT or SIGTERM, then finish those under way."""
-    token = checked_token(token)
-    address = address_to_bind(host, token)
+    """Answer requests until SIGINT or SIGTERM, then finish those under way.
+
+    `announce` is told the store's name and the service's address.
+    """
+    tokens = checked_tokens(token, read_token)
+    address = address_to_bind(host, tokens.full)
     with _ending_quietly(), _listener(address, port) as listener, _shared_metrics(workers):
         from upcurve._live.catalog import Catalog
 
@@ -45,7 +49,7 @@ def serve(
         with contextlib.closing(Catalog(store, create=True)) as catalog:
             label = catalog.label
         config = uvicorn.Config(
-            functools.partial(_worker_app, store, token),
+            functools.partial(_worker_app, store, tokens),
             factory=True,
             workers=workers,
             lifespan="on",
@@ -61,7 +65,7 @@ def serve(
             timeout_worker_healthcheck=120,
         )
         shown = f"[{address}]" if ":" in address else address
-        announce(f"Serving {label} at http://{shown}:{listener.getsockname()[1]}")
+        announce(label, f"http://{shown}:{listener.getsockname()[1]}")
         if workers == 1:
             uvicorn.Server(config).run([listener])
             return
@@ -82,12 +86,12 @@ class _Supervisor(Multiprocess):
         super().keep_subprocess_alive()
 
 
-def _worker_app(store: str, token: str | None) -> "FastAPI":
+def _worker_app(store: str, tokens: Tokens) -> "FastAPI":
     from upcurve._server.worker import build_app
 
     if (parent := multiprocessing.parent_process()) is not None:
         threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
-    return build_app(store, token)
+    return build_app(store, tokens.full, tokens.reading)
 
 
 def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:

@@ -10,15 +10,25 @@ from starlette.routing import Match
 
 from upcurve import __version__
 from upcurve._live.catalog import Catalog
+from upcurve._server.access import Tokens
 from upcurve._server.api import bandits, decisions, operations
-from upcurve._server.app import dashboard
+from upcurve._server.app import dashboard, sign_in
+from upcurve._server.app.pages import error_response
 from upcurve._server.gate import Gate
 from upcurve._server.metrics import Metrics
 from upcurve._server.queues import Queues
 from upcurve._server.refusals import refusal_for
 
+_ROUTERS = (
+    decisions.router,
+    bandits.router,
+    operations.router,
+    dashboard.router,
+    sign_in.router,
+)
 
-def build_app(store: str, token: str | None = None) -> FastAPI:
+
+def build_app(store: str, token: str | None = None, read_token: str | None = None) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with contextlib.closing(Catalog(store, create=True)) as app.state.catalog:
@@ -36,8 +46,9 @@ def build_app(store: str, token: str | None = None) -> FastAPI:
         exception_handlers={RequestValidationError: _refuse, HTTPException: _refuse},
     )
     app.state.metrics, app.state.queues = Metrics(), Queues()
-    app.add_middleware(Gate, token=token, metrics=app.state.metrics)
-    for router in (decisions.router, bandits.router, operations.router, dashboard.router):
+    app.state.store, app.state.tokens = store, Tokens(token, read_token)
+    app.add_middleware(Gate, tokens=app.state.tokens, metrics=app.state.metrics)
+    for router in _ROUTERS:
         app.router.routes.extend(router.routes)
     schema = app.openapi()
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
@@ -50,4 +61,4 @@ async def _refuse(request: Request, error: Exception) -> Response:
         # Starlette names the methods of only the first route that has this path.
         routes = [r for r in request.app.routes if r.matches(request.scope)[0] != Match.NONE]
         error.headers = {"Allow": ", ".join(sorted({m for r in routes for m in r.methods}))}
-    return refusal_for(error).response()
+    return error_response(request, refusal_for(error))

@@ -1,0 +1,202 @@
+"""What all pages share: the request, templates, forms and their protection, and errors."""
+
+import functools
+import hmac
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import IO, Any, ParamSpec
+from urllib.parse import quote, unquote, urlencode
+
+import jinja2
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+from starlette.datastructures import FormData, UploadFile
+
+from upcurve import __version__
+from upcurve._errors import InputError, StoreError, UpcurveError
+from upcurve._limits import MAX_BODY_BYTES, MAX_FORM_FIELDS, MAX_UPLOAD_BYTES
+from upcurve._server.access import Visitor
+from upcurve._server.app import wording
+from upcurve._server.refusals import RefusedError, refusal_for
+from upcurve._server.routing import Call
+from upcurve._server.sessions import cookie_name
+
+_Arguments = ParamSpec("_Arguments")
+CONTENT_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'self'; "
+    "connect-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'"
+)
+_HEADERS = {
+    "Content-Security-Policy": f"{CONTENT_POLICY}; frame-ancestors 'none'",
+    "Referrer-Policy": "same-origin",
+}
+_LONGEST_NOTICE = 300  # Percent-encoded, it must fit in a cookie.
+
+
+class Visit(Call):
+    """A request for a page, or a form that one sent."""
+
+    fields = FormData()
+    problem: RefusedError | None = None
+
+    @property
+    def visitor(self) -> Visitor:
+        visitor: Visitor = self.scope.get("visitor", Visitor(may_read=False))
+        return visitor
+
+    @property
+    def address(self) -> str:
+        """The path and the query."""
+        path, query = self.scope["raw_path"], self.scope["query_string"]
+        return quote(path + b"?" * bool(query) + query, safe="/?&=%+")
+
+    def field(self, name: str) -> str:
+        """A form's text without outer spaces; empty if it was not sent."""
+        value = self.fields.get(name, "")
+        return value.strip() if isinstance(value, str) else ""
+
+    def typed(self, name: str, default: object = "", action: str = "") -> str:
+        """What a field should show: after its form was refused, what was sent in it."""
+        if self.problem and self.field("action") == action:
+            return self.field(name)
+        return "" if default is None else str(default)
+
+    def upload(self, name: str) -> tuple[str, IO[bytes]]:
+        """A chosen file's name and content, which lasts until the answer is made."""
+        file = self.fields.get(name)
+        if not isinstance(file, UploadFile) or not file.filename:
+            raise InputError("choose a file first")
+        if (file.size or 0) > MAX_UPLOAD_BYTES:
+            raise RefusedError("too_large", f"a file may have {MAX_UPLOAD_BYTES:,} bytes at most")
+        return file.filename, file.file
+
+    def page(self, template: str, /, **values: object) -> HTMLResponse:
+        """Fill in a template. Every value is escaped, except `Markup`."""
+        cookie = cookie_name(self.headers, "notice")
+        notice = unquote(self.cookies.get(cookie, ""))
+        html = _templates().get_template(template).render(values, visit=self, notice=notice)
+        status = self.problem.status if self.problem else 200
+        response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
+        if notice:
+            response.delete_cookie(cookie)
+        return response
+
+    def redirect(self, address: str, notice: str = "") -> RedirectResponse:
+        """End a form that worked. The next page shows the notice, once."""
+        response = RedirectResponse(address, 303)
+        if notice:
+            text = quote(wording.shortened(notice, _LONGEST_NOTICE), safe="", errors="replace")
+            response.set_cookie(cookie_name(self.headers, "notice"), text, 60, httponly=True)
+        return response
+
+
+def with_query(path: str, **query: object) -> str:
+    """An address, without the keys that are None."""
+    given = urlencode({key: value for key, value in query.items() if value is not None})
+    return path + ("&" if "?" in path else "?") * bool(given) + given
+
+
+def refused_on(
+    page: Callable[_Arguments, Response],
+) -> Callable[[Callable[_Arguments, Response]], Callable[_Arguments, Response]]:
+    """If a form is refused, show its page again, with the cause and what was typed.
+
+    The two routes take the same arguments, of which one is called `visit`.
+    """
+
+    def decorate(handle: Callable[_Arguments, Response]) -> Callable[_Arguments, Response]:
+        @functools.wraps(handle)
+        def handle_form(*none: _Arguments.args, **given: _Arguments.kwargs) -> Response:
+            try:
+                return handle(*none, **given)
+            except StoreError:
+                raise
+            except (UpcurveError, RefusedError) as error:
+                visit = given["visit"]
+                assert isinstance(visit, Visit)
+                visit.problem = refusal_for(error)
+                return page(*none, **given)
+
+        return handle_form
+
+    return decorate
+
+
+@contextmanager
+def about(what: str) -> Iterator[None]:
+    """Say which field an error is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{what}: {error}") from None
+
+
+def error_response(request: Request, refusal: RefusedError) -> Response:
+    """A page for a browser that asked for one, and JSON for all else."""
+    visit = Visit(request.scope)
+    if not visit.wants_page:
+        return refusal.response()
+    if refusal.code == "unauthorized" and "password" not in visit.query_params:
+        back = visit.address if visit.address != "/" else None
+        return visit.redirect(with_query("/sign-in", next=back))
+    visit.problem = refusal
+    response = visit.page("error.html")
+    response.headers.update(refusal.headers or {})
+    return response
+
+
+def page_router(prefix: str = "") -> APIRouter:
+    return APIRouter(prefix=prefix, route_class=_PageRoute, include_in_schema=False)
+
+
+class _PageRoute(APIRoute):
+    """Every form is read and checked here, so that no route can forget to."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_visit(request: Request) -> Response:
+            visit = Visit(request.scope, request.receive)
+            async with visit.form(max_fields=MAX_FORM_FIELDS, max_part_size=MAX_BODY_BYTES) as sent:
+                visit.fields = sent
+                if visit.method == "POST":
+                    _require_own_form(visit)
+                # Not in the bandit's queue: a page must not keep a decision waiting.
+                async with visit.app.state.queues.turn(
+                    (self.endpoint, *visit.path_params.values())
+                ):
+                    return await handle(visit)
+
+        return handle_visit
+
+
+def _require_own_form(visit: Visit) -> None:
+    key = visit.visitor.session
+    is_ours = visit.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+    if not is_ours or (key and not hmac.compare_digest(visit.field("key").encode(), key.encode())):
+        raise RefusedError(
+            "forbidden",
+            "this form is from another site or an earlier session, and nothing was changed; "
+            "open its page again",
+        )
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    folders = map(jinja2.PackageLoader, ("upcurve._server.app", "upcurve._reports"))
+    templates = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(list(folders)),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(wording.FILTERS)
+    templates.globals.update(
+        version=__version__,
+        content_policy=CONTENT_POLICY,
+        upload_limit=MAX_UPLOAD_BYTES,
+        with_query=with_query,
+    )
+    return templates

@@ -1,0 +1,56 @@
+"""Signing in and out, and the script that every page loads."""
+
+import re
+from importlib import resources
+
+from fastapi import Response
+from starlette.exceptions import HTTPException
+
+from upcurve._limits import MAX_SESSION_SECONDS
+from upcurve._server import sessions
+from upcurve._server.access import Tokens
+from upcurve._server.app.pages import Visit, page_router, refused_on
+from upcurve._server.refusals import RefusedError
+
+_OWN_ADDRESS = re.compile(r"/(?!/)[\w/?&=%+.~-]*", re.ASCII)
+
+router = page_router()
+
+
+@router.get("/sign-in")
+def sign_in_page(visit: Visit) -> Response:
+    return visit.page("sign_in.html") if visit.app.state.tokens.full else visit.redirect("/")
+
+
+@router.post("/sign-in")
+@refused_on(sign_in_page)
+def sign_in(visit: Visit) -> Response:
+    tokens: Tokens = visit.app.state.tokens
+    token = tokens.matching(visit.field("token").encode())
+    if token is None:
+        raise RefusedError("forbidden", "that is not this service's token")
+    wanted = visit.query_params.get("next", "")
+    response = visit.redirect(wanted if _OWN_ADDRESS.fullmatch(wanted) else "/")
+    response.set_cookie(
+        sessions.cookie_name(visit.headers),
+        sessions.new_cookie(token),
+        MAX_SESSION_SECONDS,
+        httponly=True,
+        secure=visit.headers.get("origin", "").startswith("https:"),
+    )
+    return response
+
+
+@router.post("/sign-out")
+def sign_out(visit: Visit) -> Response:
+    response = visit.redirect("/sign-in", "You are signed out.")
+    response.delete_cookie(sessions.cookie_name(visit.headers))
+    return response
+
+
+@router.get("/static/{file}")
+def script(file: str) -> Response:
+    scripts = {each.name: each for each in (resources.files(__package__) / "static").iterdir()}
+    if file not in scripts:
+        raise HTTPException(404)
+    return Response(scripts[file].read_bytes(), media_type="text/javascript")

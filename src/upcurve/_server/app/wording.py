@@ -1,0 +1,64 @@
+"""Names, numbers and times as the pages show them."""
+
+import math
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from upcurve._reports.figures import figure_text
+from upcurve._reports.labels import printable, shortened
+
+__all__ = ["FILTERS", "chance", "counted", "label", "moment", "shortened", "waited"]
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def label(name: object) -> str:
+    return "" if name is None else printable(name)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def figure(value: float | None) -> str:
+    return figure_text(math.nan if value is None else value).replace("-", "−")
+
+
+def share(value: float | None) -> str:
+    return "–" if value is None or math.isnan(value) else f"{value:.1%}".replace(".0%", "%")
+
+
+def chance(value: float) -> str:
+    """An estimated probability, which is never shown as certain."""
+    return "over 99%" if value > 0.99 else "under 1%" if value < 0.01 else f"{value:.0%}"
+
+
+def moment(seconds: float) -> datetime:
+    return _EPOCH + timedelta(seconds=seconds)
+
+
+def when(seconds: float) -> str:
+    return f"{moment(seconds):%Y-%m-%d %H:%M}"
+
+
+def waited(since: float) -> str:
+    seconds = time.time() - since
+    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length:,.0f} {unit}"
+    return "a moment"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "?")))
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "count": "{:,}".format,
+    **{
+        each.__name__: each
+        for each in (chance, counted, figure, label, sentence, share, shortened, waited, when)
+    },
+}

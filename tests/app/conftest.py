@@ -1,0 +1,39 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.server.conftest import client, file, store  # noqa: F401
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A fresh tab. No script may fail in it, and nothing may be loaded from another machine."""
+    context, faults = browser.new_context(viewport={"width": 1280, "height": 900}), []
+    page = context.new_page()
+    page.set_default_timeout(180_000)  # A policy may have to be compiled.
+
+    def note_request(request):
+        if not request.url.startswith(("http://127.0.0.1:", "data:")):
+            faults.append(request.url)
+
+    def note_message(message):
+        if message.type == "error" and "responded with a status" not in message.text:
+            faults.append(message.text)
+
+    page.on("request", note_request)
+    page.on("console", note_message)
+    page.on("pageerror", lambda error: faults.append(error))
+    yield page
+    context.close()
+    assert faults == []
