@@ -2,7 +2,6 @@
 
 import datetime
 import io
-import time
 
 import numpy as np
 import pandas as pd
@@ -34,7 +33,7 @@ def seconds(*parts):
         (["0,123", "1,234"], [0.123, 1.234]),
         (["12%", "0.7 %", "0.5", "0"], [0.12, 0.007, 0.5, 0]),
         (["$1,200.50", "-$3", "(40)", "5 €"], [1200.5, -3, -40, 5]),
-        (["−2", "１２．５", "1E-3", "+4", "22-"], [-2, 12.5, 0.001, 4, -22]),
+        (["−2", "１２．５", "1E-3", "+4", "22 -"], [-2, 12.5, 0.001, 4, -22]),
         (["1:30", "1:00:05", "0:00", "0"], [90, 3605, 0, 0]),
         (["", "N/A", "nan", "-", "#N/A", "1"], [NAN] * 5 + [1]),
     ],
@@ -78,7 +77,7 @@ def test_mixed_units_are_refused(cells):
         *["2024-01-31", "2024/1/31", "31/01/2024", "1/31/24", "31.01.2024", "31-Jan-24"],
         *["Wednesday, January 31st, 2024", "31 Jan 2024", "2024年1月31日", "20240131", "45322"],
         *["2024-01-31T01:00:00+01:00", "1/31/2024 12:00 AM", "30.01.2024 19:00:00 -0500"],
-        *["1706659200", "1706659200000"],
+        *["1706659200", "1706659200000", "1/31/2024 12:00\u202fAM", "２０２４-０１-３１"],
     ],
 )
 def test_dates(cell):
@@ -102,6 +101,22 @@ def test_day_or_month_first():
 def test_a_bad_date_is_named(cell):
     with pytest.raises(InputError, match=r"row 4, column 'x'.*expected a date"):
         column("13/02/2024", "14/02/2024", cell).order("x")
+
+
+@pytest.mark.parametrize("cell", ["8:30:00", "5 PM", "Wed 01/02/2024"])
+def test_no_date_is_made_up(cell):
+    with pytest.raises(InputError, match=r"row 2, column 'x'.*expected a date"):
+        column(cell).times("x")
+
+
+def test_dates_written_as_six_digits():
+    cells = "20123", "310123", "10223"
+    days = [seconds(2023, 1, 2), seconds(2023, 1, 31), seconds(2023, 2, 1)]
+    table = column(*cells, day_first=True)
+    assert table.order("x").tolist() == table.times("x").tolist() == days
+    assert column("013123", day_first=False).times("x") == [days[1]]
+    with pytest.warns(UserWarning, match="sorted as numbers.*--day-first"):
+        assert column(*cells).order("x").tolist() == [20123, 310123, 10223]
 
 
 def test_outcome_words():
@@ -188,17 +203,8 @@ def test_exact_names():
     assert column("7", "").exact_names("x") == ["7", None]
 
 
-@pytest.fixture
-def los_angeles():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TZ", "America/Los_Angeles")
-        time.tzset()
-        yield
-    time.tzset()
-
-
-@pytest.mark.usefixtures("los_angeles")
-def test_a_time_with_no_zone_is_local():
+def test_a_time_with_no_zone_is_local(time_zone):
+    time_zone("America/Los_Angeles")
     noon = datetime.datetime(2024, 7, 1, 12)
     local = column("2024-07-01 12:00"), column("1 Jul 2024 12:00 PM"), column("45474.5")
     for table in *local, read_table({"x": [noon]}), read_table({"x": [noon, ""]}).take([0]):

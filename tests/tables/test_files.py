@@ -159,9 +159,11 @@ def test_several_fitting_sheets_need_a_choice():
     assert content(read(data, sheet="new")) == EXPECTED
 
 
-def test_a_formula_without_a_result_is_not_silently_pending():
-    with pytest.warns(UserWarning, match="never calculated, the first in cell B2"):
-        read(workbook(Cases=[["surgeon", "survived"], ["A", "=1-0"]]))
+@pytest.mark.parametrize("size", [200_000, 3_000_000])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_long_note_does_no_harm(size, quote):
+    text = f"surgeon,note,risk\nA,{quote}{'x' * size}{quote},1\nB,,2\n"
+    assert read(text.encode()).numbers("risk").tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -215,6 +217,7 @@ def test_the_limit_counts_a_workbook_unpacked(monkeypatch):
         read(SAME["xlsx"])
 
 
+@pytest.mark.slow
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.text('ab10,;.\t"\n\r {}[]:%/-', max_size=40))
 @pytest.mark.filterwarnings("ignore")

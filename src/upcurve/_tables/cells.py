@@ -7,7 +7,7 @@ import numbers
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -39,13 +39,13 @@ ERRORS = frozenset(
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-PLAIN_LETTERS = {**_INVISIBLE, **_FULL_WIDTH}
+_PLAIN_LETTERS = {**_INVISIBLE, **_FULL_WIDTH}
 _WHOLE_WITH_POINT = re.compile(r"(-?\d+)\.0+")
 
 
 def name_key(cell: object) -> str:
     """What two spellings of one name have in common."""
-    text = unicodedata.normalize("NFC", str(cell)).translate(PLAIN_LETTERS)
+    text = unicodedata.normalize("NFC", str(cell)).translate(_PLAIN_LETTERS)
     text = " ".join(text.casefold().split())
     whole = _WHOLE_WITH_POINT.fullmatch(text)
     return whole[1] if whole else text
@@ -107,10 +107,19 @@ def as_cell(value: object) -> Cell:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
+def plain(text: str) -> str:
+    """With ASCII for the digits, minus signs and spaces of other scripts."""
+    text = " ".join(text.translate(_PLAIN_LETTERS).replace("−", "-").split())
+    return re.sub(r"(?![0-9])\d", lambda digit: str(int(digit[0])), text)
+
+
 def as_text(cells: Cells) -> Text:
+    """The cells as the parsers of numbers and dates take them."""
     if cells.dtype == object:  # Arrow cannot hold half of a surrogate pair
-        return pd.Series([str(cell).encode(errors="replace").decode() for cell in cells], dtype=str)
-    return cells.astype(str).fillna("")
+        cells = pd.Series([str(cell).encode(errors="backslashreplace").decode() for cell in cells])
+    text = cells.astype(str).fillna("")
+    odd = ~text.str.isascii()
+    return text.mask(odd, text[odd].map(plain)) if odd.any() else text
 
 
 def is_blank(text: Text, among: Mask) -> Mask:
@@ -200,10 +209,11 @@ class Parsed:
     expected: str
     notes: tuple[str, ...] = ()
     is_local: Mask | None = None  # only for times: those with no zone
+    is_clock: bool = False
 
     def by_row(self, codes: Integers) -> "Parsed":
         local = None if self.is_local is None else self.is_local[codes]
-        return Parsed(self.values[codes], self.bad[codes], self.expected, self.notes, local)
+        return replace(self, values=self.values[codes], bad=self.bad[codes], is_local=local)
 
 
 class AmbiguousCellError(Exception):

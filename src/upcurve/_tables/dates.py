@@ -29,7 +29,11 @@ _MONTHS = {
     for length in (3, 4, None)
 }
 _FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|t|[年月日년월일]")
-_FORMATS = "%Y %m %d,%Y %m,%Y m%m %d,%Y m%m,m%m %Y,%d m%m %Y,m%m %d %Y,%d m%m %y,m%m %d %y"
+# A month's name is respelled as m1 to m12, and all punctuation as a space.
+_FORMATS = (
+    *("%Y %m %d", "%d m%m %Y", "m%m %d %Y", "%d m%m %y", "m%m %d %y"),
+    *("%Y m%m %d", "%Y %d m%m", "m%m %Y %d", "%Y %m", "%Y m%m", "m%m %Y"),
+)
 _YEAR_LAST = r"^(\d\d?)[-/.] ?(\d\d?)[-/.] ?(?:\d{4}|\d\d)(?:\D|$)"
 _ZONE = r"(?:\dt|\d{4}-\d\d-\d\d |:)[\d.,]+\s?(?:[ap]\.?m\.?\s?)?(?:z|utc|gmt|[+-]\d\d)"
 
@@ -69,7 +73,7 @@ def parse_times_of_day(text: Text) -> Parsed:
     """Seconds since midnight."""
     clocks = text.str.lower().str.replace(r"^(\d\d?) ?([ap])", r"\1:00\2", regex=True)
     values = _times_of_day(clocks.where(clocks.str.contains(":"), "x"))
-    return Parsed(values, _bad(text, values), "expected a time of day such as 2:05 PM")
+    return Parsed(values, _bad(text, values), "expected a time such as 2:05 PM", is_clock=True)
 
 
 def typed_times(moments: Cells) -> Parsed:
@@ -153,14 +157,15 @@ def _midnights(days: Text, day_first: bool) -> Floats:
     def respell(word: re.Match[str]) -> str:
         return " " if _FILLER.fullmatch(word[0]) else _MONTHS.get(word[0], "x")
 
-    days = days.mask(days.str.fullmatch(r"\d{4}[.,]\d+"), "")  # a decimal, not a year and a month
-    days = days.str.replace(r"[^\W\d]+", respell, regex=True)
-    days = days.str.replace(r"\W+", " ", regex=True).str.strip()
-    year_last = "%d %m" if day_first else "%m %d"
+    words = days.mask(days.str.fullmatch(r"\d{4}[.,]\d+"), "")  # a decimal, not a year and a month
+    words = words.str.replace(r"[^\W\d]+", respell, regex=True)
+    words = words.str.replace(r"\W+", " ", regex=True).str.strip()
     seconds = np.full(len(days), np.nan)
-    for form in *_FORMATS.split(","), f"{year_last} %Y", f"{year_last} %y":
-        left = np.isnan(seconds)
-        seconds[left] = _by_format(days[left], form)
+    year_last, order = days.str.match(_YEAR_LAST), "%d %m" if day_first else "%m %d"
+    for among, forms in (year_last, (f"{order} %Y", f"{order} %y")), (words != "", _FORMATS):
+        for form in forms:
+            if (left := np.isnan(seconds) & among.to_numpy()).any():
+                seconds[left] = _by_format(words[left], form)
     return seconds
 
 

@@ -76,18 +76,20 @@ def read_parquet(label: str, data: bytes) -> Sheet:
     from pyarrow import parquet
 
     def keep_type(kind: Any) -> pd.ArrowDtype | None:
-        """pandas converts only its own types, so that an odd column harms no other."""
-        is_own = isinstance(kind, pa.BaseExtensionType | pa.DictionaryType)
-        return None if is_own else pd.ArrowDtype(kind)
+        """Python's own types cannot hold every time, so these are converted only if used."""
+        return (
+            pd.ArrowDtype(kind) if pa.types.is_temporal(kind) or pa.types.is_nested(kind) else None
+        )
 
     try:
         file = parquet.ParquetFile(io.BytesIO(data))
         about = file.metadata
         size = sum(about.row_group(each).total_byte_size for each in range(about.num_row_groups))
         check_size(label, about.num_rows, about.num_columns, size=size)
-        sheet = read_pandas(label, file.read().to_pandas(types_mapper=keep_type))
+        frame = file.read().to_pandas(types_mapper=keep_type, integer_object_nulls=True)
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{label} is a damaged Parquet file: {error}") from None
+    sheet = read_pandas(label, frame)
     sheet.rows = np.arange(1, len(sheet.rows) + 1, dtype=np.int64)
     sheet.notes.append(f"{label} is a Parquet file.")
     return sheet
@@ -105,8 +107,8 @@ def _plain_values(series: Cells) -> Cells:
         if kind == "M":
             micro = pa.timestamp("us", getattr(arrow, "tz", None))
             return pd.Series(pa.array(series).cast(micro, safe=False).to_pandas())
-        if kind == "U" or pa.types.is_time(arrow):
-            return pd.Series(pa.array(series).cast(pa.large_string()), dtype=str)
+        if pa.types.is_time(arrow):
+            return pd.Series(pa.array(series).cast(pa.time64("us"), safe=False).to_pandas())
     if kind == "f":
         return pd.Series(series.to_numpy(dtype=np.float64, na_value=np.nan))
     if kind in "iu":  # beside a blank, NumPy would round long whole numbers

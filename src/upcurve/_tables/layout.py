@@ -103,12 +103,11 @@ def _filled(row: "Row | Cells") -> list[Cell]:
 
 
 def _data_rows(sheet: Sheet, header: Sequence[str], body: pd.DataFrame) -> Integers:
-    suspects = body[body[0].astype(str).str.strip().isin(["", header[0]])]
-    blank = _rows_equal_to(suspects, [""] * len(header))
+    suspects = np.flatnonzero(body[0].astype(str).str.strip().isin(["", header[0]]))
+    blank = _rows_equal_to(body, suspects, [""] * len(header))
     # Arms called 0 and 1 can have a row of 0 and 1 under them.
-    repeats = (
-        blank[:0] if all(map(is_number, _filled(header))) else _rows_equal_to(suspects, header)
-    )
+    has_words = not all(map(is_number, _filled(header)))
+    repeats = _rows_equal_to(body, suspects, header) if has_words else blank[:0]
     kept = np.delete(np.arange(len(body)), np.append(blank, repeats))
     if inside := int((blank < kept.max(initial=0)).sum()):
         sheet.notes.append(f"Skipped {counted(inside, 'blank row')}.")
@@ -153,9 +152,8 @@ def _starts_anew(row: Cells, body: pd.DataFrame, above: Integers) -> bool:
     return name_key(first) not in map(name_key, column.iloc[above].unique().tolist())
 
 
-def _rows_equal_to(body: pd.DataFrame, row: Sequence[str]) -> Integers:
-    rows = body.index
+def _rows_equal_to(body: pd.DataFrame, among: Integers, row: Sequence[str]) -> Integers:
     for column, text in enumerate(row):
-        if len(rows):
-            rows = rows[body[column].loc[rows].astype(str).str.strip() == text]
-    return rows.to_numpy()
+        if among.size:
+            among = among[body[column].iloc[among].astype(str).str.strip() == text]
+    return among

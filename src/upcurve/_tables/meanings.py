@@ -20,7 +20,7 @@ from upcurve._tables.cells import (
     shown,
 )
 from upcurve._tables.numbers import evident_decimal, is_number, parse_numbers
-from upcurve._tables.words import parse_yes_no
+from upcurve._tables.words import parse_words
 
 _SAMPLE_ROWS = 1000
 
@@ -64,13 +64,15 @@ class Meanings:
 
     def times(self, column: Column, rows: Integers) -> Parsed:
         parsed = self.keys(column, rows)
-        if parsed.is_local is None:
-            return dates.numbers_as_dates(parsed, self.sheet.counts_days_from_1904)
-        return parsed
+        if parsed.is_local is not None:
+            return parsed
+        if parsed.is_clock:  # 8:30:00 is 30,600, but no day in 1983
+            return self._dates(column)
+        return dates.numbers_as_dates(parsed, self.sheet.counts_days_from_1904)
 
     def yes_no(self, column: Column) -> Parsed:
         codes, cells = column.distinct
-        return parse_yes_no(cells).by_row(codes)
+        return parse_words(cells).by_row(codes)
 
     def _dates(self, column: Column) -> Parsed:
         return self._parse(column, lambda cells: dates.parse_dates(as_text(cells), self.day_first))

@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 
 from upcurve._tables.cells import (
-    PLAIN_LETTERS,
     AmbiguousCellError,
     Cell,
     Cells,
@@ -18,6 +17,7 @@ from upcurve._tables.cells import (
     cast,
     is_blank,
     listed,
+    plain,
 )
 
 _CURRENCIES = "$€£¥₹₩₽"
@@ -31,7 +31,7 @@ def _pattern(mark: str) -> re.Pattern[str]:
     money, spaced = f"(?: ?[{_CURRENCIES}] ?)?", r"\d+(?:[ '’]\d{3})*"
     digits = f"(?:(?:{spaced}|{_GROUPED[mark]})(?:[{mark}](?:{spaced})?)?|[{mark}]{spaced})"
     amount = rf"{money}{digits}(?:[eE][+-]?\d+| ?%)?{money}"
-    return re.compile(rf"'?{money}(?:(?:[+-] ?)?{amount}|{amount}-|\({amount}\)){money}")
+    return re.compile(rf"'?{money}(?:(?:[+-] ?)?{amount}|{amount} ?-|\( ?{amount} ?\)){money}")
 
 
 _NUMBER = {mark: _pattern(mark) for mark in ".,"}
@@ -53,7 +53,7 @@ def parse_numbers(
     values = cast(text, "float64") if mark == "." else None
     is_plain = values is not None
     if values is None:
-        values = _typed_numbers(text := _plain_letters(text), mark)
+        values = _typed_numbers(text, mark)
     values[given] = as_text(cells[given]).astype(np.float64)
     blank = is_blank(text, ~np.isfinite(values))
     bad = ~np.isfinite(values) & (given | ~blank)
@@ -64,7 +64,8 @@ def parse_numbers(
         notes.append(f"{listed(words)} read as blank")
     if mark == ",":
         notes.append("the comma read as the decimal mark")
-    return Parsed(values, bad, f"expected a number such as 12{mark}5", tuple(notes))
+    is_clock = not is_plain and bool(text[~bad].str.contains(":").any())
+    return Parsed(values, bad, f"expected a number such as 12{mark}5", tuple(notes), None, is_clock)
 
 
 def evident_decimal(cells: Cells) -> str | None:
@@ -81,26 +82,13 @@ def is_number(cell: Cell) -> bool:
 
 
 def _possible_marks(text: str) -> str:
-    plain = _plain(text) if len(text) <= 64 else ""
-    return "".join(mark for mark in ".," if _NUMBER[mark].fullmatch(plain))
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.translate(PLAIN_LETTERS).replace("−", "-").split())
-
-
-def _plain_letters(text: Text) -> Text:
-    odd = text[~text.str.isascii()].map(_plain).astype(str)
-    return text.mask(
-        ~text.str.isascii(), odd.str.replace(r"\d", lambda d: str(int(d[0])), regex=True)
-    )
+    return "".join(m for m in ".," if len(text) <= 64 and _NUMBER[m].fullmatch(plain(text)))
 
 
 def _settle_decimal(text: Text, file_decimal: Callable[[str], str | None]) -> str:
-    marked = text[text.str.contains("[.,]")]
+    marked = text[text.str.contains("[.,]")].drop_duplicates()
     if marked.empty:
         return "."
-    marked = _plain_letters(marked.drop_duplicates())
     point, comma = _typed_numbers(marked, "."), _typed_numbers(marked, ",")
     if mark := evident_decimal(marked[np.isnan(point) != np.isnan(comma)].head(_SAMPLE)):
         return mark
@@ -137,15 +125,15 @@ def _units(text: Text, values: Floats) -> list[str]:
 
     percent, clock, long = having("%"), having(":"), having(":.*:")
     for marked, most, kind in (percent, 1, "percentages"), (clock, 0, "durations such as 1:30"):
-        if marked.any() and (plain := ~marked & (np.abs(values) > most)).any():
+        if marked.any() and (bare := ~marked & (np.abs(values) > most)).any():
             advice = f"has no unit, but other cells are {kind}. Write them all one way."
-            raise AmbiguousCellError(plain, advice)
+            raise AmbiguousCellError(bare, advice)
     short = clock & ~long & (values != 0)
     if short.any() and long.any() and not (values[long] % 60).any():
         advice = "could be h:mm or m:ss, beside cells that are h:mm:ss. Write them all one way."
         raise AmbiguousCellError(short, advice)
     if long.any():
-        return ["durations read in seconds (0:01:30" + " or 1:30" * int(short.any()) + " is 90)"]
+        return [f"durations read in seconds ({'1:30' if short.any() else '0:01:30'} is 90)"]
     if clock.any():
         return ["durations read in their last unit (1:30 is 90 minutes as h:mm, seconds as m:ss)"]
     return ["percentages read as fractions (12% is 0.12)"] if percent.any() else []

@@ -32,7 +32,7 @@ from upcurve._tables.dates import digits_as_dates, from_local, parse_dates, type
 from upcurve._tables.meanings import Meanings
 from upcurve._tables.names import Names, group_names
 from upcurve._tables.numbers import is_number
-from upcurve._tables.words import parse_success, word_key
+from upcurve._tables.words import parse_words, word_key
 from upcurve._tables.writer import unguarded
 
 _BANDIT_LOG_COLUMNS = ("id", "arm", "status", "least_probability")
@@ -310,7 +310,7 @@ class Table:
         return codes, cells
 
     def _successes(self, column: Column, successes: list[object]) -> Floats:
-        self._distinct(column.name)
+        present = np.unique(self._distinct(column.name)[0])
         codes, cells = column.distinct
         keys = [word_key(cell) for cell in cells]
         wanted = {word_key(word) for word in successes}
@@ -319,8 +319,8 @@ class Table:
                 f"{self.label}: no cell of column {column.name!r} holds the success "
                 f"{listed(map(str, successes))}. It holds {listed(filter(None, map(str, cells)))}."
             )
-        parsed = parse_success(cells, wanted)
-        failures = {keys[i]: str(cells[i]) for i in np.flatnonzero(parsed.values == 0)}
+        parsed = parse_words(cells, wanted)
+        failures = {keys[i]: str(cells[i]) for i in present if parsed.values[i] == 0}
         if len(failures) > 1:
             self.note(
                 f"In column {column.name!r}, all of {listed(failures.values())} count as failures.",

@@ -85,8 +85,8 @@ def _read_separated(label: str, text: str, wanted: Sequence[str]) -> Sheet:
     head = list(itertools.islice(rows, HEAD_ROWS))
     top = head[: header_row(label, head, wanted) + 1]
     width = len(top[-1])
-    lines = max(data.count(end) if end in data else 0 for end in (b"\n", b"\r"))
-    check_size(label, lines - HEAD_ROWS, width)
+    lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n" if "\n" in text else "\r"))
+    check_size(label, int(lines) - HEAD_ROWS, width)
 
     body, short = _split_regular(data, separator, len(top), width), np.zeros(0, dtype=np.int64)
     if body is None:

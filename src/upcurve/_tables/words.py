@@ -1,6 +1,7 @@
 """Outcomes written as words."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -20,27 +21,16 @@ def word_key(cell: object) -> str:
     return _TRUTH.get(key.removesuffix("."), key)
 
 
-def parse_yes_no(cells: Sequence[Cell]) -> Parsed:
+def parse_words(cells: Sequence[Cell], successes: Collection[str] = ()) -> Parsed:
+    """Yes and no; or, given the keys of the successes, those and any other word as a failure."""
     keys = [word_key(cell) for cell in cells]
-    values = np.array([{"1": 1.0, "0": 0.0}.get(key, np.nan) for key in keys])
-    bad = np.isnan(values) & np.array([key not in NO_VALUE for key in keys], dtype=bool)
-    return Parsed(values, bad, "expected yes or no, or a blank", _readings(cells, values, bad))
-
-
-def parse_success(cells: Sequence[Cell], successes: set[str]) -> Parsed:
-    keys = [word_key(cell) for cell in cells]
-    values = np.array([1 if k in successes else np.nan if k in NO_VALUE else 0.0 for k in keys])
-    bad = np.zeros(len(cells), dtype=bool)
-    return Parsed(values, bad, "expected a value", _readings(cells, values, bad))
-
-
-def _readings(cells: Sequence[Cell], values: np.ndarray, bad: np.ndarray) -> tuple[str, ...]:
-    readings = []
-    for meaning, chosen in ("1", values == 1), ("0", values == 0), ("blank", np.isnan(values)):
-        words = {str(cells[index]) for index in np.flatnonzero(chosen & ~bad).tolist()} - {
-            "",
-            meaning,
-        }
-        if words:
-            readings.append(f"{listed(sorted(words))} read as {meaning}")
-    return tuple(readings)
+    is_blank = np.array([key in NO_VALUE for key in keys], dtype=bool)
+    is_one = np.array([key in (successes or ["1"]) for key in keys], dtype=bool)
+    is_zero = ~is_one & ~is_blank & np.array([bool(successes) or key == "0" for key in keys])
+    notes = []
+    for meaning, chosen in ("1", is_one), ("0", is_zero), ("blank", is_blank & ~is_one):
+        if words := {str(cell) for cell in compress(cells, chosen)} - {"", meaning}:
+            notes.append(f"{listed(sorted(words))} read as {meaning}")
+    values = np.select([is_one, is_zero], [1.0, 0.0], np.nan)
+    bad = np.isnan(values) & ~is_blank
+    return Parsed(values, bad, "expected yes or no, or a blank", tuple(notes))

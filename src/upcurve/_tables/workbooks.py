@@ -1,22 +1,15 @@
 """Tables in xlsx workbooks, read as the spreadsheet shows them."""
 
-import io
 import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+from python_calamine import CalamineError, CalamineSheet, SheetTypeEnum, SheetVisibleEnum
 
 from upcurve._errors import InputError
 from upcurve._tables import xlsx
@@ -29,6 +22,7 @@ from upcurve._tables.cells import (
     listed,
     name_key,
 )
+from upcurve._tables.dates import DAY
 from upcurve._tables.layout import HEAD_ROWS, Row, find_header, header_row, matches, read_grid
 
 # XML errors are SyntaxErrors, and the zip layer's are of many kinds.
@@ -48,9 +42,8 @@ class _Page(NamedTuple):
 def read_workbook(label: str, data: bytes, wanted: Sequence[str], sheet_name: str | None) -> Sheet:
     try:
         package = xlsx.Package(label, data)
-        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
-            page = _choose(label, book, package, wanted, sheet_name)
-            sheet = _read_page(label, page, package, wanted)
+        page = _choose(label, package, wanted, sheet_name)
+        sheet = _read_page(label, page, package, wanted)
     except InputError:
         raise
     except _DAMAGE as error:
@@ -70,24 +63,15 @@ def read_workbook(label: str, data: bytes, wanted: Sequence[str], sheet_name: st
     return sheet
 
 
-def _choose(
-    label: str,
-    book: CalamineWorkbook,
-    package: xlsx.Package,
-    wanted: Sequence[str],
-    name: str | None,
-) -> _Page:
-    sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+def _choose(label: str, package: xlsx.Package, wanted: Sequence[str], name: str | None) -> _Page:
+    sheets = [each for each in package.book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     chosen = [each for each in sheets if name is None or name_key(each.name) == name_key(name)]
     if not chosen:
         titles = listed(each.name for each in sheets)
         raise InputError(f"{label} has no sheet {name!r}. Its sheets are {titles}.")
     pages, scores = [], []
     for each in chosen:
-        xml = package.sheet(each.name)
-        # calamine makes room for every cell up to the last value.
-        check_size(f"The sheet {each.name!r} of {label}", *xlsx.extent(xml))
-        sheet = book.get_sheet_by_name(each.name)
+        sheet, xml = package.sheet(each.name)
         head = list(map(_trimmed, sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS)))
         pages.append(_Page(sheet, xml, head, each.visible == SheetVisibleEnum.Visible))
         start = find_header(head, wanted)
@@ -113,64 +97,56 @@ def _trimmed(row: Sequence[object]) -> Row:
 
 def _read_page(label: str, page: _Page, package: xlsx.Package, wanted: Sequence[str]) -> Sheet:
     top = page.head[: header_row(label, page.head, wanted) + 1]
+    check_size(label, page.sheet.total_height, page.sheet.total_width)
     grid = np.array(page.sheet.to_python(skip_empty_area=False), dtype=object)
-    for row, column, _, error in xlsx.cells(page.xml, xlsx.IS_ERROR):
+    errors = list(xlsx.cells(page.xml, xlsx.IS_ERROR))
+    for row, column, _, error in errors:
         grid[row : row + 1, column : column + 1] = error.decode()
+    # A row that holds nothing else stays blank: it may be the lower half of a tall case.
+    in_use = set(np.flatnonzero((grid != "").any(axis=1)).tolist())
+    for row, column in _uncalculated(page.xml, package.awaits_calculation):
+        if row in in_use:
+            grid[row, column : column + 1] = UNCALCULATED
     notes = _write_clocks(grid, page.xml, package.clock_styles())
-    unsaved = _mark_uncalculated(grid, page.xml, package.awaits_calculation)
-    merged = [each for each in page.sheet.merged_cell_ranges or () if each[0][0] >= len(top)]
-    notes += _fill_merged(grid, merged)
+    for (first, left), (last, _) in page.sheet.merged_cell_ranges or ():
+        if len(top) <= first < min(last, len(grid)) and left < grid.shape[1]:
+            rows = [row for row in range(first, min(last + 1, len(grid))) if row in in_use]
+            grid[rows, left] = grid[first, left]
+            notes.add("A cell merged over several rows counts in each of them.")
     sheet = read_grid(label, top, pd.DataFrame(grid[len(top) :, : len(top[-1])], dtype=object))
-    sheet.notes += notes
-    if unsaved:
-        sheet.warnings.append(
-            f"{label} has formulas that were never calculated, the first in cell {unsaved}; they "
-            "are read as blank. Open and save it in a spreadsheet program to calculate them."
-        )
+    sheet.notes += sorted(notes)
+    if not errors and re.search(xlsx.IS_ERROR + b"[^<>]*><", page.xml):
+        sheet.warnings.append(f"{label} has error cells with no address; they are read as blank.")
     return sheet
 
 
-def _write_clocks(grid: np.ndarray, xml: bytes, styles: dict[bytes, bool]) -> list[str]:
+def _write_clocks(grid: np.ndarray, xml: bytes, styles: dict[bytes, bool]) -> set[str]:
     """Times with no date become the text that a CSV of the sheet would hold."""
-    clocks = [
-        (row, column, float(days) * 86_400, shows_seconds)
-        for style, shows_seconds in styles.items()
-        for row, column, attributes, days in xlsx.cells(xml, b' s="%s"' % style)
-        # A date may hide behind the time; no duration is as long.
-        if days and not re.search(b' t="[^n]', attributes) and float(days) < 20_000
-    ]
-    in_seconds = {column for _, column, _, shows_seconds in clocks if shows_seconds}
-    for column in {column for _, column, _, _ in clocks}:
-        if any(type(cell) is str and cell.count(":") == 2 for cell in grid[:, column]):
-            in_seconds.add(column)
-    for row, column, seconds, _ in clocks:
-        whole, last = divmod(round(abs(seconds), 3) / (1 if column in in_seconds else 60), 60)
-        first = f"{whole // 60:.0f}:{whole % 60:02.0f}" if column in in_seconds else f"{whole:.0f}"
-        ending = f"{last:09.6f}".rstrip("0").removesuffix(".")
-        grid[row, column] = f"{'-' * (seconds < 0)}{first}:{ending}"
-    in_minutes = any(column not in in_seconds for _, column, _, _ in clocks)
-    return ["Columns shown as h:mm are counted in minutes."] if in_minutes else []
+    columns: defaultdict[int, list[tuple[int, float, bool]]] = defaultdict(list)
+    for style, ends_with_minutes in styles.items():
+        for row, column, attributes, days in xlsx.cells(xml, b' s="%s"' % style):
+            # A date may hide behind the time; no duration is as long.
+            is_number = days and not re.search(b' t="[^n]', attributes)
+            if is_number and float(days) < 20_000 and grid[row, column] != UNCALCULATED:
+                columns[column].append((row, round(float(days) * DAY, 3), ends_with_minutes))
+    notes = set()
+    for column, clocks in columns.items():
+        has_long_text = any(type(cell) is str and cell.count(":") == 2 for cell in grid[:, column])
+        if in_minutes := not has_long_text and all(each for _, _, each in clocks):
+            notes.add("Columns shown as h:mm are counted in minutes.")
+        for row, seconds, _ in clocks:
+            whole, last = divmod(abs(seconds) / (60 if in_minutes else 1), 60)
+            first = f"{whole:02.0f}" if in_minutes else f"{whole // 60:02.0f}:{whole % 60:02.0f}"
+            ending = f"{last:09.6f}".removesuffix(".000000")
+            grid[row, column] = f"{'-' * (seconds < 0)}{first}:{ending}"
+    return notes
 
 
-def _mark_uncalculated(grid: np.ndarray, xml: bytes, awaits_calculation: bool) -> str | None:
-    """Programs that cannot calculate save 0 for every formula, or nothing: the first such cell."""
-    results: defaultdict[int, dict[int, bytes]] = defaultdict(dict)
-    unsaved = None
-    for row, column, attributes, value in xlsx.cells(xml, xlsx.HAS_FORMULA):
-        results[column][row] = value
-        if not (unsaved or value or b't="str"' in attributes):
-            unsaved = re.findall(r' r="(\w+)"', attributes.decode())[0]
-    for column, values in results.items():
-        if awaits_calculation and set(values.values()) == {b"0"}:
-            grid[list(values), column] = UNCALCULATED
-    return unsaved
-
-
-def _fill_merged(grid: np.ndarray, ranges: Sequence[Sequence[tuple[int, int]]]) -> list[str]:
-    """A row that holds nothing else stays blank: there a case is several rows high."""
-    tall = [(top, end, left) for (top, left), (end, _) in ranges if end > top]
-    in_use = (grid != "").any(axis=1) if tall else np.zeros(0, dtype=bool)
-    for top, end, left in tall:
-        if top < len(grid) and left < grid.shape[1]:
-            grid[top + np.flatnonzero(in_use[top : end + 1]), left] = grid[top, left]
-    return ["A cell merged over several rows counts in each of them."] if tall else []
+def _uncalculated(xml: bytes, awaits_calculation: bool) -> Iterator[tuple[int, int]]:
+    """Programs that cannot calculate save nothing for a formula's result, or 0 for every one."""
+    formulas = list(xlsx.cells(xml, xlsx.HAS_FORMULA))
+    calculated = {column for _, column, _, value in formulas if value != b"0"}
+    for row, column, attributes, value in formulas:
+        is_missing = not value and b't="str"' not in attributes
+        if is_missing or (awaits_calculation and column not in calculated):
+            yield row, column
