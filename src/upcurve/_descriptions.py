@@ -137,7 +137,7 @@ class Description:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any] | str) -> Self:
-        """Build a description from `to_dict`'s form, or from the name of a kind alone."""
+        """Build a description from `data`: what `to_dict` gives, or the name of a kind alone."""
         if isinstance(data, str) and cls._kinds is not None:
             data = {"kind": data}
         if not isinstance(data, Mapping) or not all(isinstance(key, str) for key in data):

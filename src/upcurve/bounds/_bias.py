@@ -60,7 +60,7 @@ class BiasCheck:
         return int(lasting[0]) if len(lasting) else None
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
-        """Draw the bias on log scales, with the fitted line and the allowance."""
+        """Draw the bias on log scales, with the fitted line and the allowance, on `ax` if given."""
         from upcurve._reports import bias
 
         return bias.plot(ax, self.table, *self._line())
@@ -86,10 +86,26 @@ def check_bias(
     sd: float = 1,
     seed: int | None = None,
 ) -> BiasCheck:
-    """Simulate one arm with this true curve, and compare the estimates with its plateau.
+    """Simulate one arm, and compare the estimates with its plateau.
 
-    The estimator is told the curve without its plateau. `cases` gives the fewest and the most
-    cases to check, and `experience` is what the arm starts with.
+    Parameters
+    ----------
+    estimator : Estimator or str
+        It is told the curve without its plateau.
+    curve : Curve
+        The arm's true curve.
+    cases : (int, int), default (10, 1000)
+        The fewest and the most cases to check.
+    trials : int, default 400
+        More trials see a smaller bias.
+    experience : float, default 0
+        What the arm starts with.
+    family : {"bernoulli", "gaussian", "exponential", "poisson"}, default "bernoulli"
+        The distribution of an outcome.
+    sd : float, default 1
+        The standard deviation of a Gaussian outcome.
+    seed : int, optional
+        Makes the check repeatable.
     """
     chosen: Estimator = checked(estimator, Estimator, "estimator")
     curve, family = checked(curve, Curve, "curve"), checked(family, Family, "family")

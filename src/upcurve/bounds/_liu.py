@@ -48,6 +48,21 @@ def lai_robbins(world: World, horizon: float, *, lower_is_better: bool = False) 
     """Σ gap / KL(arm, best) · log T: the least regret, as T grows, of any consistent policy.
 
     It is a limit, so at a finite horizon a good policy can be below it.
+
+    Parameters
+    ----------
+    world : World
+        One whose arms do not learn, such as `Bernoulli`.
+    horizon : float
+        The number of decisions.
+    lower_is_better : bool, default False
+        Whether lower outcomes are the better ones.
+
+    Examples
+    --------
+    >>> from upcurve.worlds import Bernoulli
+    >>> round(lai_robbins(Bernoulli([0.5, 0.6]), 10_000), 1)
+    45.1
     """
     instance, total = _instance(world, lower_is_better), 0.0
     for mean, parameter in zip(instance.means, instance.parameters, strict=True):
@@ -59,7 +74,15 @@ def lai_robbins(world: World, horizon: float, *, lower_is_better: bool = False) 
 
 
 def bmle_bias(world: World, policy: BMLE | None = None) -> float:
-    """The least `BMLE(bias=)` for which `bmle` holds. It is far above what works in practice."""
+    """The least `BMLE(bias=)` for which `bmle` holds. It is far above what works in practice.
+
+    Parameters
+    ----------
+    world : World
+        One whose arms do not learn, such as `Bernoulli`.
+    policy : BMLE, optional
+        Selects the proposition, as for `bmle`. By default it has the world's family.
+    """
     instance = _instance(world)
     policy = _suited(policy, instance)
     gap = min(instance.gaps)
@@ -80,9 +103,16 @@ def bmle_bias(world: World, policy: BMLE | None = None) -> float:
 def bmle(world: World, horizon: float, policy: BMLE | None = None) -> float:
     """The most expected regret of BMLE with a fixed bias, where higher outcomes are better.
 
-    The policy selects among Liu's propositions: 5 with `sub_exponential`, otherwise 3 and 4 for
-    the Gaussian index and 2 for the rest. By default it has the world's family. If it has no
-    `bias`, the bound is for the least that is allowed, `bmle_bias`.
+    Parameters
+    ----------
+    world : World
+        One whose arms do not learn, such as `Bernoulli`.
+    horizon : float
+        The number of decisions.
+    policy : BMLE, optional
+        Selects among Liu's propositions: 5 with `sub_exponential`, otherwise 3 and 4 for the
+        Gaussian index and 2 for the rest. By default it has the world's family. If it has no
+        `bias`, the bound is for the least that is allowed, `bmle_bias`.
     """
     instance, log_time = _instance(world), math.log(checked(horizon, _Horizon, "horizon"))
     policy = _suited(policy, instance)
@@ -103,10 +133,18 @@ def bmle(world: World, horizon: float, policy: BMLE | None = None) -> float:
 
 
 def hrucb(world: Reneging, horizon: float, policy: HRUCB) -> float:
-    """Theorem 3: HR-UCB's most regret over `horizon` people, with probability 1 − 3·`policy.delta`.
+    """Theorem 3: HR-UCB's most regret, with probability 1 − 3 · `policy.delta`.
 
-    It is for the theoretical width, so the policy needs `link`, `constants` and `growth`, and it
-    holds only if those constants are large enough: the dissertation gives them no values.
+    It holds only if the policy's constants are large enough: the dissertation gives them no values.
+
+    Parameters
+    ----------
+    world : Reneging
+        Without scales or shifts, and one that tells its thresholds.
+    horizon : float
+        The number of people.
+    policy : HRUCB
+        With the theoretical width: it needs `link`, `constants` and `growth`.
     """
     world, policy = checked(world, Reneging, "world"), checked(policy, HRUCB, "policy")
     people, features = checked(horizon, _Horizon, "horizon"), len(world.mean_weights)

@@ -54,8 +54,28 @@ def lucb_cases(
 ) -> dict[str | int, float]:
     """The most cases that each arm is expected to get while another has a better plateau.
 
-    Theorem 1: 8 log t / (Cʷ · gap²) + 2 ζ(1.24). With `delayed`, Corollary 1, which has ζ(1.063)
-    and needs provisional values that move the estimate little (equation 17).
+    Theorem 1: 8 log t / (Cʷ · gap²) + 2 ζ(1.24).
+
+    Parameters
+    ----------
+    world : World
+        With binary outcomes and fixed plateaus, such as `Rising` or `Bernoulli`.
+    horizon : float
+        The number of decisions.
+    policy : LUCB, optional
+        Its estimator gives Cʷ. By default `LUCB()`.
+    delayed : bool, default False
+        Use Corollary 1, which has ζ(1.063) and needs provisional values that move the estimate
+        little (equation 17).
+    lower_is_better : bool, default False
+        Whether lower outcomes are the better ones.
+
+    Examples
+    --------
+    >>> from upcurve.policies import LUCB
+    >>> from upcurve.worlds import Bernoulli
+    >>> round(lucb_cases(Bernoulli([0.4, 0.9]), 10_000, LUCB(cw=1))[0])
+    304
     """
     instance = _instance(world, horizon, policy, lower_is_better)
     gaps = instance.plateaus.max(axis=1, keepdims=True) - instance.plateaus
@@ -76,6 +96,19 @@ def lucb(
 
     Each of `lucb_cases` loses the outcomes' range, which is 1. Until that arm has overtaken the
     others, a simulation's oracle prefers another, and its regret can pass this bound.
+
+    Parameters
+    ----------
+    world : World
+        With binary outcomes and fixed plateaus, such as `Rising` or `Bernoulli`.
+    horizon : float
+        The number of decisions.
+    policy : LUCB, optional
+        Its estimator gives Cʷ. By default `LUCB()`.
+    delayed : bool, default False
+        Use Corollary 1, as for `lucb_cases`.
+    lower_is_better : bool, default False
+        Whether lower outcomes are the better ones.
     """
     cases = lucb_cases(world, horizon, policy, delayed=delayed, lower_is_better=lower_is_better)
     return sum(cases.values())
@@ -89,7 +122,21 @@ def flucb_mistakes(
     *,
     lower_is_better: bool = False,
 ) -> float:
-    """The most decisions at which FL-UCB is expected to use the wrong shares (Theorem 2a)."""
+    """The most decisions at which FL-UCB is expected to use the wrong shares (Theorem 2a).
+
+    Parameters
+    ----------
+    world : World
+        With binary outcomes and fixed plateaus, such as `Rising` or `Bernoulli`.
+    horizon : float
+        The number of decisions.
+    floors : Floors
+        The floors that the policy keeps.
+    policy : LUCB, optional
+        Its estimator gives Cʷ. By default `LUCB()`.
+    lower_is_better : bool, default False
+        Whether lower outcomes are the better ones.
+    """
     instance, total = _instance(world, horizon, policy, lower_is_better), 0.0
     ranks, arms = _ranks(world, floors), instance.plateaus.shape[1]
     for plateaus in instance.plateaus:
@@ -111,7 +158,21 @@ def flucb(
     *,
     lower_is_better: bool = False,
 ) -> float:
-    """FL-UCB's most expected regret against the fair shares by plateau (Theorem 2b)."""
+    """FL-UCB's most expected regret against the fair shares by plateau (Theorem 2b).
+
+    Parameters
+    ----------
+    world : World
+        With binary outcomes and fixed plateaus, such as `Rising` or `Bernoulli`.
+    horizon : float
+        The number of decisions.
+    floors : Floors
+        The floors that the policy keeps.
+    policy : LUCB, optional
+        Its estimator gives Cʷ. By default `LUCB()`.
+    lower_is_better : bool, default False
+        Whether lower outcomes are the better ones.
+    """
     instance, total = _instance(world, horizon, policy, lower_is_better), 0.0
     for plateaus in instance.plateaus:
         order = np.argsort(-plateaus, kind="stable")

@@ -33,7 +33,7 @@ class Curve(Description):
     start: Number | None = 0
 
     def shape(self, experience: Floats) -> Floats:
-        """The share of the way from start to plateau at each experience, from 0 to 1."""
+        """The share of the way from start to plateau at each `experience`, from 0 to 1."""
         raise NotImplementedError(f"{type(self).__name__} must define shape(experience)")
 
     @overload

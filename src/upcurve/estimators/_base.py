@@ -24,14 +24,27 @@ class Estimator(Description):
     def estimate(self, outcomes: Floats, experience: Floats, curve: Curve | None) -> float:
         """The plateau, or NaN if the cases do not tell yet.
 
-        The cases come in the order in which they were made. `curve` is what is known of the arm's.
+        Parameters
+        ----------
+        outcomes, experience : array
+            Of each case, in the order in which they were made.
+        curve : Curve or None
+            What is known of the arm's curve.
         """
         raise NotImplementedError(
             f"{type(self).__name__} must define estimate(outcomes, experience, curve)"
         )
 
     def cw(self, experience: Floats, curve: Curve | None) -> float:
-        """Cʷ: what one of these cases is worth beside one in a plain mean, from 0 to 1."""
+        """Cʷ: what one of these cases is worth beside one in a plain mean, from 0 to 1.
+
+        Parameters
+        ----------
+        experience : array
+            Of each case.
+        curve : Curve or None
+            What is known of the arm's curve.
+        """
         return 1.0
 
     def _path(
@@ -63,13 +76,13 @@ class Summed(Estimator, abstract=True):
     """
 
     def terms(self, outcome: float, experience: float, curve: Curve | None) -> Sequence[float]:
-        """What one case adds to each sum."""
+        """What a case with this `outcome` and `experience` adds to each sum, given the `curve`."""
         raise NotImplementedError(
             f"{type(self).__name__} must define terms(outcome, experience, curve)"
         )
 
     def from_sums(self, sums: Sequence[float]) -> float:
-        """The plateau, or NaN if the cases do not tell yet."""
+        """The plateau from the `sums` of `terms`, or NaN if the cases do not tell yet."""
         raise NotImplementedError(f"{type(self).__name__} must define from_sums(sums)")
 
     def estimate(self, outcomes: Floats, experience: Floats, curve: Curve | None) -> float:

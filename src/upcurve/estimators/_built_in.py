@@ -49,7 +49,16 @@ class BuiltIn(Estimator, abstract=True):
     ) -> float:
         """The plateau that `LUCB` would find in these cases, or NaN if they do not tell yet.
 
-        `experience` is 0, 1, 2 and so on unless given.
+        Parameters
+        ----------
+        outcomes : array_like
+            In the order in which the cases were made.
+        experience : array_like, optional
+            Of each case; by default 0, 1, 2 and so on.
+        curve : Curve, optional
+            What is known of the arm's curve.
+        family : {"bernoulli", "gaussian", "exponential", "poisson"}, default "bernoulli"
+            The distribution of an outcome.
         """
         family = checked(family, Family, "family")
         values = np.array(checked(outcomes, tuple[Number, ...], "outcomes"), float)
@@ -62,7 +71,7 @@ class BuiltIn(Estimator, abstract=True):
         return float(self._run(values, practice, curve, np.array([len(values)]), family)[0, 0])
 
     def cw(self, experience: ArrayLike, curve: Curve | None = None) -> float:
-        """Cʷ after cases at this experience (Definition 5), as `LUCB` works it out."""
+        """Cʷ (Definition 5) after cases at this `experience` on this `curve`, as `LUCB` has it."""
         practice, curve = _checked_experience(experience), checked(curve, Curve | None, "curve")
         if curve and self._code >= _fits.MOMENTS and (unknown := unknown_shape(curve)):
             self._refuse(f"Cʷ depends on the curve's {' and '.join(unknown)}, which is unknown")
@@ -175,15 +184,26 @@ class Mean(BuiltIn):
 
 
 class Reweighted(BuiltIn):
-    """A mean in which an arm's nth case weighs n. It needs no shape."""
+    """A mean in which an arm's nth case weighs n. It needs no shape.
+
+    Examples
+    --------
+    >>> Reweighted().estimate([0, 0, 1])
+    0.5
+    """
 
     _code = _fits.REWEIGHTED
 
 
 class Discounted(BuiltIn):
-    """A mean in which each of an arm's cases weighs `discount` times the next. It needs no shape.
+    """A mean in which older cases weigh less. It needs no shape.
 
     Its Cʷ falls as 1 / n, so its width stops shrinking.
+
+    Parameters
+    ----------
+    discount : float, default 0.9
+        Each of an arm's cases weighs this times the next.
     """
 
     _code = _fits.DISCOUNTED
@@ -198,16 +218,11 @@ class Discounted(BuiltIn):
 
 
 class FromShapes(BuiltIn, abstract=True):
-    """Uses each arm's curve. An arm with none gets the `Reweighted` mean.
-
-    Parameters of a shape that are left `None` take the most likely of `candidates` values, spread
-    over `ranges={"midpoint": (low, high)}`: on a log scale if low is above 0, else evenly. Those
-    named in `unknown` are learned in that way even where a curve gives them.
-    """
+    """Uses each arm's curve, and learns the parameters of its shape that are unknown."""
 
     _: KW_ONLY
     ranges: Mapping[str, tuple[Number, Number]] = field(default_factory=dict)
-    unknown: tuple[str, ...] = ()
+    unknown: Sequence[str] = ()
     candidates: Annotated[int, Field(ge=2, le=MAX_CANDIDATES)] = 128
 
     def _check(self) -> None:
@@ -265,6 +280,25 @@ class Moments(FromShapes):
     """The mean of (outcome − f(s)) / g(s), without the cases where g(s) is 0 (section 4.4).
 
     It is unbiased, but a case with a small g(s) makes it very wide: Cʷ = n / Σ g(s)⁻².
+    An arm with no curve gets the `Reweighted` mean.
+
+    Parameters
+    ----------
+    ranges : mapping, optional
+        Where to look for a parameter of the shape that is left `None`, such as `{"midpoint":
+        (50, 800)}`: on a log scale if the low end is above 0, else evenly.
+    unknown : sequence of str, optional
+        Parameters to learn even where a curve gives them.
+    candidates : int, default 128
+        The shapes that are tried within the ranges. The most likely one is used.
+
+    Examples
+    --------
+    Halfway up its curve, an arm succeeds in one case of four.
+
+    >>> from upcurve.curves import Ramp
+    >>> Moments().estimate([0, 1, 0, 0], experience=[5, 5, 5, 5], curve=Ramp(length=10))
+    0.5
     """
 
     _code = _fits.MOMENTS
@@ -274,15 +308,41 @@ class MaximumLikelihood(FromShapes):
     """The most likely plateau (section 4.6), with Cʷ = (mean of g(s))².
 
     For outcomes that are not binary the likelihood is Gaussian, which is least squares.
+    An arm with no curve gets the `Reweighted` mean.
+
+    Parameters
+    ----------
+    ranges : mapping, optional
+        Where to look for a parameter of the shape that is left `None`, such as `{"midpoint":
+        (50, 800)}`: on a log scale if the low end is above 0, else evenly.
+    unknown : sequence of str, optional
+        Parameters to learn even where a curve gives them.
+    candidates : int, default 128
+        The shapes that are tried within the ranges. The most likely one is used.
     """
 
     _code = _fits.LIKELIHOOD
 
 
 class MAP(FromShapes):
-    """The most likely plateau under a prior that is worth `weight` cases with this `mean`.
+    """The most likely plateau under a prior.
 
-    For binary outcomes that is Beta(1 + weight · mean, 1 + weight · (1 − mean)).
+    For binary outcomes the prior is Beta(1 + weight · mean, 1 + weight · (1 − mean)).
+    An arm with no curve gets the `Reweighted` mean.
+
+    Parameters
+    ----------
+    mean : float, default 0.5
+        The prior's most likely plateau.
+    weight : float, default 2
+        The cases that the prior is worth.
+    ranges : mapping, optional
+        Where to look for a parameter of the shape that is left `None`, such as `{"midpoint":
+        (50, 800)}`: on a log scale if the low end is above 0, else evenly.
+    unknown : sequence of str, optional
+        Parameters to learn even where a curve gives them.
+    candidates : int, default 128
+        The shapes that are tried within the ranges. The most likely one is used.
     """
 
     _code = _fits.LIKELIHOOD

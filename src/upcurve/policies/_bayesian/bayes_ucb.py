@@ -75,7 +75,24 @@ def gamma_quantile(shape: float, deviate: float) -> float:
 class BayesUCB(ConjugatePolicy, IndexPolicy):
     """Chooses the arm whose posterior has the best quantile at 1 − 1 / (t · (log T)^log_log).
 
-    T is the horizon, or the cases so far if they are more. The priors are those of `Thompson`.
+    T is the horizon, or the cases so far if they are more.
+
+    Parameters
+    ----------
+    family : {"bernoulli", "gaussian", "exponential", "poisson"}, default "bernoulli"
+        The distribution of an outcome.
+    scale : float, default 1
+        A Gaussian's standard deviation, or a typical exponential or Poisson outcome.
+    prior : float, default 1
+        The prior's weight, as for `Thompson`.
+    log_log : float, default 0
+        The power of log T, from 0 to 5.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    References
+    ----------
+    Kaufmann, Cappé and Garivier (2012).
     """
 
     supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "case_types", "lower_is_better"})

@@ -26,8 +26,25 @@ class GPUCBState(NamedTuple):
 class GPUCB(IndexPolicy):
     """Chooses the highest posterior mean + √β · standard deviation, for Gaussian outcomes.
 
-    β is 2 log(K t² π² / (6 · delta)) for K arms, or `tuning` · log t if that is given. `scale` is
-    the outcomes' standard deviation, and the prior is N(0, scale² / prior).
+    β is 2 log(K t² π² / (6 · delta)) for K independent arms.
+
+    Parameters
+    ----------
+    scale : float, default 1
+        The outcomes' standard deviation.
+    prior : float, default 1
+        The prior's weight: it is N(0, scale² / prior).
+    delta : float, default 0.1
+        The chance that the bounds may fail. A smaller one explores more.
+    tuning : float, optional
+        Makes β = tuning · log t, the tuned form.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    References
+    ----------
+    Srinivas et al. (2010). For the tuned form, Liu (2020). Optimality, Scalability, and Reneging in
+    Bandit Learning, section 2.6.3.2.
     """
 
     supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "case_types", "lower_is_better"})

@@ -145,9 +145,26 @@ def _share_with_twins(
 class IDS(ConjugatePolicy):
     """Draws from the mixture of arms with the least squared regret for what it would learn.
 
-    `gain` is "information" about which arm is best, the default for the Bernoulli family and only
-    for that, or the "variance" of an arm's mean across who is best. Untried arms come first. The
-    priors are those of `Thompson`.
+    Untried arms come first.
+
+    Parameters
+    ----------
+    family : {"bernoulli", "gaussian", "exponential", "poisson"}, default "bernoulli"
+        The distribution of an outcome.
+    scale : float, default 1
+        A Gaussian's standard deviation, or a typical exponential or Poisson outcome.
+    prior : float, default 1
+        The prior's weight, as for `Thompson`.
+    gain : {"information", "variance"}, optional
+        What counts as learned: information about which arm is best, which is the default for
+        the Bernoulli family and only for that, or the variance of an arm's mean across who is
+        best.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    References
+    ----------
+    Russo and Van Roy (2018).
     """
 
     compiled: ClassVar[bool] = True

@@ -57,15 +57,29 @@ def _value(
 class KnowledgeGradient(ConjugatePolicy):
     """Chooses the highest posterior mean + cases left · what trying the arm adds to the best mean.
 
-    The "plain" variant looks one case ahead, and can stop exploring too soon. "star" (KG*) takes
-    the batch that gains most for each case, by a normal approximation for a Bernoulli mean.
     Without a horizon, or past it, as many cases are taken to be left as have gone.
 
-    Two Bernoulli variants seek only to find the best arm, whatever that costs. Both look at the
-    shortest run of outcomes that would change which arm seems best: "min" (KGMin) chooses the most
-    gain for each case of that run, and "mn" (KGMN) the minimal number of cases.
+    Parameters
+    ----------
+    family : {"bernoulli", "gaussian", "exponential", "poisson"}, default "bernoulli"
+        The distribution of an outcome.
+    scale : float, default 1
+        A Gaussian's standard deviation, or a typical exponential or Poisson outcome.
+    prior : float, default 1
+        The prior's weight, as for `Thompson`.
+    variant : {"plain", "star", "min", "mn"}, default "plain"
+        "plain" looks one case ahead, and can stop exploring too soon. "star" (KG*) takes the
+        batch that gains most for each case, by a normal approximation for a Bernoulli mean. The
+        other two are for Bernoulli outcomes, and seek only to find the best arm, whatever that
+        costs. Both look at the shortest run of outcomes that would change which arm seems best:
+        "min" (KGMin) chooses the most gain for each case of that run, and "mn" (KGMN) the
+        minimal number of cases.
+    warm_up : int, default 0
+        The cases that every arm gets first.
 
-    The priors are those of `Thompson`.
+    References
+    ----------
+    Liu (2020). Optimality, Scalability, and Reneging in Bandit Learning, section 2.6.3.2.
     """
 
     compiled: ClassVar[bool] = True

@@ -31,9 +31,29 @@ class ThompsonState(NamedTuple):
 class Thompson(Policy):
     """Draws a mean for each arm from its posterior, and chooses the best draw.
 
-    `prior` is the prior's weight w. The priors are Beta(w, w) for a Bernoulli mean, N(0, scale²/w)
-    for a Gaussian mean with standard deviation `scale`, Gamma(w, rate w · scale) for an exponential
-    rate, and Gamma(w, rate w / scale) for a Poisson mean.
+    The priors are Beta(w, w) for a Bernoulli mean, N(0, scale²/w) for a Gaussian mean,
+    Gamma(w, rate w · scale) for an exponential rate, and Gamma(w, rate w / scale) for a Poisson
+    mean.
+
+    Parameters
+    ----------
+    family : {"bernoulli", "gaussian", "exponential", "poisson"}, default "bernoulli"
+        The distribution of an outcome.
+    scale : float, default 1
+        A Gaussian's standard deviation, or a typical exponential or Poisson outcome.
+    prior : float, default 1
+        The prior's weight w, from 0.1 up.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    Examples
+    --------
+    >>> import upcurve as uc
+    >>> bandit = uc.Bandit(["a", "b"], uc.policies.Thompson(), seed=1)
+    >>> for arm, outcome in [("a", 1), ("b", 0)] * 10:
+    ...     _ = bandit.record(arm, outcome)
+    >>> bandit.probabilities().round(2).tolist()
+    [1.0, 0.0]
     """
 
     compiled: ClassVar[bool] = True

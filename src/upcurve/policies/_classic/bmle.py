@@ -46,13 +46,44 @@ class BMLE(IndexPolicy):
     """Chooses the arm whose likelihood gains most from a bias α(t) towards better means.
 
     The bias is scale · min(Ĉ(t), growth · √log t) · log t, where Ĉ follows the gap between the
-    two best arms, or scale · bias · log t if `bias` is given. `scale` is the outcomes' unit: a
-    Gaussian's standard deviation, or a typical duration. The Gaussian index suits any
-    sub-Gaussian outcome. A binomial needs its `trials`, and a gamma its `shape`.
+    two best arms.
 
-    The rest only shape Ĉ. `sub_exponential` is the outcomes' (ρ, κ), and selects Liu's Algorithm 2
-    for any family. `worst_mean` is the worst that a mean can be, and `epsilon` the share of a gap
-    allowed for error.
+    Parameters
+    ----------
+    family : str, default "bernoulli"
+        Or "gaussian", "exponential", "poisson", "binomial" or "gamma". The Gaussian index suits
+        any sub-Gaussian outcome.
+    scale : float, default 1
+        The outcomes' unit: a Gaussian's standard deviation, or a typical duration.
+    bias : float, optional
+        Fixes α(t) = scale · bias · log t, the form that `bounds.bmle` is for.
+    trials : int, optional
+        A binomial's number of trials, which that family needs.
+    shape : float, optional
+        A gamma's shape, which that family needs.
+    growth : float, default 1
+        Limits the bias while Ĉ is large, as it is in most runs.
+    epsilon : float, default 0.25
+        The share of a gap that Ĉ allows for error, below ½.
+    sub_exponential : (float, float), optional
+        The outcomes' (ρ, κ). It selects Liu's Algorithm 2 for Ĉ, in any family.
+    worst_mean : float, optional
+        For Ĉ, the worst that a mean can be; by default the family's.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    References
+    ----------
+    Liu (2020). Optimality, Scalability, and Reneging in Bandit Learning, chapter 2.
+
+    Examples
+    --------
+    >>> import upcurve as uc
+    >>> bandit = uc.Bandit(["a", "b"], uc.policies.BMLE("gaussian", scale=2), seed=1)
+    >>> for arm, stars in [("a", 2), ("b", 5), ("a", 3), ("b", 4)]:
+    ...     _ = bandit.record(arm, stars)
+    >>> bandit.decide().arm
+    'b'
     """
 
     supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "case_types", "lower_is_better"})

@@ -29,7 +29,24 @@ def _value(state: EpsilonGreedyState, case_type: int, arm: int) -> float:
 
 
 class EpsilonGreedy(Policy):
-    """Chooses any arm with chance `epsilon`, and otherwise an untried arm or the best mean."""
+    """Chooses at random now and then, and otherwise an untried arm or the best mean.
+
+    Parameters
+    ----------
+    epsilon : float, default 0.05
+        The chance of a choice at random among all arms.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    Examples
+    --------
+    >>> import upcurve as uc
+    >>> bandit = uc.Bandit(["a", "b"], uc.policies.EpsilonGreedy(0.2), seed=1)
+    >>> for arm, outcome in [("a", 1), ("b", 0)]:
+    ...     _ = bandit.record(arm, outcome)
+    >>> bandit.probabilities().round(2).tolist()
+    [0.9, 0.1]
+    """
 
     compiled: ClassVar[bool] = True
     output = "distribution"

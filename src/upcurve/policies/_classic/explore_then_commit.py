@@ -19,9 +19,14 @@ class ExploreThenCommitState(NamedTuple):
 
 
 class ExploreThenCommit(Policy):
-    """Gives every arm `cases` cases in turn, then keeps to the best mean of those cases.
+    """Tries every arm in turn, then keeps to the best mean of those cases.
 
-    A `warm_up` that is longer takes the place of `cases`.
+    Parameters
+    ----------
+    cases : int, default 10
+        The cases that each arm is tried for.
+    warm_up : int, default 0
+        If it is longer, it takes the place of `cases`.
     """
 
     compiled: ClassVar[bool] = True

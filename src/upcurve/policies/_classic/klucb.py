@@ -27,7 +27,20 @@ class KLUCBState(NamedTuple):
 class KLUCB(IndexPolicy):
     """Chooses the arm with the best mean q such that n · KL(mean, q) ≤ log t + log_log · log log t.
 
-    `scale` is a Gaussian's standard deviation; the other families need none.
+    Parameters
+    ----------
+    family : {"bernoulli", "gaussian", "exponential", "poisson"}, default "bernoulli"
+        The distribution of an outcome.
+    scale : float, default 1
+        A Gaussian's standard deviation; the other families need none.
+    log_log : float, default 0
+        The weight of log log t, from 0 to 10.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    References
+    ----------
+    Garivier and Cappé (2011).
     """
 
     supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "case_types", "lower_is_better"})

@@ -21,6 +21,17 @@ class MOSS(IndexPolicy):
     """Chooses the highest mean + scale · √(max(log(T / (K n)), 0) / n), for K arms.
 
     T is the horizon. Without one, or past it, T is the number of cases so far.
+
+    Parameters
+    ----------
+    scale : float, default 1
+        The outcomes' range.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    References
+    ----------
+    Audibert and Bubeck (2009).
     """
 
     supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "case_types", "lower_is_better"})

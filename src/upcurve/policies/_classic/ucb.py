@@ -17,7 +17,30 @@ class UCBState(NamedTuple):
 
 
 class UCB(IndexPolicy):
-    """Chooses the highest mean + scale · √(2 log t / n), where `scale` is the outcomes' range."""
+    """Chooses the highest mean + scale · √(2 log t / n), for an arm with n of the t cases.
+
+    Parameters
+    ----------
+    scale : float, default 1
+        The outcomes' range.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    References
+    ----------
+    Auer, Cesa-Bianchi and Fischer (2002).
+
+    Examples
+    --------
+    An arm that has hardly been tried gets the benefit of the doubt.
+
+    >>> import upcurve as uc
+    >>> bandit = uc.Bandit(["known", "new"], uc.policies.UCB(), seed=1)
+    >>> for arm, outcome in [("known", 1), ("known", 0)] * 10 + [("new", 0)]:
+    ...     _ = bandit.record(arm, outcome)
+    >>> bandit.decide().arm
+    'new'
+    """
 
     supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "case_types", "lower_is_better"})
 

@@ -23,7 +23,16 @@ class UCBTunedState(NamedTuple):
 class UCBTuned(IndexPolicy):
     """Chooses the highest mean + √(min(¼, V) · log t / n), with V = variance + √(2 log t / n).
 
-    That is for outcomes that span 1; `scale` is their range.
+    Parameters
+    ----------
+    scale : float, default 1
+        The outcomes' range. The formula is for outcomes that span 1.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    References
+    ----------
+    Auer, Cesa-Bianchi and Fischer (2002).
     """
 
     supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "case_types", "lower_is_better"})

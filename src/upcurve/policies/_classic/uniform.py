@@ -13,7 +13,13 @@ class UniformState(NamedTuple):
 
 
 class Uniform(Policy):
-    """Gives every eligible arm the same chance."""
+    """Gives every eligible arm the same chance.
+
+    Parameters
+    ----------
+    warm_up : int, default 0
+        The cases that every arm gets first.
+    """
 
     compiled: ClassVar[bool] = True
     output = "distribution"

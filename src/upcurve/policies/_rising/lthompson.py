@@ -28,6 +28,18 @@ class LThompson(Policy):
 
     With n outcomes and the moment estimate α of the plateau, held between 0 and 1, it draws from
     Beta(prior + n · α, prior + n · (1 − α)). An arm with no curve is taken to be flat.
+
+    Parameters
+    ----------
+    prior : float, default 2
+        The successes, and the failures, that each arm is credited with at first.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    References
+    ----------
+    Tang, Li, Scheller-Wolf and Tayur. Multi-Armed Bandits with Endogenous Learning Curves,
+    Algorithm 3.
     """
 
     compiled: ClassVar[bool] = True

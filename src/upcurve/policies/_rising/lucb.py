@@ -46,9 +46,39 @@ def fit_outcome(state: Any, case: Case, outcome: float, provisional: bool, weigh
 class LUCB(IndexPolicy):
     """Chooses the highest estimated plateau + scale · √(2 log t / (n · Cʷ)).
 
-    The default `estimator` is maximum likelihood for an arm that has a curve, and the reweighted
-    mean for one that has none. `cw` fixes Cʷ in place of the estimator's own; 1 suits curves that
-    level off within a few cases. `scale` is the outcomes' range. With `Floors`, this is FL-UCB.
+    With `Floors`, this is FL-UCB.
+
+    Parameters
+    ----------
+    estimator : Estimator or str, optional
+        By default maximum likelihood for an arm that has a curve, and the reweighted mean for
+        one that has none.
+    cw : float, optional
+        Fixes Cʷ in place of the estimator's own; 1 suits curves that level off within a few
+        cases.
+    scale : float, default 1
+        The outcomes' range.
+    family : {"bernoulli", "gaussian", "exponential", "poisson"}, default "bernoulli"
+        The distribution of an outcome.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    References
+    ----------
+    Tang, Li, Scheller-Wolf and Tayur. Multi-Armed Bandits with Endogenous Learning Curves, section
+    4.2.
+
+    Examples
+    --------
+    Both arms have the same record, but one is known to have most of its learning still to come.
+
+    >>> import upcurve as uc
+    >>> arms = [uc.Arm("veteran", uc.curves.Flat()), uc.Arm("novice", uc.curves.Ramp(length=50))]
+    >>> bandit = uc.Bandit(arms, uc.policies.LUCB(), seed=1)
+    >>> for outcome in [0, 0, 0, 1] * 5:
+    ...     _ = bandit.record("veteran", outcome), bandit.record("novice", outcome)
+    >>> bandit.decide().arm
+    'novice'
     """
 
     supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "case_types", "lower_is_better"})

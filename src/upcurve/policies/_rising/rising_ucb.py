@@ -103,7 +103,22 @@ class RisingUCB(IndexPolicy):
 
     At round t, for an arm with n cases and h = ⌊window · n⌋, the index is the mean over its last
     h outcomes of x(l) + (t − l) · (x(l) − x(l − h)) / h, plus sd · (t − n + h − 1) ·
-    √(10 log(1/δ) / h³), with δ = t^(−exponent). `sd` is the noise of one outcome.
+    √(10 log(1/δ) / h³), with δ = t^(−exponent).
+
+    Parameters
+    ----------
+    sd : float, default 0.5
+        The noise of one outcome.
+    window : float, default 0.25
+        The share of an arm's cases that count as recent, at most ½.
+    exponent : float, default 2
+        A larger one explores more.
+    warm_up : int, default 0
+        The cases that every arm gets first.
+
+    References
+    ----------
+    Metelli, Trovò, Pirola and Restelli (2022). Stochastic Rising Bandits.
     """
 
     supports: ClassVar[frozenset[Feature]] = frozenset({"bonus", "lower_is_better"})
