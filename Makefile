@@ -3,7 +3,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 BIN = .venv/bin
 
-.PHONY: app demo test lint check-bounds check-install bench clean
+.PHONY: app demo test test-slow lint check-bounds check-install bench clean
 
 app: .venv/.server
 	$(BIN)/upcurve app $(ARGS)
@@ -13,12 +13,16 @@ demo: .venv/.runtime
 		--adjust-for risk --prior-experience prior_cases --floor 5% --report report.html
 
 test: .venv/.dev
-	$(BIN)/pytest -n auto --dist loadgroup
+	$(BIN)/pytest -n auto --dist loadgroup -m "not slow"
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -n auto --dist loadgroup -m slow
 
 lint: .venv/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/python -m tests.package.check_types
 	$(BIN)/lint-imports
 
 # Compiled code checks no array bounds unless it is asked to.
@@ -32,7 +36,7 @@ bench: .venv-bench/.ready
 	.venv-bench/bin/python benchmarks/speed $(ARGS)
 
 clean:
-	rm -rf .venv .venv-bench dist report.html
+	rm -rf .venv .venv-* dist report.html
 
 .venv/.runtime: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

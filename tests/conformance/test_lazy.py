@@ -23,6 +23,7 @@ def scanning(run):
     return run._replace(rules=run.rules._replace(lazy=False))
 
 
+@pytest.mark.slow
 @index_policies
 @settings(max_examples=12, deadline=None, derandomize=True, database=None)
 @given(
@@ -55,7 +56,7 @@ def test_in_simulation(policy, arms, spread, late, accuracy, lower, seed):
 
 
 @index_policies
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
 def test_live_with_corrections_cancellations_and_eligibility(policy, seed):
     rng, names = np.random.default_rng(seed), list(range(9))
     # Floors too small to matter turn the lazy search off.

@@ -82,6 +82,7 @@ def test_in_memory(estimator, delay):
     follow_the_simulator(LUCB(ESTIMATORS[estimator], warm_up=2), DELAYS[delay])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", ["unknown-midpoint", "own"])
 def test_in_a_store_that_is_reopened(estimator, tmp_path):
     def reopened(bandit):

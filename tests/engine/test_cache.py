@@ -57,6 +57,7 @@ def finish(process):
     return output.strip()
 
 
+@pytest.mark.slow
 def test_racing_processes_compile_once_and_an_edit_two_imports_away_is_seen(package, tmp_path):
     racers = [start(package, tmp_path / "cache") for _ in range(3)]
     assert sorted(map(finish, racers)) == ["42 compiled", "42 loaded", "42 loaded"]
@@ -64,6 +65,7 @@ def test_racing_processes_compile_once_and_an_edit_two_imports_away_is_seen(pack
     assert finish(start(package, tmp_path / "cache")) == "63 compiled"
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_is_replaced(package, tmp_path):
     finish(start(package, tmp_path / "cache"))
     (damaged,) = (tmp_path / "cache").glob("*.code")
@@ -74,6 +76,7 @@ def test_a_damaged_cache_is_replaced(package, tmp_path):
     assert finish(start(package, tmp_path / "cache")) == "42 loaded"
 
 
+@pytest.mark.slow
 def test_with_nowhere_to_write_it_compiles_and_leaves_nothing(package, tmp_path):
     (tmp_path / "file").touch()
     assert finish(start(package, tmp_path / "file" / "cache")) == "42 compiled"

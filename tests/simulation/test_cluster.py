@@ -54,22 +54,26 @@ def client():
         yield client
 
 
+@pytest.mark.slow
 def test_dask(client):
     result = uc.simulate(Fatal(), [UCB(), Thompson()], executor=client.get_executor(), **OPTIONS)
     assert_as_on_one_thread(result, Fatal())
 
 
+@pytest.mark.slow
 def test_dask_with_a_worker_killed_midway(client, tmp_path):
     result = uc.simulate(Fatal(str(tmp_path)), [UCB(), Thompson()], executor=client, **OPTIONS)
     assert (tmp_path / "died").exists()
     assert_as_on_one_thread(result, Fatal())
 
 
+@pytest.mark.slow
 def test_an_error_on_a_worker_keeps_its_message(client):
     with pytest.raises(uc.InputError, match="LinUCB needs contexts"):
         uc.simulate(worlds.Bernoulli([0.5]), ["LinUCB"], horizon=10, executor=client)
 
 
+@pytest.mark.slow
 def test_a_pool_of_processes():
     world = worlds.Bernoulli([0.4, 0.5])
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

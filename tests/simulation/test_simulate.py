@@ -105,6 +105,7 @@ uc.simulate(world, "UCB", horizon=10**10, trials=1000, workers=int(sys.argv[1]))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", ["1", "2"])
 def test_ctrl_c_stops_a_run_that_would_take_days(workers):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

@@ -22,6 +22,7 @@ def result():
     return uc.study(NAMES[0]).run(policies=["BMLE", "KL-UCB"], horizon=400, trials=3, workers=1)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not REFERENCE.exists(), reason="the published figures are not in ../shared")
 @pytest.mark.parametrize(("table", "name"), list(enumerate(NAMES, start=2)))
 def test_each_study_is_its_published_table(table, name):

@@ -23,6 +23,7 @@ def test_the_regret_of_random_choices_equals_a_plain_calculation(objective):
     assert result.final_regret["Uniform"].mean() / 20_000 == pytest.approx(expected, rel=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["reneging", "reneging-rescaled"])
 def test_hrucb_has_under_half_of_linucbs_regret_and_its_regret_slows(name):
     regret = uc.study(name).run(policies=["HRUCB", "LinUCB"], trials=4).regret
