@@ -28,7 +28,7 @@ MAX_MAGNITUDE = 1e15
 MAX_TABLE_VALUES = 200_000_000
 # The rounds that a simulated person can be expected to stay.
 MAX_LIFETIME = 1_000_000_000
-# Customers times arms times rounds, or cases times arms, in a simulated world that keeps them.
+# The horizon times arms, or features, in a simulated world that draws its cases beforehand.
 MAX_WORLD_CELLS = 50_000_000
 MAX_WORKERS = 1_024
 MAX_STUDY_BYTES = 20_000_000

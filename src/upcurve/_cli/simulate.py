@@ -1,13 +1,14 @@
 """`upcurve simulate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from upcurve._cli.output import note, print_json, print_table, say
 from upcurve._cli.parsing import parse_policy, parse_share
 from upcurve._cli.table_options import Decimal, Encoding, Sheet
+from upcurve._cli.table_studies import study_of_curves, study_of_labels
 from upcurve._errors import InputError
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from upcurve._simulation.result import Result
     from upcurve._simulation.study import Study
 
-_POLICIES_FOR_CURVES = ("Foresight", "Thompson", "UCB")
 _MOST_LIMITS_PRINTED = 5
 
 
@@ -27,7 +27,7 @@ def simulate(
         typer.Argument(
             metavar="STUDY|FILE.toml|CURVES.csv",
             help="A bundled study (`list` shows them), a study of your own, or a table of mean "
-            "outcomes with a row a pull and a column an arm.",
+            "outcomes with a row a pull and a column an arm; with --label, a labelled table.",
         ),
     ],
     policy: Annotated[
@@ -70,6 +70,17 @@ def simulate(
     sd: Annotated[
         float | None, typer.Option(help="With --family gaussian: the outcomes' noise; 1 if unset.")
     ] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COL",
+            help="Play a labelled table: policies guess this column from the others, row by row.",
+        ),
+    ] = None,
+    category: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="With --label: a column of numeric codes. Repeatable."),
+    ] = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
@@ -89,9 +100,15 @@ def simulate(
     if not no_report:
         _check_target(target, path)
     is_table = path.suffix.lower() != ".toml" and source not in bundled_names()
-    if is_table and (path.suffix or source == "-" or path.exists()):
-        reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal}
-        chosen = _study_of_curves(source, family, sd, **reading)
+    reading = {"sheet": sheet, "encoding": encoding, "decimal": decimal}
+    if category and label is None:
+        raise InputError("--category is for a labelled table; name its labels with --label")
+    if label is not None:
+        if not is_table or family or sd is not None:
+            raise InputError("--label is for a table of cases, and takes no --family or --sd")
+        chosen = study_of_labels(source, label, category or [], **reading)
+    elif is_table and (path.suffix or source == "-" or path.exists()):
+        chosen = study_of_curves(source, family, sd, **reading)
     elif family or sd is not None or sheet or encoding or decimal:
         raise InputError(
             "--family, --sd, --sheet, --encoding and --decimal are for a table of curves"
@@ -141,30 +158,6 @@ def _check_target(target: Path, source: Path) -> None:
         raise InputError(f"cannot write the report to {target}; name a file in an existing folder")
     if target.exists() and source.exists() and target.samefile(source):
         raise InputError(f"the report would overwrite {source}; give it another name")
-
-
-def _study_of_curves(source: str, family: Any, sd: float | None, **reading: str | None) -> "Study":
-    from upcurve._simulation.study import Study
-    from upcurve._tables import read_curves
-    from upcurve.policies import Uniform
-    from upcurve.worlds import Tabulated
-
-    if sd is not None and family != "gaussian":
-        raise InputError("--sd is for --family gaussian")
-    names, means = read_curves(source, **reading)
-    try:
-        world = Tabulated(
-            means.tolist(),
-            names=tuple(names),
-            family=family or "bernoulli",
-            sd=1 if sd is None else sd,
-        )
-    except InputError as error:
-        hint = "" if family else "; for other outcomes give --family"
-        raise InputError(f"{source}: {str(error).removeprefix('Tabulated: ')}{hint}") from None
-    title = f"The curves of {Path(source).name}"
-    bare = Study(world, {"Uniform": Uniform()}, horizon=means.shape[1], title=title)
-    return Study(world, bare._chosen(_POLICIES_FOR_CURVES), horizon=bare.horizon, title=title)
 
 
 def _print(result: "Result") -> None:

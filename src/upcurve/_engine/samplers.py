@@ -180,15 +180,19 @@ class Stream(NamedTuple):
     position: Position
 
     def uniform(self) -> float:
+        """A uniform draw, strictly between 0 and 1."""
         return uniform(self.position)
 
     def normal(self) -> float:
+        """A standard normal draw."""
         return normal(self.position)
 
     def gamma(self, shape: float) -> float:
+        """A gamma draw with this `shape`, above 0, and a scale of 1."""
         return gamma(self.position, shape)
 
     def beta(self, successes: float, failures: float) -> float:
+        """A beta draw; `successes` and `failures` are its two parameters, both above 0."""
         return beta(self.position, successes, failures)
 
 

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._compile import hooks
-from upcurve._compile.decorators import routine
-from upcurve._engine.families import BERNOULLI, draw_outcome
+from upcurve._engine.families import draw_outcome
 from upcurve._engine.protocol import SERIAL, PolicyRun
 from upcurve._engine.samplers import uniform
 from upcurve._engine.selection import pick
 from upcurve._engine.steps import NO_ARM, asking, choose, hear, next_case, take
 from upcurve._engine.stream import Position, seek
-from upcurve._simulation.delay_queue import DelayQueue, enqueue_and_deliver, is_full
+from upcurve._simulation.delay_queue import DelayQueue, draw_estimate, enqueue_and_deliver, is_full
 from upcurve._simulation.track import Track, advance, note_step
 from upcurve.curves._packed import mean_at
 from upcurve.worlds._base import WorldArrays
@@ -29,17 +28,6 @@ class ArmTrialInputs(NamedTuple):
     position: Position
     eligible: Booleans
     context: Floats
-
-
-@routine
-def _estimate(
-    position: Position, accuracy: float, outcome: float, family: int, mean: float, parameter: float
-) -> float:
-    if math.isnan(accuracy):
-        return math.nan
-    if uniform(position) < accuracy:
-        return outcome
-    return 1 - outcome if family == BERNOULLI else draw_outcome(position, family, mean, parameter)
 
 
 def run_arms(
@@ -65,7 +53,9 @@ def run_arms(
         seek(position, inputs.arm_keys[arm], case.pull)
         outcome = draw_outcome(position, arrays.family, mean, parameter)
         if queue.delayed:
-            estimate = _estimate(position, queue.accuracy, outcome, arrays.family, mean, parameter)
+            estimate = draw_estimate(
+                position, queue.accuracy, outcome, arrays.family, mean, parameter
+            )
             enqueue_and_deliver(run, queue, step, case, outcome, estimate)
         else:
             hear(run, case, outcome, False, 1.0)

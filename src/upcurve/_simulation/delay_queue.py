@@ -8,6 +8,7 @@ import numpy as np
 
 from upcurve._arrays import Floats, Integers
 from upcurve._compile.decorators import kernel, routine, shared
+from upcurve._engine.families import BERNOULLI, draw_outcome
 from upcurve._engine.protocol import Case, PolicyRun
 from upcurve._engine.samplers import uniform
 from upcurve._engine.steps import hear
@@ -127,17 +128,47 @@ def _pop(pending: Floats, waiting: Integers) -> int:
     return last
 
 
+@routine
+def draw_estimate(
+    position: Position, accuracy: float, outcome: float, family: int, mean: float, parameter: float
+) -> float:
+    """A provisional value, or NaN where there are none."""
+    if math.isnan(accuracy):
+        return math.nan
+    if uniform(position) < accuracy:
+        return outcome
+    return 1 - outcome if family == BERNOULLI else draw_outcome(position, family, mean, parameter)
+
+
 @shared
-def _case_in(row: Floats, features: int) -> Case:
-    return Case(
+def enqueue(queue: DelayQueue, step: int, case: Case, outcome: float, estimate: float) -> float:
+    """Queue an outcome. Return its provisional value, or NaN if it has none or is due at once."""
+    delay = _delay_at(queue, step)
+    if delay == 0:
+        estimate = math.nan
+    _push(queue, step, step + delay, case, outcome, estimate)
+    return estimate
+
+
+@shared
+def has_due(queue: DelayQueue, step: int) -> bool:
+    return bool(queue.waiting[0] > 0 and queue.pending[0, _DUE] <= step)
+
+
+@shared
+def pop_due(queue: DelayQueue) -> tuple[int, Case, float, float]:
+    """The earliest outcome: the step that made it, its case, its value and its provisional one."""
+    row = queue.pending[_pop(queue.pending, queue.waiting)]
+    case = Case(
         int(row[_ARM]),
         int(row[_PULL]),
         row[_EXPERIENCE],
         int(row[_TYPE]),
-        row[_FEATURES : _FEATURES + features],
+        row[_FEATURES:],
         row[_NEWCOMER] != 0,
         int(row[_MARK]),
     )
+    return int(row[_STEP]), case, row[_OUTCOME], row[_ESTIMATE]
 
 
 @shared(inline=False)
@@ -150,15 +181,11 @@ def enqueue_and_deliver(
     run: PolicyRun, queue: DelayQueue, step: int, case: Case, outcome: float, estimate: float
 ) -> None:
     """Queue this step's outcome, and deliver all that are due. `estimate` is NaN for none."""
-    delay = _delay_at(queue, step)
-    if delay == 0:
-        estimate = math.nan
-    _push(queue, step, step + delay, case, outcome, estimate)
+    estimate = enqueue(queue, step, case, outcome, estimate)
     if not math.isnan(estimate):
         _tell(run, case, estimate, True, 1.0)
-    while queue.waiting[0] and queue.pending[0, _DUE] <= step:
-        row = queue.pending[_pop(queue.pending, queue.waiting)]
-        due = _case_in(row, len(case.features))
-        if not math.isnan(row[_ESTIMATE]):
-            _tell(run, due, row[_ESTIMATE], True, -1.0)
-        _tell(run, due, row[_OUTCOME], False, 1.0)
+    while has_due(queue, step):
+        _, due, final, provisional = pop_due(queue)
+        if not math.isnan(provisional):
+            _tell(run, due, provisional, True, -1.0)
+        _tell(run, due, final, False, 1.0)

@@ -14,6 +14,8 @@ class Run(NamedTuple):
     pulls: Integers
     seconds: float
     used_shapes: bool
+    withheld: str = ""
+    """What the world has and the policy could not use, in words."""
 
 
 class Trial(NamedTuple):

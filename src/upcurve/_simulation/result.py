@@ -138,7 +138,7 @@ class Result:
     def arrivals(self) -> pd.DataFrame:
         """The mean number of cases at each checkpoint that are `final`, `provisional`, `pending`.
 
-        Where the horizon counts people the number of cases is not kept, and `final` is NaN.
+        Where the horizon counts people or turns the cases are not counted, and `final` is NaN.
         """
         waiting, delay = self._of_runs("pending").mean(axis=(0, 1)), self._experiment.delay
         estimated = waiting * (delay is not None and delay.accuracy is not None)
@@ -254,7 +254,8 @@ class Result:
 
     def __repr__(self) -> str:
         table = self.summary()[["mean", "se", "median", "p95"]].to_string(float_format="%.4g")
-        return f"Regret against {self.oracle}\n{table}"
+        withheld = self._withheld()
+        return f"Regret against {self.oracle}\n{table}" + (withheld and f"\nNot told {withheld}")
 
     def _of_runs(self, field: str) -> Floats:
         """One field of every run, indexed by trial and then policy."""
@@ -276,6 +277,15 @@ class Result:
     def _unit(self) -> str:
         return self._trials[0].unit
 
+    def _withheld(self) -> str:
+        """Which policies could not use what, in words."""
+        labels: dict[str, dict[str, None]] = {}
+        for trial in self._trials:
+            for label, run in zip(self._labels, trial.runs, strict=True):
+                if run.withheld:
+                    labels.setdefault(run.withheld, {})[label] = None
+        return "; ".join(f"{what} ({', '.join(who)})" for what, who in labels.items())
+
     def _setup(self) -> dict[str, str]:
         experiment = self._experiment
         arms = sorted({len(trial.names) for trial in self._trials})
@@ -286,6 +296,8 @@ class Result:
             "Trials": f"{experiment.trials:,}, from seed {experiment.seed}",
             "Oracle": self.oracle,
         }
+        if withheld := self._withheld():
+            setup["Not told"] = withheld
         if experiment.floors:
             setup["Floors"] = repr(experiment.floors)
         if experiment.caps:

@@ -49,7 +49,8 @@ def simulate(
     policies : Policy, str, or a list or mapping of them
         Policies or their names. A mapping's keys label them.
     horizon : int
-        The decisions in a trial; in `worlds.Reneging`, the people.
+        The decisions in a trial; in `worlds.Reneging`, the people, and in `worlds.Customers`,
+        all customers' turns.
     trials : int, default 100
         The runs of each policy.
     seed : int, optional
@@ -66,6 +67,7 @@ def simulate(
         Regret is against the best single arm, unless arms share experience or some steadily get
         worse: then it is against the best sequence of arms. This insists on one of the two. With
         floors, caps or case types the oracle is a fixed allocation, which `Result.oracle` names.
+        Worlds with drift, features or people have an oracle of their own.
     workers : int, optional
         Threads; one for each core by default.
     executor : concurrent.futures.Executor or Dask client, optional

@@ -61,6 +61,7 @@ def added_up(parts: Sequence[Part], trials: Sequence[Trial]) -> Trial:
             pulls=np.sum([run.pulls for run in same], axis=0),
             seconds=sum(run.seconds for run in same),
             used_shapes=any(run.used_shapes for run in same),
+            withheld=max((run.withheld for run in same), key=len),
         )
         for same in zip(*(trial.runs for trial in trials), strict=True)
     ]

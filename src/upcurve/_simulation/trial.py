@@ -1,19 +1,25 @@
 """Running trials: every policy against the same luck, in chunks that Ctrl-C can come between."""
 
+import dataclasses
 import time
 from collections.abc import Callable
 
 import numpy as np
 
+from upcurve._arrays import Floats, Integers
 from upcurve._compile.cache import entry
 from upcurve._descriptions import is_ours
 from upcurve._engine.protocol import SERIAL
 from upcurve._engine.stream import key_for
 from upcurve._errors import InputError
+from upcurve._fairness import Caps, Floors
 from upcurve._simulation.cache_padding import padded
+from upcurve._simulation.case_loop import CaseTrialInputs
+from upcurve._simulation.case_setup import withheld_from
 from upcurve._simulation.delay_queue import new_queue, with_room
 from upcurve._simulation.experiment import Experiment
 from upcurve._simulation.oracles import Oracle
+from upcurve._simulation.oracles.played import Clairvoyant
 from upcurve._simulation.records import Run, Trial
 from upcurve._simulation.segments import Part, added_up, parts_of
 from upcurve._simulation.track import DONE, new_track
@@ -21,6 +27,7 @@ from upcurve._simulation.trial_setup import TrialSetup, set_up
 from upcurve.policies import Policy
 from upcurve.policies._runtime import decision_key, start_run, unusable_scores
 from upcurve.worlds import Segments, World
+from upcurve.worlds._cases import CaseWorld
 
 _CHUNK_SECONDS = 0.05
 _FIRST_CHUNK = 16
@@ -42,11 +49,10 @@ class Player:
         luck = _luck(experiment, trial)
         self.policy = policy
         self.key = decision_key(experiment.seed, trial)
-        self.run = start_run(
-            policy, setup.setting, setup.floors, experiment.floors.best, setup.sharing
-        )
-        self.inputs = setup.inputs(luck)
-        self.queue = new_queue(experiment.delay, setup.setting.features, key_for(luck, "delays"))
+        setting = setup.setting_for(policy)
+        self.run = start_run(policy, setting, setup.floors, experiment.floors.best, setup.sharing)
+        self.inputs = setup.inputs(luck, trial, policy, self.run)
+        self.queue = new_queue(experiment.delay, setting.features, key_for(luck, "delays"))
         self.track = new_track(experiment.checkpoints, traced)
         if is_ours(type(policy)):
             own = self.run, self.inputs, self.queue, self.track
@@ -55,6 +61,16 @@ class Player:
         self.loop = entry(setup.loop, *example, state=self.run.state, nogil=True)
         self.seconds = 0.0
 
+    @property
+    def pulls(self) -> Integers:
+        """The run's own tally is that of one segment, where they are pooled."""
+        return (self.inputs if isinstance(self.inputs, CaseTrialInputs) else self.run.tally).pulls
+
+    @property
+    def _steps_played(self) -> int:
+        by_turns = isinstance(self.inputs, CaseTrialInputs)
+        return int(self.track.counters[DONE] if by_turns else self.run.tally.clock[SERIAL])
+
     def play(self, steps: int) -> None:
         if self.queue.delayed:
             self.queue = with_room(self.queue)
@@ -62,14 +78,14 @@ class Player:
             raise unusable_scores(self.policy)
 
     def finish(self, report: Report) -> None:
-        counters, clock, steps = self.track.counters, self.run.tally.clock, _FIRST_CHUNK
+        counters, steps = self.track.counters, _FIRST_CHUNK
         while (done := counters[DONE]) < self.track.checkpoints[-1]:
-            before, started = clock[SERIAL], time.thread_time()
+            before, started = self._steps_played, time.thread_time()
             self.play(steps)
             seconds = time.thread_time() - started
             self.seconds += seconds
             growth = min(_CHUNK_SECONDS / max(seconds, 1e-9), _GREATEST_GROWTH)
-            steps = max(1, int((clock[SERIAL] - before) * growth))
+            steps = max(1, int((self._steps_played - before) * growth))
             report(int(counters[DONE] - done))
 
 
@@ -121,11 +137,29 @@ class Trials:
             parts, segments = self._segments(world)
             return added_up(parts, [segment.run(trial) for segment in segments])
         setup, policies = self._setup(world), self.experiment.policies.values()
-        oracle = setup.oracle(_luck(self.experiment, trial))
+        oracle = self._oracle(setup, trial)
         runs = [self._run(setup, oracle, policy, trial) for policy in policies]
         names = tuple(arm.name for arm in setup.setting.arms)
-        unit = "people" if setup.sums_regret else "decisions"
-        return Trial(names, setup.floors, np.array(setup.setting.caps), oracle, unit, runs)
+        return Trial(names, setup.floors, np.array(setup.setting.caps), oracle, setup.unit, runs)
+
+    def _oracle(self, setup: TrialSetup, trial: int) -> Oracle:
+        if not isinstance(setup.oracle, str):
+            return setup.oracle(_luck(self.experiment, trial))
+        prompt = dataclasses.replace(self.experiment, delay=None)
+        totals = unlimited = self._oracle_totals(prompt, setup, trial)
+        if prompt.limits:
+            free = dataclasses.replace(prompt, floors=Floors(), caps=Caps())
+            setting = dataclasses.replace(setup.setting, caps=())
+            unbound = dataclasses.replace(
+                setup, floors=0 * setup.floors, setting=setting, adapted=None
+            )
+            unlimited = np.maximum(self._oracle_totals(free, unbound, trial), totals)
+        return Oracle(setup.oracle, totals, unlimited)
+
+    def _oracle_totals(self, experiment: Experiment, setup: TrialSetup, trial: int) -> Floats:
+        player = Player(experiment, setup, Clairvoyant(), trial)
+        player.finish(lambda _: self.report(0))
+        return experiment.sign * player.track.totals
 
     def _run(self, setup: TrialSetup, oracle: Oracle, policy: Policy, trial: int) -> Run:
         player = Player(self.experiment, setup, policy, trial)
@@ -135,8 +169,9 @@ class Trials:
             regret = oracle.totals - self.experiment.sign * regret
             regret[np.abs(regret) <= _ROUNDING * np.abs(oracle.totals)] = 0
         used_shapes = policy._uses_shapes(setup.setting.arms)
-        pulls = player.run.tally.pulls
-        return Run(regret, player.track.pending, pulls, player.seconds, used_shapes)
+        withheld = withheld_from(policy, setup.world) if isinstance(setup.world, CaseWorld) else ""
+        pending = player.track.pending
+        return Run(regret, pending, player.pulls, player.seconds, used_shapes, withheld)
 
 
 def _luck(experiment: Experiment, trial: int) -> int:
@@ -151,8 +186,10 @@ def _check_fit(policy: Policy, setup: TrialSetup) -> None:
             f"{name} takes outcomes from {low:g} to {high:g}, but {world} gives them from "
             f"{least:g} to {most:g}; give the policy the world's family"
         )
-    if policy._needs_context() and not setup.setting.features:
-        raise InputError(f"{name} needs contexts, and {world} has none; use worlds.Reneging")
+    if policy._needs_context() and not setup.setting_for(policy).features:
+        raise InputError(
+            f"{name} needs contexts, and {world} has none that it can use; try worlds.Reneging"
+        )
     if policy._needs_threshold() and not setup.tells_thresholds:
         raise InputError(f"{world} tells no thresholds, so {name} needs a threshold of its own")
     if setup.sums_regret and policy._keeps_history(setup.setting.arms):

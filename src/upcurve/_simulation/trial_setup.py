@@ -8,16 +8,21 @@ import numpy as np
 
 from upcurve._arms import Arm
 from upcurve._arrays import Floats
+from upcurve._engine.families import outcome_range
+from upcurve._engine.protocol import PolicyRun
 from upcurve._engine.stream import key_for, new_position
 from upcurve._errors import InputError
 from upcurve._simulation import oracles
 from upcurve._simulation.arm_loop import ArmTrialInputs, run_arms
+from upcurve._simulation.case_loop import run_cases
+from upcurve._simulation.case_setup import CaseTrials, check_experiment
 from upcurve._simulation.experiment import Experiment
 from upcurve._simulation.people_loop import PeopleArrays, PeopleTrialInputs, Person, run_people
-from upcurve.policies import Setting
+from upcurve.policies import Policy, Setting
 from upcurve.policies._runtime import reach_of
 from upcurve.worlds import Reneging, World
 from upcurve.worlds._base import ArmWorld
+from upcurve.worlds._cases import CaseWorld
 
 
 @dataclass(frozen=True)
@@ -31,12 +36,22 @@ class TrialSetup:
     outcome_range: tuple[float, float]
     tells_thresholds: bool
     loop: Callable[..., bool]
-    inputs: Callable[[int], Any]
-    """A trial's inputs, from the trial's key."""
-    oracle: Callable[[int], oracles.Oracle]
-    """A trial's oracle, from the same key."""
-    sums_regret: bool
-    """Whether the loop sums regret itself, rather than expected outcomes."""
+    inputs: Callable[[int, int, Policy, PolicyRun], Any]
+    """A trial's inputs, from the key of its luck and its number, for one running policy."""
+    oracle: Callable[[int], oracles.Oracle] | str
+    """A trial's oracle, from the same key; or the name of one that is played as a policy is."""
+    unit: str = "decisions"
+    """What the horizon counts."""
+    adapted: Callable[[Policy], Setting] | None = None
+    """A policy's own setting, where that depends on what it can use."""
+
+    @property
+    def sums_regret(self) -> bool:
+        """Whether the loop sums regret itself, rather than expected outcomes."""
+        return self.loop is run_people
+
+    def setting_for(self, policy: Policy) -> Setting:
+        return self.adapted(policy) if self.adapted else self.setting
 
 
 def set_up(experiment: Experiment, world: World, pause: Callable[[], None]) -> TrialSetup:
@@ -44,6 +59,8 @@ def set_up(experiment: Experiment, world: World, pause: Callable[[], None]) -> T
         return _people_setup(experiment, world)
     if isinstance(world, ArmWorld):
         return _arm_setup(experiment, world, pause)
+    if isinstance(world, CaseWorld):
+        return _case_setup(experiment, world)
     raise InputError(f"{type(experiment.world).__name__}.draw must return a built-in world")
 
 
@@ -75,7 +92,7 @@ def _arm_setup(experiment: Experiment, world: ArmWorld, pause: Callable[[], None
 
     oracle = oracles.solve(problem, experiment.oracle)
 
-    def inputs(key: int) -> ArmTrialInputs:
+    def inputs(key: int, *_: object) -> ArmTrialInputs:
         keys = np.random.default_rng(key).integers(2**63, size=len(arms) + 1)
         eligible, context = np.ones(len(arms), bool), np.empty((len(arms), 0))
         return ArmTrialInputs(
@@ -101,7 +118,35 @@ def _arm_setup(experiment: Experiment, world: ArmWorld, pause: Callable[[], None
         loop=run_arms,
         inputs=inputs,
         oracle=lambda key: oracle(inputs(key).case_type_key),
-        sums_regret=False,
+    )
+
+
+def _case_setup(experiment: Experiment, world: CaseWorld) -> TrialSetup:
+    check_experiment(experiment, world)
+    arms, sharing = world._arms(experiment.horizon), np.empty((0, 0))
+    world._check_size(experiment.horizon, len(arms))
+    names = [arm.name for arm in arms]
+    setting = Setting(
+        arms=arms,
+        horizon=experiment.horizon,
+        sign=experiment.sign,
+        capacity=experiment.horizon,
+        reach=reach_of(arms, sharing, experiment.horizon),
+        caps=_setting_caps(experiment.caps._by_arm(names, floors=experiment.floors)),
+    )
+    trials = CaseTrials(experiment, world, setting)
+    return TrialSetup(
+        world=world,
+        setting=setting,
+        floors=experiment.floors._by_arm(names),
+        sharing=sharing,
+        outcome_range=outcome_range(world._family()),
+        tells_thresholds=False,
+        loop=run_cases,
+        inputs=trials.inputs,
+        oracle=world._oracle + (f", within the {experiment.limits}" if experiment.limits else ""),
+        unit=world._unit,
+        adapted=trials.setting_for,
     )
 
 
@@ -126,7 +171,7 @@ def _people_setup(experiment: Experiment, world: Reneging) -> TrialSetup:
         outcome_shift=world.outcome_shift,
     )
 
-    def inputs(key: int) -> PeopleTrialInputs:
+    def inputs(key: int, *_: object) -> PeopleTrialInputs:
         return PeopleTrialInputs(
             population=population,
             person_key=key_for(key, "people"),
@@ -156,5 +201,5 @@ def _people_setup(experiment: Experiment, world: Reneging) -> TrialSetup:
         loop=run_people,
         inputs=inputs,
         oracle=lambda _: oracles.Oracle(f"each person's best {best}{hidden}", unknown, unknown),
-        sums_regret=True,
+        unit="people",
     )
