@@ -11,7 +11,7 @@ from rising_worlds import delayed_worlds, main_worlds, other_worlds
 
 import upcurve as uc
 from upcurve import policies
-from upcurve._live.segment import arrays_in
+from upcurve._arrays import arrays_in
 from upcurve.policies._base import Setting
 
 # The warm-up that Tang et al. give L-UCB in each of their studies.

@@ -81,8 +81,7 @@ def play(bandit, steps, seed=0, means=None, **asked):
 
 
 def state_of(bandit):
-    with bandit._ledger.reading:
-        state = bandit._ledger.segment(None, 0).run.state
+    state = bandit._ledger.read(lambda: bandit._ledger.learner(None).run.state)
     return state.state if isinstance(state, Interpreted) else state
 
 

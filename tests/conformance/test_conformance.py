@@ -193,7 +193,7 @@ def test_a_replay_of_the_ledger_makes_the_same_choices(policy):
     replayed, running = bandit_for(policy), bandit_for(policy)
     for step in range(12):
         assert play(replayed, 9, seed=step) == play(running, 9, seed=step)
-        replayed._ledger.forget(None)
+        replayed._ledger.learners.clear()
 
 
 @every_policy

@@ -9,7 +9,7 @@ import upcurve as uc
 from tests.conformance.driving import state_of
 from tests.foresight.driving import belief, evenly, favourite, fed, play
 from upcurve import curves, worlds
-from upcurve._live.segment import arrays_in
+from upcurve._arrays import arrays_in
 from upcurve.policies import Foresight, Thompson
 
 QUICK = curves.Hyperbolic(plateau=0.7, half_life=1)

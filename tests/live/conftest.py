@@ -49,6 +49,6 @@ def make(request):
     for bandit in made:
         if not bandit._ledger.closed:
             before = bandit.summary()
-            bandit._ledger.segments.clear()
+            bandit._ledger.learners.clear()
             assert bandit.summary().equals(before)
             bandit.close()

@@ -6,6 +6,7 @@ import sqlite3
 import zlib
 
 import upcurve as uc
+from upcurve._live.managed import ManagedBandit
 
 ARMS = ["A", "B", "C"]
 RATES = {"A": 0.2, "B": 0.5, "C": 0.8}
@@ -27,8 +28,15 @@ def play(bandit, steps, **question):
 
 def play_at_once(bandit, steps, **question):
     """The same, with one wait for the disk."""
-    with bandit._batch():
-        return play(bandit, steps, **question)
+    return at_once(bandit, lambda: play(bandit, steps, **question))
+
+
+def at_once(bandit, calls):
+    return ManagedBandit._on(bandit._ledger).batch(calls)
+
+
+def view(bandit):
+    return ManagedBandit._on(bandit._ledger).view
 
 
 def arms_of(decisions):

@@ -141,7 +141,7 @@ def test_import_reads_what_export_writes(run, monkeypatch):
     ids = ["007", "7", "1e3", "-1", "NA", "a b", "@x"]
     for name in "source", "copy":
         uc.Bandit(arms, UCB(), store="cases.db", name=name, case_types=["x", 2]).close()
-    with uc.Bandit.open("cases.db", "source") as bandit, bandit._batch():
+    with uc.Bandit.open("cases.db", "source") as bandit:
         for arm, id in zip(arms, ids, strict=True):
             bandit.decide(id=id, eligible=[arm], case_type=2, segment=None if id == "7" else id)
         bandit.observe("007", 0.1 + 0.2)

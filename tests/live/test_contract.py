@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import upcurve as uc
-from tests.live.driving import ARMS, arms_of, play, play_at_once, state
+from tests.live.driving import ARMS, arms_of, at_once, play, play_at_once, state
 from upcurve import ConflictError, InputError, UnknownDecisionError, UpcurveError
 from upcurve.policies import HRUCB, UCB, LinUCB, Thompson
 
@@ -143,10 +143,9 @@ def test_the_seed_decides_the_draws_also_after_an_arm_is_added(make):
     runs = []
     for seed in 1, 1, 2:
         bandit = make(policy=Thompson(), seed=seed)
-        with bandit._batch():
-            before = arms_of(bandit.decide() for _ in range(15))
-            bandit.add_arm("D")
-            runs.append((before, arms_of(bandit.decide() for _ in range(15))))
+        before = arms_of(bandit.decide() for _ in range(15))
+        bandit.add_arm("D")
+        runs.append((before, arms_of(bandit.decide() for _ in range(15))))
     assert runs[0] == runs[1]
     assert runs[0][0] != runs[2][0]
     assert runs[0][1] != runs[2][1]
@@ -199,9 +198,8 @@ def test_a_sampling_policys_probability_is_estimated_without_changing_its_choice
     logged, unlogged = (make(["A", "B"], Thompson(), log_probabilities=on) for on in (1, 0))
     first, second = [], []
     for bandit, decisions in (logged, first), (unlogged, second):
-        with bandit._batch():
-            bandit.record("A", 1)
-            decisions += [bandit.decide() for _ in range(40)]
+        bandit.record("A", 1)
+        decisions += [bandit.decide() for _ in range(40)]
     assert arms_of(first) == arms_of(second)
     assert {decision.probability for decision in second} == {None}
     # Beta(2, 1) beats Beta(1, 1) two times in three.
@@ -323,15 +321,14 @@ def test_an_interrupted_batch_is_undone(make):
     before = state(bandit)
 
     def interrupted():
-        with bandit._batch():
-            bandit.observe(pending, 1)
-            play(bandit, 3)
-            bandit.add_arm("D")
-            play(bandit, 3, segment="north")
-            raise KeyboardInterrupt
+        bandit.observe(pending, 1)
+        play(bandit, 3)
+        bandit.add_arm("D")
+        play(bandit, 3, segment="north")
+        raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        interrupted()
+        at_once(bandit, interrupted)
     assert state(bandit) == before
     assert play(bandit, 5) == play(twin, 5)
 

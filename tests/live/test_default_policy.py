@@ -23,7 +23,7 @@ def fit():
 def test_a_prior_starts_every_segment_and_is_stored(fit, store):
     with uc.Bandit(ARMS, prior=fit, store=store, seed=1) as bandit:
         assert bandit.decide(segment=0).arm == "C"
-    with uc.Bandit.open(store, cache_bytes=0) as bandit, bandit._batch():
+    with uc.Bandit.open(store, cache_bytes=0) as bandit:
         assert bandit.summary(segment=1).experience.tolist() == [0, 0, 0]
         assert {bandit.decide(segment=customer).arm for customer in range(1, 10)} == {"C"}
     with uc.Bandit(ARMS, prior=fit, store=store) as bandit:

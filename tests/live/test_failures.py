@@ -15,13 +15,14 @@ from tests.live.driving import (
     ARMS,
     FORK,
     assert_agrees_with_its_ledger,
+    at_once,
     connect,
     play,
     sql,
     state,
 )
 from upcurve import InputError, StoreError, UpcurveError
-from upcurve._storage import sqlite as sqlite_backend
+from upcurve._storage.connection import Connection
 from upcurve.policies import UCB
 
 BIG_TABLE = {"arm": ARMS * 200, "outcome": [1] * 600}
@@ -42,14 +43,19 @@ def full_disk(bandit, store):
         sql(store, "DROP FUNCTION refuse CASCADE")
         return
 
-    def forbid_growth(driver, *_):
-        driver.execute("PRAGMA max_page_count = 1")
+    opened = bandit._ledger.store
+    connect = opened.backend.connect
 
-    engine = bandit._ledger._journal.store._backend.engine
-    sa.event.listen(engine, "checkout", forbid_growth)
+    def without_room(deadline):
+        driver = connect(deadline)
+        driver.execute("PRAGMA max_page_count = 1").close()
+        return driver
+
+    opened.disconnect()
+    opened.backend.connect = without_room
     yield
-    sa.event.remove(engine, "checkout", forbid_growth)
-    engine.dispose()
+    del opened.backend.connect
+    opened.disconnect()
 
 
 def test_a_full_disk_loses_nothing_and_work_goes_on_after_it(store):
@@ -67,9 +73,8 @@ def test_a_full_disk_loses_nothing_and_work_goes_on_after_it(store):
             before = state(bandit)
             with pytest.raises(StoreError, match="disk is full"):
                 bandit.record_table(BIG_TABLE)
-            with pytest.raises(StoreError, match="disk is full"), bandit._batch():  # noqa: PT012
-                bandit.add_arm("D")
-                bandit.record_table(BIG_TABLE)
+            with pytest.raises(StoreError, match="disk is full"):
+                at_once(bandit, lambda: (bandit.add_arm("D"), bandit.record_table(BIG_TABLE)))
             assert state(bandit) == before
             assert_agrees_with_its_ledger(bandit, store)
         assert made == [twin.decide() for _ in made]
@@ -112,15 +117,14 @@ def test_a_lost_connection_fails_only_the_call_that_was_using_it(postgres):
     with uc.Bandit(ARMS, UCB(), seed=1, store=postgres) as bandit:
         cut_connections(postgres)
         assert play(bandit, 3) == play(twin, 3)
-        with pytest.raises(StoreError, match="cannot write"), bandit._batch():  # noqa: PT012
-            play(bandit, 3)
-            cut_connections(postgres)
+        with pytest.raises(StoreError, match="cannot write"):
+            at_once(bandit, lambda: (play(bandit, 3), cut_connections(postgres)))
         assert_agrees_with_its_ledger(bandit, postgres)
         assert play(bandit, 3) == play(twin, 3)
 
 
 def test_a_commit_whose_answer_is_lost_can_be_retried(store, monkeypatch):
-    commit = sa.Connection.commit
+    commit = Connection.commit
 
     def commit_unheard(connection):
         commit(connection)
@@ -130,7 +134,7 @@ def test_a_commit_whose_answer_is_lost_can_be_retried(store, monkeypatch):
         play(bandit, 1)
         for call in lambda: bandit.decide(id="once"), lambda: bandit.observe("once", 1):
             with monkeypatch.context() as patch:
-                patch.setattr(sa.Connection, "commit", commit_unheard)
+                patch.setattr(Connection, "commit", commit_unheard)
                 with pytest.raises(StoreError, match="connection was lost"):
                     call()
             call()
@@ -138,9 +142,8 @@ def test_a_commit_whose_answer_is_lost_can_be_retried(store, monkeypatch):
         assert_agrees_with_its_ledger(bandit, store)
 
 
-def test_a_writer_that_never_lets_go_gives_an_error(sqlite, monkeypatch):
-    with uc.Bandit(ARMS, UCB(), store=sqlite) as bandit:
-        monkeypatch.setattr(sqlite_backend, "MAX_LOCK_WAIT_SECONDS", 0.02)
+def test_a_writer_that_never_lets_go_gives_an_error(sqlite):
+    with uc.Bandit(ARMS, UCB(), store=f"sqlite:///{sqlite}?timeout=0.2") as bandit:
         with contextlib.closing(connect(sqlite)) as other:
             other.execute("BEGIN IMMEDIATE")
             with pytest.raises(StoreError, match="locked"):

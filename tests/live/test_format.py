@@ -14,7 +14,7 @@ from alembic.operations import Operations
 import upcurve as uc
 from tests.live.driving import connect, play, sql
 from upcurve import curves
-from upcurve._live import stored_descriptions
+from upcurve._live.ledger import descriptions
 from upcurve._storage import schema
 from upcurve._storage.migrations.versions import v1_ledger
 from upcurve._storage.store import Store
@@ -94,7 +94,7 @@ def test_an_old_snapshot_is_replaced(old):
 def test_every_policy_and_curve_keeps_its_name_and_its_settings(tmp_path):
     copy = str(shutil.copy(FIXTURE, tmp_path))
     stored = dict(sql(copy, "SELECT name, description FROM upcurve_bandits"))
-    specs = {name: stored_descriptions.read(text).spec for name, text in stored.items()}
+    specs = {name: descriptions.read(text).spec for name, text in stored.items()}
     kinds = {name for name in specs if name[0].isupper()}
     assert len(kinds) >= 17
     assert all(type(specs[kind].policy).__name__ == kind for kind in kinds)
@@ -102,5 +102,7 @@ def test_every_policy_and_curve_keeps_its_name_and_its_settings(tmp_path):
 
 
 def test_the_migrations_lead_to_the_schema_that_the_queries_use(store):
-    with contextlib.closing(Store(store, create=True)) as opened, opened.transaction() as reading:
+    Store(store, create=True).close()
+    url = store.replace(":", "+psycopg:", 1) if "://" in store else f"sqlite:///{store}"
+    with sa.create_engine(url, poolclass=sa.NullPool).connect() as reading:
         assert compare_metadata(MigrationContext.configure(reading), schema.metadata) == []

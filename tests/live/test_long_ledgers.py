@@ -1,17 +1,18 @@
 """No call on a few cases reads the whole ledger. The database's own counters tell."""
 
-import contextlib
+import functools
+import sqlite3
+from datetime import timedelta
 
 import numpy as np
 import pytest
-import sqlalchemy as sa
 
 import upcurve as uc
-from tests.live.driving import play, sql
+from tests.live.driving import at_once, play, sql, view
 from upcurve.policies import Policy, Thompson
 
 CASES = 1_000
-ROWS_READ = sa.text(
+ROWS_READ = (
     "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class "
     "WHERE relnamespace = current_schema()::regnamespace"
 )
@@ -28,21 +29,23 @@ class Personal(Policy):
         scores[:] = 0
 
 
-@contextlib.contextmanager
-def reading_at_most(rows, bandit):
-    with bandit._batch():
-        connection = bandit._ledger._journal._connection
-        if connection.dialect.name == "sqlite":
+def rows_read(bandit, call):
+    def counted():
+        cursor = bandit._ledger._journal.connection.cursor
+        if isinstance(cursor, sqlite3.Cursor):
             # A scan takes at least three of SQLite's instructions a row.
-            ticks, driver = [], connection.connection.dbapi_connection
-            driver.set_progress_handler(lambda: ticks.append(None), 3)
-            yield
-            driver.set_progress_handler(None, 0)
-            assert len(ticks) <= rows
-        else:
-            before = connection.scalar(ROWS_READ)
-            yield
-            assert connection.scalar(ROWS_READ) - before <= rows
+            ticks = []
+            cursor.connection.set_progress_handler(lambda: ticks.append(None), 3)
+            call()
+            bandit._ledger._journal.flush()
+            cursor.connection.set_progress_handler(None, 0)
+            return len(ticks)
+        before = cursor.execute(ROWS_READ).fetchone()[0]
+        call()
+        bandit._ledger._journal.flush()
+        return cursor.execute(ROWS_READ).fetchone()[0] - before
+
+    return at_once(bandit, counted)
 
 
 @pytest.mark.parametrize("analysed", [False, True])
@@ -51,10 +54,14 @@ def test_a_call_reads_only_what_it_needs(store, analysed):
     with (
         uc.Bandit(["A"], Thompson(), store=store, cache_bytes=0) as bandit,
         uc.Bandit(["A"], Personal(), store=store, name="people") as people,
+        uc.Bandit(["A"], Thompson(), store=store, name="waiting") as waiting,
     ):
         play(bandit, 1, segment="early")
         bandit.record_table(table)
         people.record_table(table, person="who")
+        waiting.record_table(table | {"outcome": [1] + [None] * (CASES - 1)})
+        # Each test has one turn, within which the store's files cannot be scrubbed.
+        bandit._ledger.scrub = people._ledger.scrub = lambda: None
         if analysed:
             sql(store, "ANALYZE" if store.endswith(".db") else "ANALYZE upcurve_events")
         # After ten uses, PostgreSQL may keep one plan for all values.
@@ -64,18 +71,23 @@ def test_a_call_reads_only_what_it_needs(store, analysed):
                 lambda n: play(bandit, 1, segment=n),
                 lambda n: bandit.history(segment="early"),
                 lambda n: bandit.summary(segment="early"),
-                lambda n: bandit._view.page(after=2 * CASES),
-                lambda n: bandit._view.segments(limit=2),
+                lambda n: view(bandit).page(after=2 * CASES),
+                lambda n: view(bandit).segments(limit=2),
+                lambda n: waiting.expire(timedelta(days=1), 0),
+                lambda n: bandit.erase(segment=n),
+                lambda n: people.decide(person=n),
+                lambda n: people.decide(person="ann"),
+                lambda n: people.erase(person=n),
             ]:
-                with reading_at_most(CASES, bandit):
-                    call(number)
-            with reading_at_most(CASES, people):
-                people.decide(person=number)
-                people.decide(person="ann")
-        with reading_at_most(CASES, bandit):
-            assert not bandit._ledger.find_all([f"unknown {n}" for n in range(200)])
+                used = {"bandit": bandit, "people": people, "waiting": waiting}
+                [name] = call.__code__.co_freevars
+                assert rows_read(used[name], functools.partial(call, number)) <= CASES, number
+        ids = [f"unknown {n}" for n in range(200)]
+        assert rows_read(bandit, lambda: bandit._ledger.find_all(ids)) <= CASES
         bandit.add_arm("B")
-        with reading_at_most(CASES, bandit):
-            # As on opening.
+
+        def as_on_opening():
             bandit._ledger._head = -1, 0.0
             bandit._ledger._catch_up()
+
+        assert rows_read(bandit, as_on_opening) <= CASES

@@ -15,8 +15,9 @@ from tests.live.driving import (
     state,
 )
 from upcurve import ConflictError, InputError, StoreError, curves
-from upcurve._live import snapshots, spec, stored, stored_descriptions
-from upcurve._live.segment import Segment
+from upcurve._live import spec
+from upcurve._live.learner import Learner
+from upcurve._live.ledger import base, descriptions, snapshots
 from upcurve.policies import HRUCB, LUCB, UCB, Policy, Thompson
 
 
@@ -54,8 +55,8 @@ def test_a_snapshot_continues_as_memory_does(store, policy, question, replayed):
 
 @pytest.fixture
 def replayed(monkeypatch):
-    events, apply = [], Segment.apply
-    monkeypatch.setattr(Segment, "apply", lambda self, it: (events.append(it), apply(self, it)))
+    events, apply = [], Learner.apply
+    monkeypatch.setattr(Learner, "apply", lambda self, it: (events.append(it), apply(self, it)))
     return events
 
 
@@ -71,7 +72,7 @@ def replayed(monkeypatch):
 )
 def test_an_unusable_snapshot_is_rebuilt(store, damage, replayed, monkeypatch):
     monkeypatch.setattr(snapshots, "_LEAST_EVENTS", 20)
-    monkeypatch.setattr(stored, "PAGE", 7)
+    monkeypatch.setattr(base, "REPLAY_PAGE", 7)
     with uc.Bandit(ARMS, UCB(), store=store) as bandit:
         play_at_once(bandit, 20)
         before = state(bandit)
@@ -195,7 +196,7 @@ def test_a_later_change_of_defaults_changes_no_stored_bandit(store):
 
 def test_a_later_default_policy_changes_no_stored_bandit(store, monkeypatch):
     for default in UCB, Thompson:
-        for module in spec, stored_descriptions:
+        for module in spec, descriptions:
             monkeypatch.setattr(module, "default_policy", default)
         with uc.Bandit(ARMS, store=store) as bandit:
             assert bandit.policy == UCB()

@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 import upcurve as uc
-from tests.live.driving import ARMS, play, play_at_once
+from tests.live.driving import ARMS, play, play_at_once, view
 from upcurve.policies import Policy, Thompson
 
 
@@ -15,13 +15,12 @@ def test_dropping_segments_from_memory_changes_no_choice(make):
     runs = []
     for cache_bytes in 0, 10**8:
         bandit = make(policy=Thompson(), cache_bytes=cache_bytes)
-        with bandit._batch():
-            burst = [bandit.decide(segment=number % 5) for number in range(30)]
-            for decision in burst[::2]:
-                bandit.observe(decision.id, 1)
-            assert bandit.expire(timedelta(0), 0) == 15
-            runs.append([play(bandit, 2, segment=number % 5) for number in range(15)])
-        assert len(bandit._ledger.segments.by_name) == (5 if cache_bytes else 1)
+        burst = [bandit.decide(segment=number % 5) for number in range(30)]
+        for decision in burst[::2]:
+            bandit.observe(decision.id, 1)
+        assert bandit.expire(timedelta(0), 0) == 15
+        runs.append([play(bandit, 2, segment=number % 5) for number in range(15)])
+        assert len(bandit._ledger.learners.by_key) == (5 if cache_bytes else 1)
     assert runs[0] == runs[1]
 
 
@@ -35,7 +34,7 @@ def test_the_memory_in_use_keeps_to_the_bound(sqlite):
             bandit.record_table(rows, segment="who")
             gc.collect()
             held = tracemalloc.get_traced_memory()[0]
-            bandit._ledger.segments.clear()
+            bandit._ledger.learners.clear()
             gc.collect()
             freed = held - tracemalloc.get_traced_memory()[0]
         finally:
@@ -49,7 +48,7 @@ def test_looking_at_an_unknown_segment_does_not_create_it(make):
     assert bandit.summary(segment="nobody").decisions.sum() == 0
     assert bandit.probabilities(segment="nobody").tolist() == [1 / 3] * 3
     assert bandit.history(segment="nobody").empty
-    assert bandit._view.segments() == []
+    assert view(bandit).segments() == []
 
 
 class FailsOnZero(Policy):

@@ -25,7 +25,7 @@ def trained(policy, features=X, outcomes=R, **options):
 
 def scores(bandit, **asked):
     bandit.probabilities(**asked)
-    return bandit._ledger.segment(None, 0).run.work.scores
+    return bandit._ledger.learners.by_key[None].run.work.scores
 
 
 def by_the_book(slope, intercept, ridge):

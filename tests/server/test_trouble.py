@@ -48,9 +48,8 @@ def test_writes_that_wait_share_a_commit_but_not_each_others_faults(file, monkey
     with client_of(file) as client, ThreadPoolExecutor(6) as threads:
         make(client)
         bandit = client.app.state.catalog.open("teams")
-        journal, decide, commits = bandit._ledger._journal, bandit.decide, []
-        transaction = journal.transaction
-        monkeypatch.setattr(journal, "transaction", lambda w: commits.append(w) or transaction(w))
+        batch, decide, commits = bandit.batch, bandit.decide, []
+        monkeypatch.setattr(bandit, "batch", lambda calls: commits.append(calls) or batch(calls))
 
         def faulty(**asked):
             decision = decide(**asked)

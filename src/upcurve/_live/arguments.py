@@ -1,90 +1,74 @@
-"""Checking what a caller passes to a live bandit."""
+"""Checking a decision's arguments against the bandit as it is now."""
 
-import contextlib
-import decimal
 import math
-import numbers
-from collections.abc import Mapping
-from datetime import datetime, timedelta
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from upcurve._arms import checked_name, position_of, positions
 from upcurve._arrays import Booleans, Floats
-from upcurve._descriptions import brief, listing
+from upcurve._descriptions import brief, checked, listing
 from upcurve._errors import InputError
-from upcurve._limits import MAX_MAGNITUDE
-from upcurve._live.events import SegmentName
+from upcurve._live.events import Values
 from upcurve._live.roster import Roster
-from upcurve._live.segment import Question
 from upcurve._live.spec import Spec
+from upcurve._live.values import checked_number
 from upcurve.policies._runtime import require
 
-# The start of the years 1678 and 2262, between which pandas holds a time.
-EARLIEST, LATEST = -9.2e9, 9.2e9
-# Numbers of these types need only their range checked.
-PLAIN_NUMBERS = frozenset({float, int, bool, np.float64})
+NO_FEATURES = np.empty(0)
+_ARM = np.dtype("<u4")
+
+# A caller's eligible arms, case type, context and threshold, not yet checked; None for none.
+Asked = tuple[Any, Any, Any, Any] | None
 
 
-def checked_id(id: object) -> str:
-    text = str(checked_name(id, "a decision's id"))
-    # A table's cells lose them, so an export would come back as other cases.
-    if text != text.strip():
-        raise InputError(f"a decision's id must not start or end with a space, as {brief(id)} does")
-    return text
+class Question(NamedTuple):
+    """The checked arguments of a decision. The first six go to the kernel."""
+
+    eligible: Booleans
+    eligible_count: int
+    is_narrowed: bool
+    """Whether the caller named the eligible arms."""
+    case_type: int
+    matrix: Floats
+    threshold: float
+    values: Values | None
+    columns: tuple[str, ...] | None
+    """Names of an array context's columns that the ledger has yet to note."""
 
 
-def checked_segment(segment: object) -> SegmentName:
-    return None if segment is None else checked_name(segment, "segment")
+class CaseFacts(NamedTuple):
+    """The context of a case whose arm is known."""
+
+    features: Floats
+    values: Values | None
+    columns: tuple[str, ...] | None
 
 
-def checked_number(value: Any, what: str) -> float:
-    if type(value) in PLAIN_NUMBERS and -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
-        return float(value)
-    if isinstance(value, numbers.Real | np.bool_ | decimal.Decimal):
-        with contextlib.suppress(OverflowError, ValueError):
-            if abs(number := float(value)) <= MAX_MAGNITUDE:
-                return number
-    raise InputError(
-        f"{what} must be a finite number within ±{MAX_MAGNITUDE:g}, not {brief(value)}"
-    )
+def asked_with(eligible: Any, case_type: Any, context: Any, threshold: Any) -> Asked:
+    """They may be checked more than once, which would use up an iterator."""
+    if type(eligible) is not list and isinstance(eligible, Iterator):
+        eligible = checked(eligible, tuple[Any, ...], "eligible")
+    return eligible, case_type, context, threshold
 
 
-def checked_outcome(value: object, spec: Spec) -> float:
-    outcome, (low, high) = checked_number(value, "an outcome"), spec.policy.outcome_range()
-    if not low <= outcome <= high:
-        allowed = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
-        hint = "; for others, set its family" if hasattr(spec.policy, "family") else ""
-        raise InputError(f"{spec.policy!r} takes outcomes {allowed}, not {brief(value)}{hint}")
+def checked_outcome(value: object, roster: Roster) -> float:
+    outcome, policy = checked_number(value, "an outcome"), roster.spec.policy
+    if not roster.lowest <= outcome <= roster.highest:
+        hint = "; for others, set its family" if hasattr(policy, "family") else ""
+        raise InputError(f"{policy!r} takes outcomes {range_of(roster)}, not {brief(value)}{hint}")
     return outcome
 
 
-def checked_time(at: Any) -> float:
-    """Unix seconds from a datetime, ISO text or Unix seconds. No time zone means local time."""
-    try:
-        moment = datetime.fromisoformat(at) if isinstance(at, str) else at
-        seconds = moment.timestamp() if isinstance(moment, datetime) else checked_number(at, "at")
-    except (ValueError, OverflowError, OSError):
-        seconds = math.nan
-    if not EARLIEST <= seconds <= LATEST:
-        raise InputError(
-            "at must be a datetime, ISO 8601 text or Unix seconds (not milliseconds), in the "
-            f"years 1679 to 2260; not {brief(at)}"
-        )
-    return seconds
+def range_of(roster: Roster) -> str:
+    low, high = roster.spec.policy.outcome_range()
+    return f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
 
 
-def checked_age(older_than: object) -> float:
-    if not isinstance(older_than, timedelta) or older_than < timedelta(0):
-        raise InputError(
-            "older_than must be a timedelta of 0 or more, such as timedelta(days=7), "
-            f"not {brief(older_than)}"
-        )
-    return older_than.total_seconds()
-
-
-def checked_person(person: object, spec: Spec) -> str | int:
+def checked_person(person: object, spec: Spec) -> str | int | None:
+    if person is None:
+        return None
     require(spec.policy, "person", "person")
     return checked_name(person, "person")
 
@@ -102,17 +86,24 @@ def checked_case_type(case_type: object, spec: Spec) -> int:
     return position_of(case_type, positions(spec.case_types, "case type"), "case type")
 
 
-def checked_question(
-    roster: Roster, eligible: Any, case_type: Any, context: Any, threshold: Any
-) -> Question:
+def checked_question(roster: Roster, asked: Asked) -> Question:
+    if asked is None:
+        roster.plain = roster.plain or checked_question(roster, (None,) * 4)
+        return roster.plain
+    eligible, case_type, context, threshold = asked
     policy, allowed, count = roster.spec.policy, roster.active, roster.active_count
     if eligible is not None:
         allowed = roster.eligible(eligible)
         count = int(np.count_nonzero(allowed))
-    if context is not None and "context" in policy.supports:
-        features = policy._features(context, roster.names, allowed)
+    values = columns = None
+    if roster.features:
+        values = roster.features.checked(context)
+        row = roster.row_of(values)
+        matrix = row[np.newaxis] if len(row) else np.empty((len(allowed), 0))
     else:
-        features = _checked_context(roster, context, allowed)
+        if policy._needs_context():
+            context, columns = _in_known_order(roster, context)
+        matrix = _checked_matrix(roster, context, allowed)
     if threshold is not None:
         require(policy, "threshold", "a threshold")
         threshold = checked_number(threshold, "threshold")
@@ -123,16 +114,59 @@ def checked_question(
         )
     is_typed = case_type is not None or roster.spec.case_types
     kind = checked_case_type(case_type, roster.spec) if is_typed else 0
-    return allowed, count, kind, features, math.nan if threshold is None else threshold
+    level = math.nan if threshold is None else threshold
+    return Question(allowed, count, eligible is not None, kind, matrix, level, values, columns)
 
 
-def checked_features(roster: Roster, arm: int, context: Any) -> Floats:
-    """The features of a recorded case. Only its own arm needs any."""
+def checked_facts(roster: Roster, arm: int, context: Any) -> CaseFacts:
+    """The context of a recorded case. Only its own arm needs a row."""
+    if roster.features:
+        return CaseFacts(NO_FEATURES, roster.features.checked(context), None)
+    columns = None
+    if roster.spec.policy._needs_context():
+        context, columns = _in_known_order(roster, context)
+        if not isinstance(context, Mapping) and _is_one_row(context):
+            context = [context]
     alone = np.arange(len(roster.arms)) == arm
-    if not isinstance(context, Mapping) and _is_one_row(context):
-        context = [context]
-    features: Floats = _checked_context(roster, context, alone)[arm].copy()
-    return features
+    return CaseFacts(_checked_matrix(roster, context, alone)[arm].copy(), None, columns)
+
+
+def other_width(width: int, earlier: int) -> InputError:
+    return InputError(f"the context has {width} features, but earlier ones had {earlier}")
+
+
+def packed_arms(eligible: Booleans) -> bytes:
+    """The number of arms, then the positions of the eligible ones."""
+    return np.append(len(eligible), np.flatnonzero(eligible)).astype(_ARM).tobytes()
+
+
+def unpack_arms(packed: bytes, eligible: Booleans) -> None:
+    """Arms that were added since count as eligible."""
+    numbers = np.frombuffer(packed, _ARM)
+    eligible[: numbers[0]] = False
+    eligible[numbers[1:]] = True
+
+
+def _in_known_order(roster: Roster, context: Any) -> tuple[Any, tuple[str, ...] | None]:
+    """A frame or a series is matched by name to the first one that had the same names."""
+    if isinstance(context, Mapping):
+        new, ordered = None, {}
+        for arm, row in context.items():
+            ordered[arm], names = _in_known_order(roster, row) if _has_labels(row) else (row, None)
+            if names:
+                new, roster = names, roster.naming(names)
+        return ordered, new
+    if not _has_labels(context):
+        return context, None
+    labels = context.columns if context.ndim == 2 else context.index
+    if not all(isinstance(label, str) for label in labels):
+        return context, None
+    order, new = roster.column_order(tuple(labels))
+    return (context if order is None else context[list(order)]), new
+
+
+def _has_labels(context: Any) -> bool:
+    return hasattr(context, "iloc")
 
 
 def _is_one_row(context: Any) -> bool:
@@ -142,10 +176,11 @@ def _is_one_row(context: Any) -> bool:
         return False
 
 
-def _checked_context(roster: Roster, context: Any, eligible: Booleans) -> Floats:
+def _checked_matrix(roster: Roster, context: Any, eligible: Booleans) -> Floats:
     policy = roster.spec.policy
-    if context is not None:
+    if context is None:
+        if policy._needs_context():
+            raise InputError(f"{type(policy).__name__} needs a context: features for each arm")
+    elif "context" not in policy.supports:
         require(policy, "context", "a context")
-    elif policy._needs_context():
-        raise InputError(f"{type(policy).__name__} needs a context: features for each arm")
     return policy._features(context, roster.names, eligible)

@@ -1,24 +1,34 @@
 """`Bandit`: live decisions."""
 
+import enum
 import os
 import time
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Generic, Self, TypeVar, cast
 
-from upcurve._arms import Arm, SharedExperience, as_arm
+from pydantic import Field
+
+from upcurve._arms import Arm, SharedExperience, as_arm, checked_name
 from upcurve._descriptions import Count, brief, checked
 from upcurve._errors import InputError
-from upcurve._fairness import Floors
-from upcurve._limits import DEFAULT_CACHE_BYTES, MAX_MAGNITUDE
-from upcurve._live import arguments, commands
-from upcurve._live.arguments import PLAIN_NUMBERS
-from upcurve._live.events import EVERY, Decision, Standing
-from upcurve._live.ledger import Ledger
-from upcurve._live.memory import MemoryLedger
-from upcurve._live.spec import spec_from, unset_in
-from upcurve._live.view import View
+from upcurve._fairness import Caps, Floors
+from upcurve._limits import DEFAULT_CACHE_BYTES, MAX_SLATE
+from upcurve._live import arguments, commands, copying, upkeep
+from upcurve._live.events import CANCELLED, EVERY, Decision, Scope, Standing
+from upcurve._live.learner import try_policy
+from upcurve._live.ledger.base import Ledger
+from upcurve._live.ledger.memory import MemoryLedger
+from upcurve._live.spec import CHANGEABLE, Spec, checked_settings, spec_from, unset_in
+from upcurve._live.values import (
+    PLAIN_NUMBERS,
+    checked_age,
+    checked_flag,
+    checked_id,
+    checked_segment,
+    checked_time,
+)
 from upcurve.policies import Policy
 
 if TYPE_CHECKING:
@@ -26,20 +36,82 @@ if TYPE_CHECKING:
 
     from upcurve._tables import Source
 
+_Value = TypeVar("_Value")
+_SlateSize = Annotated[int, Field(ge=1, le=MAX_SLATE)]
+
+
+class _Unchanged(enum.Enum):
+    UNCHANGED = enum.auto()
+
+    def __repr__(self) -> str:
+        return "unchanged"
+
+
+_UNCHANGED = _Unchanged.UNCHANGED
+
+
+class _Setting(Generic[_Value]):
+    """Unlike a property, it gives way to a subclass's own attribute of the same name."""
+
+    def __init__(self, doc: str) -> None:
+        self.__doc__ = doc
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, bandit: "Bandit | None", owner: type) -> _Value:
+        return cast(_Value, self if bandit is None else getattr(bandit._spec(), self._name))
+
 
 class Bandit:
     """Decides which arm gets each case, and learns from outcomes whenever they come.
 
-    `horizon` is the number of decisions expected; running past it is fine. `case_types` names
-    kinds of case that have a plateau each. `shared_experience={"a": {"b": 0.5}}` gives arm b half
-    a case's experience from each of a's. `prior`, a result of `fit`, starts every segment from the
-    fitted curves. `log_probabilities` estimates `decision.probability` for a sampling policy, at
-    the cost of extra draws; it is on by default with a store.
+    A bandit is thread-safe, and a call that raises changes nothing. One in memory can be pickled.
 
-    `store` is a SQLite file's path or a PostgreSQL URL. The bandit called `name` is created there,
-    or else opened if its description is the same. `cache_bytes` bounds the memory of its segments.
+    Parameters
+    ----------
+    arms : iterable of str, int or Arm
+        The options.
+    policy : Policy, optional
+        How arms are chosen; `Foresight()` by default.
+    horizon : int, optional
+        The decisions expected in each segment. Running past it is fine.
+    floors : Floors, optional
+        Each arm's least probability at a decision.
+    caps : Caps, optional
+        Each arm's greatest probability at a decision.
+    lower_is_better : bool, optional
+        For durations, costs and complications.
+    case_types : iterable of str or int, optional
+        Kinds of case that have a plateau each.
+    features : mapping of str to {"number", "category"}, optional
+        Facts about each case, which `context` then gives by name, in their own units.
+    pool_segments : bool, default False
+        Segments learn from one another. Each keeps its own experience, floors and horizon.
+    shared_experience : mapping, optional
+        `{"a": {"b": 0.5}}` gives arm b half a case's experience from each of a's.
+    prior : Fit, optional
+        A result of `fit`, from whose curves every segment starts.
+    log_probabilities : bool, optional
+        Estimate a sampling policy's `decision.probability`, at the cost of extra draws. It is on
+        by default with a store.
+    store : str or path, optional
+        A SQLite file or a PostgreSQL URL. Without one the bandit lives in memory.
+    name : str, optional
+        The bandit in the store. It is created, or else opened if its description is the same.
+    cache_bytes : int, default 256 MB
+        The memory for segments' learned state.
+    seed : int, optional
+        Fixes every choice. It is drawn once, if left out.
 
-    A bandit is thread-safe, and a call that raises changes nothing.
+    Examples
+    --------
+    >>> from upcurve.policies import UCB
+    >>> bandit = Bandit(["plain", "photo"], UCB(), seed=1)
+    >>> decision = bandit.decide(id="mail-1", eligible=["photo"])
+    >>> bandit.observe("mail-1", 1)
+    >>> bandit.summary()["outcomes"].to_dict()
+    {'plain': 0, 'photo': 1}
     """
 
     def __init__(
@@ -49,8 +121,11 @@ class Bandit:
         *,
         horizon: int | None = None,
         floors: Floors | None = None,
+        caps: Caps | None = None,
         lower_is_better: bool | None = None,
         case_types: Iterable[str | int] = (),
+        features: Mapping[str, str] | None = None,
+        pool_segments: bool = False,
         shared_experience: SharedExperience | None = None,
         prior: Any = None,
         log_probabilities: bool | None = None,
@@ -62,23 +137,28 @@ class Bandit:
         settings = {
             "horizon": horizon,
             "floors": floors,
+            "caps": caps,
             "lower_is_better": lower_is_better,
             "case_types": case_types,
+            "features": features,
+            "pool_segments": pool_segments,
             "shared_experience": shared_experience,
             "log_probabilities": log_probabilities,
             "seed": seed,
         }
         spec = spec_from(arms, policy, prior, stored=store is not None, **settings)
         cache_bytes = checked(cache_bytes, Count, "Bandit: cache_bytes")
+        self._ledger: Ledger
         if store is not None:
             from upcurve._live import opening
 
-            self._use(opening.matching(store, name, spec, unset_in(settings), cache_bytes)[0])
+            self._ledger = opening.matching(store, name, spec, unset_in(settings), cache_bytes)[0]
         elif name is not None:
             raise InputError(f"name={brief(name)} names a bandit in a store; give store= as well")
         else:
-            self._use(MemoryLedger(spec, cache_bytes))
-            self._ledger.segment(None, 0)  # The policy may refuse the arms.
+            self._ledger = MemoryLedger(spec, cache_bytes)
+            try_policy(self._ledger.roster)
+        self._warn_of_unused_features()
 
     @classmethod
     def open(
@@ -88,7 +168,17 @@ class Bandit:
         *,
         cache_bytes: int = DEFAULT_CACHE_BYTES,
     ) -> Self:
-        """Carry on with a stored bandit. A store with only one needs no `name`."""
+        """Carry on with a stored bandit.
+
+        Parameters
+        ----------
+        store : str or path
+            A SQLite file or a PostgreSQL URL.
+        name : str, optional
+            A store with only one bandit needs none.
+        cache_bytes : int, default 256 MB
+            The memory for segments' learned state.
+        """
         from upcurve._live import opening
 
         return cls._on(opening.existing(store, name, checked(cache_bytes, Count, "cache_bytes")))
@@ -96,17 +186,22 @@ class Bandit:
     @property
     def arms(self) -> list[str | int]:
         """The names of the arms in use."""
-        with self._ledger.reading:
-            roster = self._ledger.roster
+        roster = self._ledger.latest()
         return [name for name, active in zip(roster.names, roster.active, strict=True) if active]
 
     @property
     def policy(self) -> Policy:
-        return self._ledger.spec.policy
+        """The policy in force."""
+        return self._spec().policy
+
+    floors = _Setting[Floors | None]("The floors in force.")
+    caps = _Setting[Caps | None]("The caps in force.")
+    horizon = _Setting[int | None]("The horizon in force.")
 
     @property
     def seed(self) -> int:
-        return self._ledger.spec.seed
+        """The seed, as given or as drawn."""
+        return self._ledger.roster.spec.seed
 
     def decide(
         self,
@@ -120,70 +215,157 @@ class Bandit:
         person: str | int | None = None,
         at: datetime | str | float | None = None,
     ) -> Decision:
-        """Give the next case to an arm. A repeated `id` returns the first decision again.
+        """Give the next case to an arm.
 
-        `context` is an arms × features array, or a mapping from arm name to features. `person`
-        ties one person's rounds together, and their threshold carries over from round to round.
+        Parameters
+        ----------
+        id : str, optional
+            Your own id for the case. A repeated one returns the first decision again.
+        eligible : iterable of str or int, optional
+            The arms that can take the case; all by default.
+        segment : str or int, optional
+            A customer or a group, with experience, floors and a horizon of its own.
+        case_type : str or int, optional
+            One of the bandit's `case_types`.
+        context : mapping or array, optional
+            The values of the bandit's `features`, by name. For a bandit with none, an arms ×
+            features array, or a mapping from each arm to its features.
+        threshold : float, optional
+            For `HRUCB`: the outcome at which this person leaves.
+        person : str or int, optional
+            For `HRUCB`: it ties one person's rounds together, and carries their threshold over.
+        at : datetime, str or float, optional
+            When the case was; now by default. A time with no zone is local.
         """
         ledger, asked = self._ledger, None
         if id is not None:
-            id = arguments.checked_id(id)
+            id = checked_id(id)
         if segment is not None:
-            segment = arguments.checked_segment(segment)
+            segment = checked_segment(segment)
         if not (eligible is None and case_type is None and context is None and threshold is None):
-            asked = eligible, case_type, context, threshold
+            asked = arguments.asked_with(eligible, case_type, context, threshold)
         if person is None and at is None and (made := ledger.decide_quickly(id, segment, asked)):
             return made
-        person = None if person is None else arguments.checked_person(person, ledger.spec)
-        moment = None if at is None else arguments.checked_time(at)
-        return commands.decide(ledger, id, segment, asked, person, moment)
+        request = commands.Request(id, segment, asked, person, _moment(at))
+        return ledger.write(lambda: commands.decide(ledger, request))
+
+    def slate(
+        self,
+        k: int,
+        *,
+        id: str | None = None,
+        eligible: Iterable[str | int] | None = None,
+        segment: str | int | None = None,
+        case_type: str | int | None = None,
+        context: Any = None,
+        threshold: float | None = None,
+        person: str | int | None = None,
+        at: datetime | str | float | None = None,
+    ) -> list[Decision]:
+        """Choose `k` different arms for one occasion, best first, and store them together.
+
+        Each is a case with an id and an outcome of its own, and its probability is that of its arm
+        given those before it.
+
+        Parameters
+        ----------
+        k : int
+            How many arms; at most as many as are eligible.
+        id : str, optional
+            The slate's id. Its cases are `id:1` to `id:k`, and a repeat returns them again.
+        eligible, segment, case_type, context, threshold, person, at
+            As for `decide`.
+
+        Examples
+        --------
+        >>> from upcurve.policies import UCB
+        >>> [it.id for it in Bandit(["a", "b", "c"], UCB()).slate(2, id="page-1")]
+        ['page-1:1', 'page-1:2']
+        """
+        size = checked(k, _SlateSize, "a slate's size")
+        asked = arguments.asked_with(eligible, case_type, context, threshold)
+        key = None if id is None else checked_id(id)
+        request = commands.Request(key, checked_segment(segment), asked, person, _moment(at))
+        return self._ledger.write(lambda: commands.slate(self._ledger, request, size))
 
     def observe(
-        self, id: str, outcome: float, *, provisional: bool = False, replace: bool = False
+        self,
+        id: str,
+        outcome: float | timedelta,
+        *,
+        provisional: bool = False,
+        replace: bool = False,
+        left: bool = False,
     ) -> None:
         """Report a decision's outcome, in any order and after any delay.
 
-        The same value twice counts once. A different final value needs `replace`. A provisional
-        value is used until the final one comes, and is ignored after it.
+        Parameters
+        ----------
+        id : str
+            The decision's id.
+        outcome : float or timedelta
+            The same value twice counts once. A length of time counts in seconds.
+        provisional : bool, default False
+            The value is used until the final one comes, and is ignored after it.
+        replace : bool, default False
+            Correct a final outcome.
+        left : bool, default False
+            The segment or person left after this case. It is part of the outcome.
         """
-        if type(outcome) in PLAIN_NUMBERS and self._lowest <= outcome <= self._highest:
-            outcome = float(outcome)
-        else:
-            outcome = arguments.checked_outcome(outcome, self._ledger.spec)
-        if provisional or type(id) is not str or not self._ledger.observe_quickly(id, outcome):
-            commands.observe(self._ledger, arguments.checked_id(id), outcome, provisional, replace)
+        ledger = self._ledger
+        is_plain = type(outcome) in PLAIN_NUMBERS and type(id) is str and left is False
+        if not (is_plain and not provisional and ledger.observe_quickly(id, outcome)):  # type: ignore[arg-type]
+            key, has_left = checked_id(id), checked_flag(left, "left")
+
+            def settle() -> None:
+                standing = _standing(ledger, outcome, provisional, has_left)
+                commands.settle(ledger, ledger.entry(key), standing, replace)
+
+            ledger.write(settle)
 
     def record(
         self,
         arm: str | int,
-        outcome: float,
+        outcome: float | timedelta,
         *,
         id: str | None = None,
         provisional: bool = False,
+        left: bool = False,
         segment: str | int | None = None,
         case_type: str | int | None = None,
         context: Any = None,
         person: str | int | None = None,
         at: datetime | str | float | None = None,
     ) -> Decision:
-        """Add a case that the bandit did not choose. With an `id`, repeating it is safe."""
-        ledger, segment = self._ledger, arguments.checked_segment(segment)
-        id = None if id is None else arguments.checked_id(id)
-        value = arguments.checked_outcome(outcome, ledger.spec)
-        standing = Standing("provisional" if provisional else "final", value)
-        moment = time.time() if at is None else arguments.checked_time(at)
-        person = None if person is None else arguments.checked_person(person, ledger.spec)
-        kind = arguments.checked_case_type(case_type, ledger.spec)
-        with ledger.writing:
-            position = ledger.roster.position(arm)
-            features = arguments.checked_features(ledger.roster, position, context)
-            id = id or ledger.unused_id(ledger.segment(segment, len(features)))
-            case = commands.Recorded(
-                id, segment, position, kind, features, person, moment, standing
-            )
+        """Add a case that the bandit did not choose.
+
+        Parameters
+        ----------
+        arm : str or int
+            The arm that took it.
+        outcome, provisional, left
+            As for `observe`.
+        id, segment, case_type, context, person, at
+            As for `decide`. With an `id`, repeating the call is safe.
+        """
+        ledger, name = self._ledger, checked_segment(segment)
+        key, has_left = None if id is None else checked_id(id), checked_flag(left, "left")
+        moment = time.time() if at is None else checked_time(at)
+
+        def add() -> Decision:
+            roster = ledger.roster
+            standing = _standing(ledger, outcome, provisional, has_left)
+            who = arguments.checked_person(person, roster.spec)
+            kind = arguments.checked_case_type(case_type, roster.spec)
+            position = roster.position(arm)
+            facts = arguments.checked_facts(roster, position, context)
+            its_id = key or commands.unused_id(ledger, ledger.learner(name, len(facts.features)))
+            case = commands.Recorded(its_id, name, position, kind, facts, who, moment, standing)
             if commands.record(ledger, [case]):
-                return Decision(id, ledger.roster.names[position], None)
-            return ledger.decision(ledger.entry(id).case)
+                return Decision(its_id, roster.names[position], None)
+            return ledger.decision(ledger.entry(its_id).case)
+
+        return ledger.write(add)
 
     def record_table(
         self,
@@ -198,6 +380,7 @@ class Bandit:
         case_type: str | None = None,
         person: str | None = None,
         status: str | None = None,
+        left: str | None = None,
         context: Sequence[str] | str = (),
         success: object = None,
         where: Mapping[str, object] | None = None,
@@ -208,19 +391,32 @@ class Bandit:
     ) -> int:
         """Record every row of a file or a frame, or none, and return the number of new cases.
 
-        The arguments from `arm` to `context` name columns. A blank outcome is pending. With an
-        `id` column the table can be recorded again, and adds only new cases and new outcomes.
+        Parameters
+        ----------
+        table : path, file, frame or mapping of columns
+            A bandit's own `history()` or export needs no column named.
+        arm, outcome, id, order, at, segment, case_type, person, status, left : str
+            The names of columns. A blank outcome is pending. With an `id` column the table can be
+            recorded again, and adds only new cases and new outcomes.
+        context : str or sequence of str, optional
+            The columns of an array context. Named features come from the columns of their names.
+        success : optional
+            The value or values of the outcome's column that count as 1.
+        where : mapping, optional
+            Only the rows that have these values.
+        sheet, encoding, decimal, day_first : optional
+            How to read the file, where that is not plain from the file itself.
         """
         from upcurve._live import importing
         from upcurve._tables import read_table
 
-        named = arm, outcome, id, order, at, segment, case_type, person, status
+        named = arm, outcome, id, order, at, segment, case_type, person, status, left
         context = checked(
             [context] if type(context) is str else context, tuple[str, ...], "context"
         )
         found = read_table(
             table,
-            columns=[*named, *context],
+            columns=[*named, *context, *(self._spec().features or ())],
             sheet=sheet,
             encoding=encoding,
             decimal=decimal,
@@ -230,26 +426,122 @@ class Bandit:
         return importing.record_table(self._ledger, found.where(where), columns, success)
 
     def cancel(self, id: str) -> None:
-        """Take back a decision whose case never happened, and the experience that it gave."""
-        commands.cancel(self._ledger, arguments.checked_id(id))
+        """Take back a decision whose case never happened, and the experience that it gave.
 
-    def expire(self, older_than: timedelta, outcome: float) -> int:
-        """Give `outcome` to the old cases of all segments that have no final one, and count them.
-
-        A real outcome that comes later replaces it.
+        Parameters
+        ----------
+        id : str
+            The decision's id.
         """
-        age = arguments.checked_age(older_than)
-        return commands.expire(
-            self._ledger, age, arguments.checked_outcome(outcome, self._ledger.spec)
-        )
+        ledger, key = self._ledger, checked_id(id)
+        ledger.write(lambda: commands.settle(ledger, ledger.entry(key), CANCELLED))
+
+    def expire(self, older_than: timedelta, outcome: float | timedelta) -> int:
+        """Give an outcome to the old cases of all segments that have no final one, and count them.
+
+        Parameters
+        ----------
+        older_than : timedelta
+            How long ago a case must have been.
+        outcome : float or timedelta
+            A real outcome that comes later replaces it.
+        """
+        return upkeep.expire(self._ledger, checked_age(older_than), outcome)
 
     def add_arm(self, arm: str | int | Arm) -> None:
-        """Add an arm to every segment, or bring a retired one back with its history."""
-        commands.add_arm(self._ledger, as_arm(arm))
+        """Add an arm to every segment, or bring a retired one back with its history.
+
+        Parameters
+        ----------
+        arm : str, int or Arm
+            The arm, or its name.
+        """
+        upkeep.add_arm(self._ledger, as_arm(arm))
 
     def retire_arm(self, arm: str | int) -> None:
-        """Give an arm no more cases. Its history stays, and its late outcomes still count."""
-        commands.retire_arm(self._ledger, arm)
+        """Give an arm no more cases. Its history stays, and its late outcomes still count.
+
+        Parameters
+        ----------
+        arm : str or int
+            Its name.
+        """
+        upkeep.retire_arm(self._ledger, arm)
+
+    def update(
+        self,
+        *,
+        floors: Floors | _Unchanged | None = _UNCHANGED,
+        caps: Caps | _Unchanged | None = _UNCHANGED,
+        horizon: int | _Unchanged | None = _UNCHANGED,
+        policy: Policy | _Unchanged | None = _UNCHANGED,
+    ) -> None:
+        """Change settings, for every process that shares the bandit. History and experience stay.
+
+        Parameters
+        ----------
+        floors, caps, horizon : optional
+            The new setting. None removes it, and one that is left out stays as it is.
+        policy : Policy, optional
+            It learns from all the cases so far. None is the default policy.
+
+        Examples
+        --------
+        >>> from upcurve.policies import UCB
+        >>> bandit = Bandit(["a", "b"], UCB())
+        >>> bandit.update(floors=Floors(each=0.1))
+        >>> bandit.floors
+        Floors(each=0.1)
+        """
+        given = zip(CHANGEABLE, (floors, caps, horizon, policy), strict=True)
+        settings = {key: value for key, value in given if value is not _UNCHANGED}
+        if not settings:
+            raise InputError("there is nothing to update; give floors, caps, horizon or policy")
+        upkeep.update(self._ledger, checked_settings(settings))
+        if "policy" in settings:
+            self._warn_of_unused_features()
+
+    def erase(
+        self,
+        *,
+        id: str | None = None,
+        segment: str | int | None = None,
+        person: str | int | None = None,
+    ) -> int:
+        """Remove cases and all that was learned from them, for good, and count them.
+
+        Parameters
+        ----------
+        id : str, optional
+            One case, or a slate.
+        segment : str or int, optional
+            All the cases of a segment.
+        person : str or int, optional
+            All the cases of a person, in every segment. Give exactly one of the three.
+        """
+        given = {"id": id, "segment": segment, "person": person}
+        named = [(kind, name) for kind, name in given.items() if name is not None]
+        if len(named) != 1:
+            raise InputError("give exactly one of id, segment and person to erase")
+        [(kind, name)] = named
+        key = checked_id(name) if kind == "id" else checked_name(name, kind)
+        return upkeep.erase(self._ledger, kind, key)
+
+    def copy(self, store: str | os.PathLike[str] | None = None, name: str | None = None) -> Self:
+        """A bandit with the same settings and history, which makes the same choices from here.
+
+        Parameters
+        ----------
+        store : str or path, optional
+            Where the copy goes. With neither argument it is in memory.
+        name : str, optional
+            Its name there, which must be free. Without `store`, it goes in this bandit's.
+        """
+        return self._on(copying.copy(self._ledger, store, name))
+
+    def delete(self) -> None:
+        """Remove the bandit and its history from the store, for good."""
+        copying.delete(self._ledger)
 
     def probabilities(
         self,
@@ -260,36 +552,96 @@ class Bandit:
         context: Any = None,
         threshold: float | None = None,
     ) -> "pd.Series[float]":
-        """Each arm's chance of getting the next case. This changes nothing."""
+        """Each arm's chance of getting the next case. This changes nothing.
+
+        Parameters
+        ----------
+        eligible, segment, case_type, context, threshold
+            As for `decide`.
+        """
         from upcurve._live import frames
 
-        asked = eligible, case_type, context, threshold
-        return frames.probabilities(self._ledger, arguments.checked_segment(segment), asked)
+        ledger, name = self._ledger, checked_segment(segment)
+        asked = arguments.asked_with(eligible, case_type, context, threshold)
+        return ledger.read(lambda: frames.probabilities(ledger, name, asked))
 
     def predict(
         self, context: Any, threshold: float | None = None, *, segment: str | int | None = None
     ) -> "pd.DataFrame":
-        """Each arm's estimated mean, variance, risk of leaving and lifetime in this context."""
+        """Each arm's estimated mean, variance, risk of leaving and lifetime in this context.
+
+        Parameters
+        ----------
+        context, threshold, segment
+            As for `decide`.
+        """
         from upcurve._live import frames
 
+        ledger, name = self._ledger, checked_segment(segment)
         asked = None, None, context, threshold
-        return frames.prediction(self._ledger, arguments.checked_segment(segment), asked)
+        return ledger.read(lambda: frames.prediction(ledger, name, asked))
 
-    def summary(self, *, segment: str | int | None = None) -> "pd.DataFrame":
-        """A row for each arm. `pending` counts the cases that have no final outcome yet."""
+    def beliefs(
+        self,
+        *,
+        segment: str | int | None = None,
+        context: Any = None,
+        case_type: str | int | None = None,
+    ) -> "pd.DataFrame":
+        """What the outcomes say of each arm, whatever the policy. This changes nothing.
+
+        `current` and `plateau` are an arm's mean outcome now and once it has finished learning,
+        and `_low` and `_high` bound 90% intervals. `p_best` is the chance that its plateau is the
+        best, and `p_best_now` that its mean is. `expected_loss` is what each case would lose
+        against the best arm, if this one took all that remain.
+
+        Parameters
+        ----------
+        segment : str or int, optional
+            As for `decide`.
+        context : mapping, optional
+            Values of the named features; the usual case by default.
+        case_type : str or int, optional
+            By default, the average of the case types.
+        """
+        from upcurve._live import beliefs
+
+        return beliefs.beliefs(self._ledger, checked_segment(segment), context, case_type)
+
+    def summary(
+        self, *, segment: str | int | None = None, all_segments: bool = False
+    ) -> "pd.DataFrame":
+        """A row for each arm. `pending` counts the cases that have no final outcome yet.
+
+        Parameters
+        ----------
+        segment : str or int, optional
+            The segment; by default, the cases that were given none.
+        all_segments : bool, default False
+            Totals over all of them.
+        """
         from upcurve._live import frames
 
-        return frames.summary(self._ledger, arguments.checked_segment(segment))
+        ledger, scope = self._ledger, _scope(segment, all_segments)
+        if scope is EVERY:
+            return frames.total_summary(ledger)
+        return ledger.read(lambda: frames.summary(ledger, scope))
 
     def history(
         self, *, segment: str | int | None = None, all_segments: bool = False
     ) -> "pd.DataFrame":
-        """A row for each case, in the order in which they were made."""
+        """A row for each case, in the order in which they were made, with its named features.
+
+        Parameters
+        ----------
+        segment : str or int, optional
+            The segment; by default, the cases that were given none.
+        all_segments : bool, default False
+            The cases of all of them.
+        """
         from upcurve._live import frames
 
-        if all_segments and segment is not None:
-            raise InputError(f"give segment={brief(segment)} or all_segments=True, not both")
-        return frames.history(self._view.rows(EVERY if all_segments else segment))
+        return frames.history(self._ledger, _scope(segment, all_segments))
 
     def close(self) -> None:
         """Take no more changes, and let go of the store."""
@@ -302,19 +654,50 @@ class Bandit:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Bandit({brief(self._ledger.roster.names)}, {self.policy!r})"
+        roster = self._ledger.roster
+        return f"Bandit({brief(roster.names)}, {roster.spec.policy!r})"
 
-    def _batch(self) -> AbstractContextManager[None]:
-        """Make the calls inside one transaction, which no other thread or process interrupts."""
-        return self._ledger.writing
+    if not TYPE_CHECKING:
+        # Hidden from type checkers, which would take it to allow any attribute.
+        def __setattr__(self, name: str, value: object) -> None:
+            # A subclass may keep attributes of its own under these names.
+            if name in CHANGEABLE and type(self).__module__.startswith("upcurve."):
+                raise AttributeError(f"to change {name}, call bandit.update({name}=...)")
+            if name in Spec.__dataclass_fields__ and type(self).__module__.startswith("upcurve."):
+                advice = "call add_arm or retire_arm" if name == "arms" else "make a new bandit"
+                raise AttributeError(f"{name} is fixed, and update cannot change it; {advice}")
+            super().__setattr__(name, value)
 
     @classmethod
     def _on(cls, ledger: Ledger) -> Self:
         bandit = cls.__new__(cls)
-        bandit._use(ledger)
+        bandit._ledger = ledger
         return bandit
 
-    def _use(self, ledger: Ledger) -> None:
-        self._ledger, self._view = ledger, View(ledger)
-        low, high = ledger.spec.policy.outcome_range()
-        self._lowest, self._highest = max(low, -MAX_MAGNITUDE), min(high, MAX_MAGNITUDE)
+    def _spec(self) -> Spec:
+        ledger = self._ledger
+        return (ledger.roster if ledger.closed else ledger.latest()).spec
+
+    def _warn_of_unused_features(self) -> None:
+        roster = self._ledger.roster
+        if roster.features and not roster.uses_features:
+            warnings.warn(
+                f"{type(roster.spec.policy).__name__} does not choose by features, though the "
+                "ledger keeps them; Foresight, LinUCB and HRUCB do",
+                stacklevel=3,
+            )
+
+
+def _moment(at: object) -> float | None:
+    return None if at is None else checked_time(at)
+
+
+def _standing(ledger: Ledger, outcome: object, provisional: bool, left: bool) -> Standing:
+    value = arguments.checked_outcome(outcome, ledger.roster)
+    return Standing("provisional" if provisional else "final", value, left)
+
+
+def _scope(segment: object, all_segments: bool) -> Scope:
+    if all_segments and segment is not None:
+        raise InputError(f"give segment={brief(segment)} or all_segments=True, not both")
+    return EVERY if all_segments else checked_segment(segment)

@@ -6,8 +6,10 @@ from typing import Any
 from upcurve._forks import new_lock
 from upcurve._limits import DEFAULT_CACHE_BYTES
 from upcurve._live import opening
-from upcurve._live.bandit import Bandit
+from upcurve._live.ledger.stored import StoredLedger
+from upcurve._live.managed import ManagedBandit
 from upcurve._live.spec import spec_in
+from upcurve._storage import directory
 from upcurve._storage.backend import UnknownBanditError
 from upcurve._storage.store import Store
 
@@ -15,40 +17,57 @@ __all__ = ["Catalog", "UnknownBanditError"]
 
 
 class Catalog:
-    """Thread-safe. The bandits that it gives are its own to close."""
+    """Thread-safe. The bandits that it gives are its own to close.
+
+    Each stands for a name: once that bandit is deleted, it is whichever takes the name next.
+    """
 
     def __init__(
         self, store: object, *, create: bool = True, cache_bytes: int = DEFAULT_CACHE_BYTES
     ) -> None:
         self._store, self._cache_bytes = Store(store, create=create), cache_bytes
         self.label = self._store.label
-        self._bandits: dict[str, Bandit] = {}
+        self._ledgers: dict[str, StoredLedger] = {}
+        self._bandits: dict[str, ManagedBandit] = {}
         self._opening = new_lock()
 
     def names(self) -> list[str]:
-        return self._store.names()
+        return directory.names(self._store)
 
     def ping(self) -> None:
         self._store.ping()
 
-    def open(self, name: str) -> Bandit:
-        if name not in self._bandits:
+    def open(self, name: str | None = None) -> ManagedBandit:
+        key = opening.only_name(self._store) if name is None else name
+        if (bandit := self._held(key)) is None:
             with self._opening:
-                if name not in self._bandits:
-                    self._bandits[name] = Bandit._on(
-                        opening.existing(self._store, name, self._cache_bytes)
-                    )
-        return self._bandits[name]
+                bandit = self._held(key) or self._hold(
+                    opening.existing(self._store, key, self._cache_bytes)
+                )
+        return bandit
 
-    def create(self, name: str, description: Mapping[str, Any]) -> tuple[Bandit, bool]:
+    def create(
+        self, name: str | None, description: Mapping[str, Any]
+    ) -> tuple[ManagedBandit, bool]:
         """The bandit, and whether it is new. One that is there already must match."""
         spec, unset = spec_in(description)
         ledger, is_new = opening.matching(self._store, name, spec, unset, self._cache_bytes)
-        if is_new:
-            self._bandits.setdefault(name, Bandit._on(ledger))
-        return self.open(name), is_new
+        return (self._hold(ledger) if is_new else self.open(ledger.stored.name)), is_new
 
     def close(self) -> None:
         for bandit in list(self._bandits.values()):
             bandit.close()
         self._store.close()
+
+    def _held(self, name: str) -> ManagedBandit | None:
+        ledger = self._ledgers.get(name)
+        if ledger is not None and ledger.is_deleted:
+            self._ledgers.pop(name, None)
+            self._bandits.pop(name, None)
+        return self._bandits.get(name)
+
+    def _hold(self, ledger: StoredLedger) -> ManagedBandit:
+        ledger.read_spec = lambda stored: opening.kept_in(stored, self._store).spec
+        bandit, name = ManagedBandit._on(ledger), ledger.stored.name
+        self._ledgers[name], self._bandits[name] = ledger, bandit
+        return bandit

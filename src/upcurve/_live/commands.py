@@ -1,26 +1,39 @@
-"""What each of a bandit's calls does to its ledger."""
+"""What the calls on cases do to a ledger. Each function here runs within a turn."""
 
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from upcurve._arms import Arm
-from upcurve._arrays import Floats
 from upcurve._descriptions import brief
-from upcurve._errors import ConflictError
+from upcurve._errors import ConflictError, InputError
+from upcurve._limits import MAX_NAME_LENGTH
+from upcurve._live import arguments
+from upcurve._live.arguments import NO_FEATURES, Asked, CaseFacts, Question
 from upcurve._live.events import (
     CANCELLED,
+    OPEN_STATUSES,
     PENDING,
+    CaseAssigned,
+    ColumnsNamed,
     Decision,
     Entry,
-    Made,
+    OutcomeChanged,
     SegmentName,
-    Settled,
     Standing,
 )
-from upcurve._live.ledger import Asked, Ledger
-from upcurve._live.segment import NO_FEATURES, Segment
+from upcurve._live.learner import Learner
+from upcurve._live.ledger.base import Ledger
+
+
+class Request(NamedTuple):
+    """A call of `decide` or `slate`. What depends on the bandit's settings is not yet checked."""
+
+    id: str | None
+    segment: SegmentName
+    asked: Asked
+    person: object
+    at: float | None
 
 
 class Recorded(NamedTuple):
@@ -30,147 +43,199 @@ class Recorded(NamedTuple):
     segment: SegmentName
     arm: int
     case_type: int
-    features: Floats
+    facts: CaseFacts
     person: str | int | None
     at: float
     standing: Standing
+    slate: str | None = None
+    position: int = 0
 
 
-def decide(
-    ledger: Ledger,
-    id: str | None,
-    name: SegmentName,
-    asked: Asked,
-    person: str | int | None,
-    at: float | None,
-) -> Decision:
-    with ledger.writing:
-        if id is not None and (first := ledger.find(id)):
-            return ledger.decision(first.case)
-        earlier = None if person is None else ledger.last_case_of(name, person)
-        eligible, case_type, context, threshold = asked or (None,) * 4
-        if threshold is None and earlier and earlier.threshold is not None:
-            threshold = earlier.threshold
-            asked = eligible, case_type, context, threshold
-        question = _, _, kind, matrix, level = ledger.question(asked)
-        segment = ledger.segment(name, matrix.shape[1])
-        segment.check_width(matrix.shape[1])
-        id, number = id or ledger.unused_id(segment), segment.serial
-        ledger.touch(segment)
-        arm, pull, experience, mark, chance, least = segment.decide(
-            question, earlier is None, ledger.extra_draws
-        )
-        made = Made(
-            id=id,
-            segment=segment.name,
-            arm=arm,
-            pull=pull,
-            experience=experience,
-            case_type=kind,
-            features=matrix[arm].copy() if segment.features else NO_FEATURES,
-            newcomer=earlier is None,
-            mark=mark,
-            chosen=True,
-            probability=chance if ledger.knows_chances else None,
-            least_probability=least if ledger.knows_chances else None,
-            person=person,
-            threshold=None if threshold is None else level,
-            at=time.time() if at is None else at,
-            number=number,
-        )
-        ledger.add_case(made)
-        return ledger.decision(made)
+def decide(ledger: Ledger, request: Request) -> Decision:
+    if request.id is not None and (first := ledger.find(request.id)):
+        return _again(ledger, first.case, request)
+    return _assign(ledger, request, None)[0]
 
 
-def observe(ledger: Ledger, id: str, outcome: float, provisional: bool, replace: bool) -> None:
-    with ledger.writing:
-        after = Standing("provisional" if provisional else "final", outcome)
-        _settle(ledger, ledger.entry(id), after, replace)
+def slate(ledger: Ledger, request: Request, size: int) -> list[Decision]:
+    """The slate `id` holds the cases `id:1` to `id:size`."""
+    if request.id is not None:
+        if len(f"{request.id}:{size}") > MAX_NAME_LENGTH:
+            raise InputError(
+                f"a slate's id and its number may be {MAX_NAME_LENGTH} characters long"
+            )
+        if found := ledger.find_all(slate_ids(request.id, size + 1)):
+            cases = sorted((entry.case for entry in found), key=lambda case: case.position)
+            if [(it.slate, it.position) for it in cases] != [(request.id, n) for n in range(size)]:
+                raise ConflictError(
+                    f"the id {brief(request.id)} is taken by other cases than a slate of {size}"
+                )
+            return [_again(ledger, case, request) for case in cases]
+    return _assign(ledger, request, size)
 
 
-def cancel(ledger: Ledger, id: str) -> None:
-    with ledger.writing:
-        _settle(ledger, ledger.entry(id), CANCELLED)
+def slate_ids(id: str, size: int) -> list[str]:
+    return [f"{id}:{place}" for place in range(1, size + 1)]
 
 
-def expire(ledger: Ledger, age: float, outcome: float) -> int:
-    with ledger.writing:
-        count, after = 0, Standing("expired", outcome)
-        for page in ledger.open_cases(time.time() - age):
-            for entry in page:
-                _settle(ledger, entry, after)
-            count += len(page)
-        return count
+def unused_id(ledger: Ledger, learner: Learner, size: int | None = None) -> str:
+    id = f"{learner.id_prefix}{learner.serial}"
+    while ledger.find(id) if size is None else ledger.find_all(slate_ids(id, size)):
+        id += "+"
+    return id
 
 
-def add_arm(ledger: Ledger, arm: Arm) -> None:
-    with ledger.writing:
-        roster = ledger.roster.adding(arm)
-        # The policy may refuse the arm.
-        Segment(roster, None, 0)
-        ledger.add_arm_event(roster, roster.position(arm.name))
-        ledger.change_roster(roster)
-
-
-def retire_arm(ledger: Ledger, name: object) -> None:
-    with ledger.writing:
-        roster = ledger.roster.retiring(name)
-        if roster.retired != ledger.roster.retired:
-            ledger.add_arm_event(roster, roster.position(name))
-            ledger.change_roster(roster)
+def settle(ledger: Ledger, entry: Entry, after: Standing, replace: bool = False) -> None:
+    case, before, revision = entry
+    if _is_news(case.id, before, after, replace):
+        # A learner that is not at hand hears of this when it is used. A user's policy is asked
+        # now, since an outcome that it fails on would keep it from loading.
+        is_ours = ledger.roster.is_built_in
+        learner = ledger.loaded(case.segment) if is_ours else ledger.learner(case.segment)
+        event = OutcomeChanged(case, before, after, revision + 1, ledger.size + 1)
+        if learner is not None:
+            ledger.touch(learner)
+            learner.apply(event)
+        ledger.append(event)
 
 
 def record(ledger: Ledger, cases: Sequence[Recorded]) -> int:
     """Add cases with distinct ids, and count the new ones. A known id reports its outcome."""
     known = {entry.case.id: entry for entry in ledger.find_all([case.id for case in cases])}
-    by_segment = defaultdict(list)
+    new = []
     for case in cases:
         if (entry := known.get(case.id)) is None:
-            by_segment[case.segment].append(case)
-        elif (entry.case.arm, entry.case.segment) != (case.arm, case.segment):
-            raise ConflictError(
-                f"the id {brief(case.id)} is taken by a case of another arm or segment"
-            )
+            new.append(case)
+        elif entry.case.arm != case.arm:
+            raise _taken(case.id, "arm")
         else:
-            _settle(ledger, entry, case.standing)
-    # Each segment is loaded once, however their cases are mixed.
-    taken = {made.id: made for group in by_segment.values() for made in _take(ledger, group)}
-    for case in cases:
-        if made := taken.get(case.id):
-            place = ledger.add_case(made)
-            if case.standing != PENDING:
-                ledger.add_standing(Entry(made, PENDING, place), case.standing)
-    return len(taken)
+            _check_is_same(entry.case, case.segment, case.case_type, case.person)
+            settle(ledger, entry, case.standing)
+    if not new:
+        return 0
+    ledger.learner(new[0].segment, len(new[0].facts.features))
+    ledger.change(map(ColumnsNamed, filter(None, {case.facts.columns for case in new})))
+    # Each learner is loaded once, however the segments' cases are mixed.
+    by_scope, seq = defaultdict(list), ledger.size + 1
+    for case in new:
+        by_scope[ledger.roster.scope_of(case.segment)].append((seq, case))
+        seq += 1 if case.standing == PENDING else 2
+    events = [event for group in by_scope.values() for event in _take(ledger, group)]
+    for event in sorted(events, key=lambda event: event.seq):
+        ledger.append(event)
+    return len(new)
 
 
-def _settle(ledger: Ledger, entry: Entry, after: Standing, replace: bool = False) -> None:
-    made = entry.case
-    if _is_news(made.id, entry.standing, after, replace):
-        # A segment that is not in memory learns of this when it is loaded. A user's policy is
-        # asked now, since an outcome that it fails on would keep the segment from loading.
-        if made.segment in ledger.segments.by_name or not ledger.is_built_in:
-            segment = ledger.segment(made.segment, 0)
-            ledger.touch(segment)
-            segment.apply(Settled(made, entry.standing, after))
-        ledger.add_standing(entry, after)
+def _assign(ledger: Ledger, request: Request, size: int | None) -> list[Decision]:
+    """One case, or a slate of this size."""
+    roster, name = ledger.roster, request.segment
+    person = arguments.checked_person(request.person, roster.spec)
+    earlier = None if person is None else ledger.last_case_of(name, person)
+    eligible, case_type, context, threshold = (asked := request.asked) or (None,) * 4
+    if threshold is None and earlier and earlier.threshold is not None:
+        threshold = earlier.threshold if "threshold" in roster.spec.policy.supports else None
+        asked = eligible, case_type, context, threshold
+    question = arguments.checked_question(roster, asked)
+    if size is not None and size > question.eligible_count:
+        raise InputError(
+            f"a slate of {size} needs as many arms, and only {question.eligible_count} can take it"
+        )
+    learner = ledger.learner(name, question.matrix.shape[1], size or 1)
+    if question.columns:
+        ledger.change([ColumnsNamed(question.columns)])
+    id = request.id or unused_id(ledger, learner, size)
+    at = time.time() if request.at is None else request.at
+    offered = arguments.packed_arms(question.eligible) if question.is_narrowed else None
+    decisions = []
+    for position, its_id in enumerate([id] if size is None else slate_ids(id, size)):
+        ledger.touch(learner)
+        number, newcomer = learner.serial, earlier is None and (person is None or not position)
+        arm, pull, experience, mark, chance, least = learner.decide(question, newcomer, position)
+        case = CaseAssigned(
+            id=its_id,
+            segment=name,
+            arm=arm,
+            pull=pull,
+            experience=experience,
+            case_type=question.case_type,
+            features=question.matrix[arm].copy() if roster.width is None else NO_FEATURES,
+            newcomer=newcomer,
+            mark=mark,
+            chosen=True,
+            probability=chance if roster.knows_chances else None,
+            least_probability=least if roster.knows_chances else None,
+            person=person,
+            threshold=None if threshold is None else question.threshold,
+            at=at,
+            number=number,
+            context=question.values,
+            eligible=None if position else offered,
+            slate=None if size is None else id,
+            position=position,
+            seq=ledger.size + 1,
+        )
+        learner.seq = case.seq
+        ledger.append(case)
+        decisions.append(ledger.decision(case))
+        if size is not None:
+            question = _without(question, arm)
+    return decisions
 
 
-def _take(ledger: Ledger, cases: list[Recorded]) -> Iterator[Made]:
-    """Give one segment its new cases."""
-    name = cases[0].segment
-    segment = ledger.segment(name, len(cases[0].features), len(cases))
+def _without(question: Question, arm: int) -> Question:
+    eligible = question.eligible.copy()
+    eligible[arm] = False
+    return question._replace(eligible=eligible, eligible_count=question.eligible_count - 1)
+
+
+def _again(ledger: Ledger, case: CaseAssigned, request: Request) -> Decision:
+    spec, case_type = ledger.roster.spec, request.asked and request.asked[1]
+    kind = None if case_type is None else arguments.checked_case_type(case_type, spec)
+    _check_is_same(case, request.segment, kind, arguments.checked_person(request.person, spec))
+    return ledger.decision(case)
+
+
+def _check_is_same(
+    case: CaseAssigned, segment: SegmentName, case_type: int | None, person: str | int | None
+) -> None:
+    """A repeat may leave out the case type and the person."""
+    if case.segment != segment:
+        raise _taken(case.id, "segment")
+    if case_type not in (None, case.case_type):
+        raise _taken(case.id, "case type")
+    if person not in (None, case.person):
+        raise _taken(case.id, "person")
+
+
+def _taken(id: str, what: str) -> ConflictError:
+    return ConflictError(f"the id {brief(id)} is taken by a case of another {what}")
+
+
+def _take(
+    ledger: Ledger, cases: list[tuple[int, Recorded]]
+) -> Iterator[CaseAssigned | OutcomeChanged]:
+    """Give one learner its new cases, each of which comes with its `seq`."""
+    first = cases[0][1]
+    learner = ledger.learner(first.segment, len(first.facts.features), len(cases))
     people = set()
-    for id, _, arm, kind, features, person, at, standing in cases:
-        segment.check_width(len(features))
-        ledger.touch(segment, 1 if standing == PENDING else 2)
-        newcomer = person is None or not (person in people or ledger.last_case_of(name, person))
-        people.add(person)
-        pull, experience, mark = segment.next_case(arm, kind, features, newcomer)
-        case = arm, pull, experience, kind, features, newcomer, mark
-        made = Made(id, name, *case, False, None, None, person, None, at, segment.serial)
-        segment.apply(made)
-        segment.apply(Settled(made, PENDING, standing))
-        yield made
+    for seq, (id, name, arm, kind, facts, person, at, standing, group, position) in cases:
+        if ledger.roster.width is None and len(facts.features) != learner.width:
+            raise arguments.other_width(len(facts.features), learner.width)
+        ledger.touch(learner, 1 if standing == PENDING else 2)
+        is_known = person is not None and (
+            (name, person) in people or ledger.last_case_of(name, person) is not None
+        )
+        people.add((name, person))
+        learner.enter(name)
+        case = CaseAssigned(
+            *(id, name, arm, 0, 0.0, kind, facts.features, not is_known, 0, False, None, None),
+            *(person, None, at, learner.serial, facts.values, None, group, position, seq),
+        )
+        pull, experience, mark = learner.take(case)
+        yield (case := case._replace(pull=pull, experience=experience, mark=mark))
+        if standing != PENDING:
+            learner.apply(outcome := OutcomeChanged(case, PENDING, standing, 1, seq + 1))
+            yield outcome
 
 
 def _is_news(id: str, before: Standing, after: Standing, replace: bool) -> bool:
@@ -180,15 +245,16 @@ def _is_news(id: str, before: Standing, after: Standing, replace: bool) -> bool:
     if before == CANCELLED:
         raise ConflictError(f"decision {brief(id)} was cancelled, so it can have no outcome")
     if after.status in ("provisional", "expired"):
-        return before.status in ("pending", "provisional")
+        return before.status in OPEN_STATUSES
     if before.status == "final" and after == CANCELLED:
         raise ConflictError(
             f"decision {brief(id)} has the outcome {before.outcome:g}, so its case happened; "
             "to correct it, observe it with the replace option"
         )
     if before.status == "final" and not replace:
+        old, new = (f"{it.outcome!r}{' with left' * it.left}" for it in (before, after))
         raise ConflictError(
-            f"decision {brief(id)} already has the outcome {before.outcome!r}, not "
-            f"{after.outcome!r}; to correct it, set the replace option"
+            f"decision {brief(id)} already has the outcome {old}, not {new}; "
+            "to correct it, set the replace option"
         )
     return True

@@ -1,14 +1,22 @@
-"""What a ledger holds. Learned state follows from these alone."""
+"""What a ledger holds. Learned state follows from these alone.
+
+`Learner.apply` takes the events of cases, and `Roster.after` those of the bandit.
+"""
 
 import enum
 import json
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, get_args
 
+from upcurve._arms import Arm
 from upcurve._arrays import Floats
 
 SegmentName = str | int | None
 Status = Literal["pending", "provisional", "final", "expired", "cancelled"]
 STATUSES: tuple[Status, ...] = get_args(Status)
+OPEN_STATUSES = "pending", "provisional"
+# The values of the named features, in their order; None is a missing one.
+Values = tuple[str | int | float | bool | None, ...]
 
 
 class Every(enum.Enum):
@@ -18,19 +26,29 @@ class Every(enum.Enum):
 
 
 EVERY = Every.SEGMENT
+Scope = SegmentName | Every
 
 
 class Decision(NamedTuple):
-    """A case that has been given to an arm. Pass its `id` to `observe`."""
+    """A case that has been given to an arm. Pass its `id` to `observe`.
+
+    Attributes
+    ----------
+    id : str
+        The case's id: the caller's own, or one that the bandit made up.
+    arm : str or int
+        The arm that takes it.
+    probability : float or None
+        The chance that this arm had; None where it was not worked out.
+    """
 
     id: str
     arm: str | int
     probability: float | None
-    """The chance that this arm had; None where it was not worked out."""
 
 
-class Made(NamedTuple):
-    """A case was given to an arm. The fields from `arm` to `mark` are the engine's `Case`."""
+class CaseAssigned(NamedTuple):
+    """A case was given to an arm."""
 
     id: str
     segment: SegmentName
@@ -39,6 +57,7 @@ class Made(NamedTuple):
     experience: float
     case_type: int
     features: Floats
+    """The arm's row of an array context. Named features are in `context`."""
     newcomer: bool
     mark: int
     chosen: bool
@@ -49,7 +68,15 @@ class Made(NamedTuple):
     threshold: float | None
     at: float
     number: int
-    """Numbers the segment's cases from 0."""
+    """How many cases its segment had before it."""
+    context: Values | None
+    eligible: bytes | None
+    """The arms that the caller allowed, as `packed_arms` gives them."""
+    slate: str | None
+    position: int
+    """In the slate, from 0."""
+    seq: int
+    """An event's place in its ledger, from 1."""
 
 
 class Standing(NamedTuple):
@@ -57,29 +84,77 @@ class Standing(NamedTuple):
 
     status: Status
     outcome: float | None = None
+    left: bool = False
 
 
 PENDING = Standing("pending")
 CANCELLED = Standing("cancelled")
 
 
-class Settled(NamedTuple):
-    """A case's standing changed."""
-
-    case: Made
+class OutcomeChanged(NamedTuple):
+    case: CaseAssigned
     before: Standing
     after: Standing
+    revision: int
+    """Numbers the case's changes from 1."""
+    seq: int
+
+
+class ArmAdded(NamedTuple):
+    """A new arm took the next position, or a retired one came back to its own."""
+
+    position: int
+    arm: Arm
+    seq: int = 0
+
+
+class ArmChanged(NamedTuple):
+    """An imported history showed that an arm started with experience."""
+
+    position: int
+    arm: Arm
+    seq: int = 0
+
+
+class ArmRetired(NamedTuple):
+    position: int
+    seq: int = 0
+
+
+class SettingsChanged(NamedTuple):
+    settings: Mapping[str, Any]
+    seq: int = 0
+
+
+class ColumnsNamed(NamedTuple):
+    """An array context came with these column names, whose order later ones are put in."""
+
+    names: tuple[str, ...]
+    seq: int = 0
+
+
+class CasesErased(NamedTuple):
+    """Cases were removed. It names no segment, only `bucket_of` each."""
+
+    buckets: tuple[int, ...]
+    seq: int = 0
+
+
+CaseEvent = CaseAssigned | OutcomeChanged
+BanditEvent = ArmAdded | ArmChanged | ArmRetired | SettingsChanged | ColumnsNamed | CasesErased
+Event = CaseEvent | BanditEvent
 
 
 class Entry(NamedTuple):
     """A case as a ledger holds it now."""
 
-    case: Made
+    case: CaseAssigned
     standing: Standing
-    place: int
-    """Where the case is in its ledger; later cases have greater places, and none has 0."""
-    revision: int = 0
-    """How often its standing has changed, where the ledger needs to know."""
+    revision: int
+
+
+def case_of(event: CaseEvent) -> CaseAssigned:
+    return event if isinstance(event, CaseAssigned) else event.case
 
 
 def as_key(name: SegmentName) -> str:

@@ -1,18 +1,19 @@
 """A bandit's state as tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from upcurve._arrays import Floats, Integers
 from upcurve._errors import InputError
-from upcurve._live.events import SegmentName
+from upcurve._live.arguments import Asked, checked_question
+from upcurve._live.events import STATUSES, Scope, SegmentName, Status
 from upcurve._live.kernels import FINAL_COUNT, FINAL_TOTAL
-from upcurve._live.ledger import Asked, Ledger
+from upcurve._live.ledger.base import Ledger
 from upcurve._live.roster import Roster
-from upcurve._live.segment import Question, Segment
-from upcurve._live.view import Row
+from upcurve._live.view import Row, View, feature_columns
 
 # Extra draws from which a preview estimates a sampling policy's probabilities.
 _PREVIEW_DRAWS = 9_999
@@ -30,6 +31,9 @@ _HISTORY_TYPES: dict[str, Any] = {
     "person": object,
     "threshold": float,
     "recorded": bool,
+    "left": bool,
+    "slate": object,
+    "position": "Int64",
 }
 
 
@@ -38,52 +42,84 @@ def by_arm(roster: Roster, columns: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def probabilities(ledger: Ledger, name: SegmentName, asked: Asked) -> "pd.Series[float]":
-    draws = _PREVIEW_DRAWS if ledger.spec.policy._is_sampling() else 0
-    with ledger.reading:
-        segment, question = _asking(ledger, name, asked)
-        chances = segment.chances(question, draws)
-        return by_arm(ledger.roster, {"probability": chances})["probability"]
+    roster = ledger.roster
+    question = checked_question(roster, asked)
+    draws = _PREVIEW_DRAWS if roster.spec.policy._is_sampling() else 0
+    chances = ledger.learner(name, question.matrix.shape[1]).chances(question, draws)
+    return by_arm(roster, {"probability": chances})["probability"]
 
 
 def prediction(ledger: Ledger, name: SegmentName, asked: Asked) -> pd.DataFrame:
-    policy = ledger.spec.policy
-    with ledger.reading:
-        segment, (*_, context, threshold) = _asking(ledger, name, asked)
-        columns = policy._predict(segment.run.state, context, threshold)
-        if columns is None:
-            raise InputError(f"{type(policy).__name__} cannot predict; use HRUCB or LinUCB")
-        return by_arm(ledger.roster, columns)
-
-
-def _asking(ledger: Ledger, name: SegmentName, asked: Asked) -> tuple[Segment, Question]:
-    question = ledger.question(asked)
-    features = question[3].shape[1]
-    segment = ledger.segment(name, features)
-    segment.check_width(features)
-    return segment, question
+    policy, question = ledger.roster.spec.policy, checked_question(ledger.roster, asked)
+    state = ledger.learner(name, question.matrix.shape[1]).run.state
+    columns = policy._predict(state, question.matrix, question.threshold)
+    if columns is None:
+        raise InputError(f"{type(policy).__name__} cannot predict; use HRUCB or LinUCB")
+    return by_arm(ledger.roster, columns)
 
 
 def summary(ledger: Ledger, name: SegmentName) -> pd.DataFrame:
-    with ledger.reading:
-        return _summary(ledger.roster, ledger.segment(name, 0))
+    learner = ledger.learner(name)
+    tally, finals = learner.run.tally, learner.books[:, FINAL_COUNT].astype(np.int64)
+    sums = learner.books[:, FINAL_TOTAL]
+    return _summary(
+        ledger.roster, tally.pulls, finals, tally.outcomes - finals, sums, tally.experience
+    )
 
 
-def _summary(roster: Roster, segment: Segment) -> pd.DataFrame:
-    tally, finals = segment.run.tally, segment.books[:, FINAL_COUNT].astype(np.int64)
+def total_summary(ledger: Ledger) -> pd.DataFrame:
+    roster, totals = View(ledger).tallied()
+
+    def total(of: Mapping[tuple[int, Status], float], *statuses: Status) -> Any:
+        arms = range(len(roster.arms))
+        return np.array([sum(of.get((arm, status), 0) for status in statuses) for arm in arms])
+
+    pulls = total(totals.counts, *(status for status in STATUSES if status != "cancelled"))
+    gained = pulls @ roster.sharing if roster.sharing.size else pulls
+    return _summary(
+        roster,
+        pulls,
+        total(totals.counts, "final", "expired"),
+        total(totals.counts, "provisional"),
+        total(totals.sums, "final", "expired"),
+        np.array([arm.experience for arm in roster.arms], float) + gained,
+    )
+
+
+def _summary(
+    roster: Roster,
+    pulls: Integers,
+    finals: Integers,
+    provisional: Integers,
+    sums: Floats,
+    experience: Floats,
+) -> pd.DataFrame:
     columns = {
-        "decisions": tally.pulls,
+        "decisions": pulls,
         "outcomes": finals,
-        "pending": tally.pulls - finals,
-        "provisional": tally.outcomes - finals,
-        "experience": tally.experience,
-        "mean": segment.books[:, FINAL_TOTAL] / np.where(finals, finals, np.nan),
-        "share": tally.pulls / (tally.pulls.sum() or np.nan),
+        "pending": pulls - finals,
+        "provisional": provisional,
+        "experience": experience,
+        "mean": sums / np.where(finals, finals, np.nan),
+        "share": pulls / (pulls.sum() or np.nan),
         "floor": roster.floors * roster.active,
         "retired": ~roster.active,
+        "cap": roster.caps * roster.active,
     }
     return by_arm(roster, columns)
 
 
-def history(rows: Iterable[Row]) -> pd.DataFrame:
-    frame = pd.DataFrame(list(rows), columns=Row._fields, dtype=object).astype(_HISTORY_TYPES)
-    return frame.assign(at=pd.to_datetime(frame["at"], unit="s", utc=True).dt.round("us"))
+def history(ledger: Ledger, scope: Scope) -> pd.DataFrame:
+    frame = pd.DataFrame(list(View(ledger).rows(scope)), columns=Row._fields, dtype=object)
+    contexts, roster = frame.pop("context"), ledger.roster
+    frame = frame.astype(_HISTORY_TYPES)
+    frame["at"] = pd.to_datetime(frame["at"], unit="s", utc=True).dt.round("us")
+    kinds = roster.spec.features or {}
+    features = {
+        column: pd.Series(
+            [context[name] for context in contexts],
+            dtype=float if kinds[name] == "number" else object,
+        )
+        for name, column in feature_columns(roster).items()
+    }
+    return pd.concat([frame, pd.DataFrame(features)], axis=1) if features else frame

@@ -1,32 +1,45 @@
 """Recording a table of past cases."""
 
+import dataclasses
 import itertools
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._arms import checked_name
-from upcurve._arrays import Floats
+from upcurve._arms import Arm
 from upcurve._descriptions import listing
 from upcurve._engine.stream import key_for
-from upcurve._errors import InputError
-from upcurve._limits import MAX_MAGNITUDE
+from upcurve._errors import ConflictError
+from upcurve._limits import MAX_SLATE
 from upcurve._live import arguments, commands
 from upcurve._live.commands import Recorded
-from upcurve._live.events import CANCELLED, PENDING, STATUSES, Standing
-from upcurve._live.ledger import Ledger
+from upcurve._live.events import (
+    CANCELLED,
+    EVERY,
+    PENDING,
+    STATUSES,
+    ArmChanged,
+    ArmRetired,
+    BanditEvent,
+    SegmentName,
+    Standing,
+)
+from upcurve._live.learner import try_policy
+from upcurve._live.ledger.base import Ledger
 from upcurve._live.roster import Roster
+from upcurve._live.table_cells import contexts_in, exact_names, matches, positions_in
+from upcurve._live.values import EARLIEST, LATEST
 from upcurve._live.view import EXPORTED_COLUMNS, View
 from upcurve._tables import Table
-from upcurve._tables.cells import name_key
-from upcurve._tables.names import Names
 from upcurve.policies._runtime import require
 
 # Cases are held as objects this many at a time.
 _ROWS_AT_ONCE = 250_000
+# Rounding in an export, or in a sum of shared experience.
+_LEAST_EXPERIENCE = 1e-6
 
 
 class Columns(NamedTuple):
@@ -41,55 +54,134 @@ class Columns(NamedTuple):
     case_type: str | None
     person: str | None
     status: str | None
+    left: str | None
     context: tuple[str, ...]
 
 
 def record_table(ledger: Ledger, table: Table, columns: Columns, success: object) -> int:
-    if all(map(table.has, EXPORTED_COLUMNS)):
-        columns = _with_exported(columns, ledger)
+    # As much as can be is read before other writers are made to wait.
+    before = roster = ledger.latest()
+    if is_history := all(map(table.has, EXPORTED_COLUMNS)):
+        columns = _with_exported(columns, table, roster)
     table = table.drop_blank(columns.arm)
     if columns.order is not None:
         table = table.take(np.argsort(table.order(columns.order), kind="stable"))
-    # As much as can be is read before other writers are made to wait.
-    standings = _standings(table, columns, success, ledger)
+    standings = _standings(table, columns, success, roster)
     times = _times(table, columns.at)
     ids = None if columns.id is None else _ids(table, columns.id)
     segments = _segments(table, columns.segment, View(ledger))
-    people = _exact_names(table, columns.person, "person")
+    people = exact_names(table, columns.person, "person")
     if columns.person is not None:
-        require(ledger.spec.policy, "person", "person")
+        require(roster.spec.policy, "person", "person")
     if columns.case_type is None:
-        case_types = [arguments.checked_case_type(None, ledger.spec)] * len(table)
+        case_types = [arguments.checked_case_type(None, roster.spec)] * len(table)
     else:
-        case_types = _positions(table, columns.case_type, ledger.spec.case_types, "case types")
-    with ledger.reading:
-        roster = ledger.roster
-    arms = _positions(table, columns.arm, roster.names, "arms")
-    features = _features(table, columns.context, roster, arms)
-    with ledger.writing:
-        fields = ids or _new_ids(ledger, len(table)), segments, arms, case_types, features, people
-        cases = map(Recorded, *fields, times, standings)
+        case_types = positions_in(table, columns.case_type, roster.spec.case_types, "case types")
+    changes = _former_arms(table, columns.arm, roster) if is_history else []
+    roster = before.after(changes)
+    arms = positions_in(table, columns.arm, roster.names, "arms")
+    if is_history:
+        changes += _veterans(table, ledger, roster, segments, arms, standings)
+    if changes:
+        try_policy(before.after(changes))
+    facts = contexts_in(table, columns.context, roster, arms)
+    slates = _slates(table) if is_history and table.has("slate") else ()
+
+    def add() -> int:
+        now = ledger.roster
+        is_overtaken = changes and now.edition_of(EVERY)[0] != before.edition_of(EVERY)[0]
+        if is_overtaken or now.spec.policy != before.spec.policy:
+            raise ConflictError("the bandit was changed while the table was read; try again")
+        ledger.change(changes)
+        fields = ids or _new_ids(ledger, len(table)), segments, arms, case_types, facts, people
+        cases = map(Recorded, *fields, times, standings, *slates)
         count = 0
         while part := list(itertools.islice(cases, _ROWS_AT_ONCE)):
             count += commands.record(ledger, part)
         return count
 
+    return ledger.write(add)
 
-def _with_exported(columns: Columns, ledger: Ledger) -> Columns:
+
+def _with_exported(columns: Columns, table: Table, roster: Roster) -> Columns:
     """A bandit's own history reads back with no column named."""
+    has_people = table.has("person") and "person" in roster.spec.policy.supports
     return columns._replace(
         id=columns.id or "id",
         at=columns.at or "at",
         segment=columns.segment or "segment",
         status=columns.status or "status",
-        case_type=columns.case_type or ("case_type" if ledger.spec.case_types else None),
+        case_type=columns.case_type or ("case_type" if roster.spec.case_types else None),
+        person=columns.person or ("person" if has_people else None),
+        left=columns.left or ("left" if table.has("left") else None),
     )
 
 
-def _standings(table: Table, columns: Columns, success: object, ledger: Ledger) -> list[Standing]:
+def _former_arms(table: Table, column: str, roster: Roster) -> list[BanditEvent]:
+    """The arms of a history that the bandit does not have come in as retired."""
+    names = zip(
+        exact_names(table, column, "an arm"), matches(table, column, roster.names), strict=True
+    )
+    spelt = set(map(str, roster.names))
+    unknown = dict.fromkeys(
+        name for name, at in names if name is not None and at < 0 and str(name) not in spelt
+    )
+    events: list[BanditEvent] = []
+    for position, name in enumerate(unknown, len(roster.arms)):
+        events += roster.adding(Arm(name))._replace(position=position), ArmRetired(position)
+    if events:
+        table.note(
+            f"The bandit has no arm {listing(unknown)}; each is added as retired.", warn=True
+        )
+    return events
+
+
+def _veterans(
+    table: Table,
+    ledger: Ledger,
+    roster: Roster,
+    segments: list[SegmentName],
+    arms: list[int],
+    standings: list[Standing],
+) -> list[BanditEvent]:
+    """An arm with no cases or experience of its own starts with what its history shows."""
+    gains = roster.sharing if roster.sharing.size else None
+    counts: defaultdict[SegmentName, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
+    starts: dict[int, float] = {}
+    experiences = table.numbers("experience", blank=True).tolist()
+    for name, arm, standing, experience in zip(segments, arms, standings, experiences, strict=True):
+        earlier = counts[name]
+        gained = (
+            earlier[arm] if gains is None else sum(n * gains[a, arm] for a, n in earlier.items())
+        )
+        if not math.isnan(experience):
+            starts[arm] = min(starts.get(arm, math.inf), float(experience - gained))
+        earlier[arm] += standing != CANCELLED
+    shown = {
+        arm: start
+        for arm, start in starts.items()
+        if start > _LEAST_EXPERIENCE and not roster.arms[arm].experience
+    }
+    used = {arm for arm, _ in +View(ledger).tallied()[1].counts} if shown else set()
+    return [
+        ArmChanged(arm, dataclasses.replace(roster.arms[arm], experience=start))
+        for arm, start in shown.items()
+        if arm not in used
+    ]
+
+
+def _slates(table: Table) -> tuple[list[str | None], list[int]]:
+    names = [None if it is None else str(it) for it in exact_names(table, "slate", "a slate")]
+    places = table.numbers("position", blank=True)
+    in_slate = np.array([name is not None for name in names])
+    is_place = np.isin(places, np.arange(1, MAX_SLATE + 1))
+    table.require("position", is_place | ~in_slate, "a case of a slate has its place, from 1")
+    return names, np.where(in_slate, places - 1, 0).astype(int).tolist()
+
+
+def _standings(table: Table, columns: Columns, success: object, roster: Roster) -> list[Standing]:
     outcomes = table.outcomes(columns.outcome, success=success)
-    policy, blank = ledger.spec.policy, np.isnan(outcomes)
-    low, high = np.clip(policy.outcome_range(), -MAX_MAGNITUDE, MAX_MAGNITUDE)
+    policy, blank, low, high = roster.spec.policy, np.isnan(outcomes), roster.lowest, roster.highest
     table.require(
         columns.outcome,
         blank | ((low <= outcomes) & (outcomes <= high)),
@@ -99,15 +191,24 @@ def _standings(table: Table, columns: Columns, success: object, ledger: Ledger) 
     if columns.status is None:
         statuses = np.where(blank, "pending", "final").tolist()
     else:
-        statuses = [STATUSES[at] for at in _positions(table, columns.status, STATUSES, "statuses")]
+        statuses = [
+            STATUSES[at] for at in positions_in(table, columns.status, STATUSES, "statuses")
+        ]
         table.require(
             columns.status,
             blank == np.isin(statuses, [PENDING.status, CANCELLED.status]),
             "a pending or cancelled case has a blank outcome, and no other case has",
         )
+    left = np.zeros(len(table))
+    if columns.left is not None:
+        left = np.nan_to_num(table.outcomes(columns.left))
+        rule = "it must be yes or no, and only a case with an outcome can say that someone left"
+        table.require(columns.left, (left == 0) | ((left == 1) & ~blank), rule)
     return [
-        Standing(status, None if math.isnan(outcome) else outcome)
-        for status, outcome in zip(statuses, outcomes.tolist(), strict=True)
+        Standing(status, None if math.isnan(outcome) else outcome, has_left == 1)
+        for status, outcome, has_left in zip(
+            statuses, outcomes.tolist(), left.tolist(), strict=True
+        )
     ]
 
 
@@ -115,13 +216,13 @@ def _times(table: Table, column: str | None) -> list[float]:
     if column is None:
         return [time.time()] * len(table)
     times = table.times(column)
-    in_range = (times >= arguments.EARLIEST) & (times <= arguments.LATEST)
+    in_range = (times >= EARLIEST) & (times <= LATEST)
     table.require(column, in_range, "each case needs a date, in the years 1679 to 2261")
     return list(times.tolist())
 
 
 def _ids(table: Table, column: str) -> list[str]:
-    names = _exact_names(table, column, "an id")
+    names = exact_names(table, column, "an id")
     table.require(column, [name is not None for name in names], "each case needs an id")
     first: dict[str, int] = {}
     unique = [first.setdefault(str(name), row) == row for row, name in enumerate(names)]
@@ -131,7 +232,7 @@ def _ids(table: Table, column: str) -> list[str]:
 
 def _new_ids(ledger: Ledger, count: int) -> list[str]:
     for attempt in itertools.count():
-        prefix = f"{key_for(ledger.spec.seed, 'table', ledger.size, attempt):016x}"
+        prefix = f"{key_for(ledger.roster.spec.seed, 'table', ledger.size, attempt):016x}"
         ids = [f"{prefix}-{row}" for row in range(count)]
         if not ledger.find_all(ids):
             break
@@ -139,81 +240,8 @@ def _new_ids(ledger: Ledger, count: int) -> list[str]:
 
 
 def _segments(table: Table, column: str | None, view: View) -> list[str | int | None]:
-    names = _exact_names(table, column, "a segment")
-    if not table._sheet.is_file:
+    names = exact_names(table, column, "a segment")
+    if not table.is_file:
         return names
     meant = {name: view.segment_called(name) for name in set(names) if isinstance(name, str)}
     return [meant.get(name) if isinstance(name, str) else name for name in names]
-
-
-def _exact_names(table: Table, column: str | None, what: str) -> list[str | int | None]:
-    """Unlike the names of arms, these are machine-made, so `aB` is not `Ab`."""
-    if column is None:
-        return [None] * len(table)
-    names = _as_given(table, column)
-    for row, name in enumerate(names):
-        if name is not None:
-            _at_row(table, row, column, checked_name, name, what)
-    return names
-
-
-def _as_given(table: Table, column: str) -> list[str | int | None]:
-    """A file holds only text, but a frame tells 7 from "7"."""
-    texts = table.text(column)
-    if table._sheet.is_file:
-        return list(texts)
-    codes, cells = table._column(column).distinct
-    given = (cells[code] for code in codes[table._positions].tolist())
-    return [cell if type(cell) is int else text for cell, text in zip(given, texts, strict=True)]
-
-
-def _positions(table: Table, column: str, known: Sequence[str | int], what: str) -> list[int]:
-    """A cell names what it spells exactly, or else the one name that it resembles."""
-    exact: dict[str | int | None, int] = {}
-    similar: dict[str, int] = {}
-    for position, name in enumerate(known):
-        exact[str(name)] = -1 if str(name) in exact else position
-        similar[name_key(name)] = -1 if name_key(name) in similar else position
-    if not table._sheet.is_file:
-        exact |= {name: position for position, name in enumerate(known)}
-    names = _as_given(table, column)
-    for other in set(names) - set(exact):
-        text = "" if other is None else str(other)
-        exact[other] = exact.get(text, similar.get(name_key(text), -1))
-    positions = [exact[name] for name in names]
-    rule = f"it must name one of the bandit's {what}: {listing(known) or 'it has none'}"
-    table.require(column, np.array(positions) >= 0, rule)
-    return positions
-
-
-def _features(
-    table: Table, columns: Sequence[str], roster: Roster, arms: list[int]
-) -> list[Floats]:
-    policy = roster.spec.policy
-    if not columns:
-        by_arm = {arm: arguments.checked_features(roster, arm, None) for arm in set(arms)}
-        return [by_arm[arm] for arm in arms]
-    require(policy, "context", "a context")
-    contexts: Iterator[Any]
-    if policy._needs_context():
-        contexts = iter(np.column_stack([table.numbers(column) for column in columns]))
-    else:
-        cells = zip(*(_cells(table.covariate(column)) for column in columns), strict=True)
-        contexts = (dict(zip(columns, row, strict=True)) for row in cells)
-    return [
-        _at_row(table, row, columns[0], arguments.checked_features, roster, arm, context)
-        for row, (arm, context) in enumerate(zip(arms, contexts, strict=True))
-    ]
-
-
-def _cells(values: Floats | Names) -> Sequence[Any]:
-    if isinstance(values, Names):
-        return values.values()
-    return [None if math.isnan(value) else value for value in values.tolist()]
-
-
-def _at_row(table: Table, row: int, column: str, check: Callable[..., Any], *given: Any) -> Any:
-    try:
-        return check(*given)
-    except InputError as error:
-        raise InputError(f"{table.place(row, column)}: {error}") from None

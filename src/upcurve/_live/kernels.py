@@ -1,12 +1,14 @@
 """The compiled entry points of a live bandit. They take the same steps as the simulator's loop.
 
-Each is given the handle of a segment's pin: its run, its sums, its books and its key.
+Each is given the handle of a learner's state pointer: its run, its sums, its books and the arms on
+offer.
 """
 
 import math
 from typing import Any
 
 from upcurve._arrays import Booleans, Floats, Integers
+from upcurve._compile import hooks
 from upcurve._compile.decorators import kernel
 from upcurve._compile.state_pointer import dereference
 from upcurve._engine.protocol import SERIAL, Case
@@ -14,11 +16,13 @@ from upcurve._engine.steps import NO_ARM, asking, choose, hear, next_case, take,
 from upcurve._engine.stream import subkey
 
 # What `update` can do to a case.
-OPEN, TAKE, WITHDRAW, HEAR = range(4)
+TAKE, WITHDRAW, HEAR, HEAR_PROVISIONAL, HEAR_LEAVING = range(5)
 # The columns of a segment's books.
 FINAL_COUNT, FINAL_TOTAL = range(2)
 
-# The arm, its pull, experience and mark; the chance that it had, and the least that any had.
+# What follows for a case from those before it: its pull, experience and mark.
+Derived = tuple[int, float, int]
+# The arm, and what is derived; the chance that it had, and the least that any had.
 Choice = tuple[int, int, float, int, float, float]
 
 
@@ -42,12 +46,15 @@ def _least(chances: Floats, eligible: Booleans) -> float:
 
 def decide(
     handle: Any,
+    key: int,
     eligible: Booleans,
     eligible_count: int,
+    is_narrowed: bool,
     case_type: int,
     context: Floats,
     threshold: float,
     newcomer: bool,
+    position: int,
     extra_draws: int,
     preview: bool,
 ) -> Choice:
@@ -56,7 +63,7 @@ def decide(
     With extra draws, or in a preview, `sums` is left holding every arm's chance summed over the
     draws. The real draw is one of them, so the chosen arm's chance is never 0.
     """
-    run, sums, _, key = dereference(handle)
+    run, sums, _, on_offer = dereference(handle)
     work, serial = run.work, run.tally.clock[SERIAL]
     ask = asking(run.tally, eligible, case_type, context, threshold)
     summing = preview or extra_draws > 0
@@ -69,6 +76,8 @@ def decide(
             return NO_ARM, 0, 0.0, 0, 0.0, 0.0
         if summing:
             _add_chances(sums, work.chances, work.tied, ties)
+    if preview:
+        return int(arm), 0, 0.0, 0, 0.0, 0.0
     if extra_draws:
         chance = sums[arm] / (extra_draws + 1)
         # An arm that no draw picked still had some chance: count it as one draw.
@@ -77,9 +86,11 @@ def decide(
         chance, least = 1 / ties, 1 / ties if ties == eligible_count else 0.0
     else:
         chance, least = work.chances[arm], _least(work.chances, eligible)
-    case = next_case(run, arm, case_type, context[arm], newcomer)
-    if not preview:
-        take(run, case)
+    if position == 0:
+        hooks.offered(run.state, eligible if is_narrowed else on_offer)
+    row = context[min(arm, len(context) - 1)]
+    case = next_case(run, arm, case_type, row, newcomer, position)
+    take(run, case)
     return int(arm), int(case.pull), float(case.experience), case.mark, float(chance), float(least)
 
 
@@ -89,26 +100,31 @@ def update(
     arm: int,
     pull: int,
     experience: float,
+    mark: int,
     case_type: int,
     features: Floats,
     newcomer: bool,
-    mark: int,
+    position: int,
     outcome: float,
-    provisional: bool,
     weight: float,
-) -> int:
-    """Do one thing to one case, and return its mark. `OPEN` only works the mark out."""
-    run, _, books, _ = dereference(handle)
-    case = Case(arm, pull, experience, case_type, features, newcomer, mark)
-    if action == OPEN:
-        return next_case(run, arm, case_type, features, newcomer).mark
+) -> Derived:
+    """Do one thing to one case. `TAKE` works out the pull, experience and mark anew."""
+    run, _, books, on_offer = dereference(handle)
+    case = Case(arm, pull, experience, case_type, features, newcomer, mark, position)
     if action == TAKE:
+        if position == 0:
+            hooks.offered(run.state, on_offer)
+        case = next_case(run, arm, case_type, features, newcomer, position)
         take(run, case)
     elif action == WITHDRAW:
         withdraw(run, case)
     else:
-        hear(run, case, outcome, provisional, weight)
-        if not provisional:
+        if action == HEAR_LEAVING and weight < 0:
+            hooks.leave(run.state, case, outcome, weight)
+        hear(run, case, outcome, action == HEAR_PROVISIONAL, weight)
+        if action == HEAR_LEAVING and weight > 0:
+            hooks.leave(run.state, case, outcome, weight)
+        if action != HEAR_PROVISIONAL:
             books[arm, FINAL_COUNT] += weight
             books[arm, FINAL_TOTAL] += weight * outcome
-    return mark
+    return int(case.pull), float(case.experience), case.mark

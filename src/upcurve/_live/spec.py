@@ -7,13 +7,17 @@ from typing import Annotated, Any
 import pydantic
 from pydantic import Field
 
-from upcurve._arms import Arm, Name, SharedExperience, checked_arms, positions
+from upcurve._arms import Arm, Name, SharedExperience, checked_arms, checked_name, positions
 from upcurve._descriptions import Description, brief, checked
 from upcurve._engine.stream import settled_seed
 from upcurve._errors import InputError
-from upcurve._fairness import Floors
-from upcurve._limits import MAX_CASE_TYPES, MAX_HORIZON
+from upcurve._fairness import Caps, Floors
+from upcurve._limits import MAX_CASE_TYPES, MAX_FEATURES, MAX_HORIZON
+from upcurve._live.features import FeatureKind
 from upcurve.policies import Foresight, Policy
+
+# The settings that `update` can change.
+CHANGEABLE = "floors", "caps", "horizon", "policy"
 
 
 def default_policy() -> Policy:
@@ -30,6 +34,9 @@ class Spec(Description):
     case_types: Annotated[tuple[Name, ...], Field(max_length=MAX_CASE_TYPES)] = ()
     shared_experience: SharedExperience | None = None
     log_probabilities: bool = False
+    caps: Caps | None = None
+    features: Annotated[Mapping[str, FeatureKind], Field(max_length=MAX_FEATURES)] | None = None
+    pool_segments: bool = False
 
     @classmethod
     def _title(cls) -> str:
@@ -37,6 +44,8 @@ class Spec(Description):
 
     def _check(self) -> None:
         positions(self.case_types, "case type")
+        for name in self.features or ():
+            checked_name(name, "a feature's name")
 
 
 def spec_from(arms: Any, policy: Any, prior: Any, *, stored: bool, **settings: Any) -> Spec:
@@ -59,6 +68,13 @@ def spec_from(arms: Any, policy: Any, prior: Any, *, stored: bool, **settings: A
     )
     given.setdefault("log_probabilities", stored)
     return Spec(arms=arms, policy=default_policy() if policy is None else policy, **given)
+
+
+def checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """What `update` was given, as `Spec` holds it. None asks for the default."""
+    given = {key: value for key, value in settings.items() if value is not None}
+    spec = Spec.from_dict({"arms": [0], "seed": 0, "policy": default_policy()} | given)
+    return {key: getattr(spec, key) for key in settings}
 
 
 def spec_in(description: Mapping[str, Any]) -> tuple[Spec, list[str]]:

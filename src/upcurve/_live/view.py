@@ -1,11 +1,20 @@
 """Reading a ledger as plain values, a page at a time."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from upcurve._live import arguments
-from upcurve._live.events import EVERY, STATUSES, Entry, Every, SegmentName, Status
-from upcurve._live.ledger import PAGE, Ledger
+import numpy as np
+
+from upcurve._live.events import EVERY, STATUSES, Entry, Scope, SegmentName, Status
+from upcurve._live.ledger.base import PAGE, Ledger
+from upcurve._live.ledger.totals import Totals
+from upcurve._live.roster import Roster
+from upcurve._live.values import checked_id, checked_segment
+from upcurve._model.labels import name_key
+
+# The events that one turn adds to the totals.
+_EVENTS_AT_ONCE = 20_000
 
 
 class Row(NamedTuple):
@@ -24,9 +33,22 @@ class Row(NamedTuple):
     person: str | int | None
     threshold: float | None
     recorded: bool
+    left: bool
+    slate: str | None
+    position: int | None
+    """In the slate, from 1."""
+    context: dict[str, Any] | None
+    """The named features, with None for a missing value."""
 
 
+# By these a table is known as a bandit's own history.
 EXPORTED_COLUMNS = Row._fields[: Row._fields.index("person")]
+
+
+def feature_columns(roster: Roster) -> dict[str, str]:
+    """Each feature's column in a history: its name, unless a table could not tell that apart."""
+    features = roster.spec.features or ()
+    return {name: f"feature.{name}" if name_key(name) in Row._fields else name for name in features}
 
 
 class View:
@@ -34,76 +56,101 @@ class View:
         self._ledger = ledger
 
     def description(self) -> dict[str, Any]:
-        with self._ledger.reading:
-            roster = self._ledger.roster
+        roster = self._ledger.latest()
         return {
             **roster.spec.to_dict(),
             "arms": [arm.to_dict() for arm in roster.arms],
-            "retired": [roster.names[arm] for arm in sorted(roster.retired)],
+            "retired": [roster.names[arm] for arm in np.flatnonzero(~roster.active)],
         }
 
+    def feature_columns(self) -> dict[str, str]:
+        return feature_columns(self._ledger.latest())
+
     def case(self, id: object) -> Row:
-        with self._ledger.reading:
-            return self._row(self._ledger.entry(arguments.checked_id(id)))
+        return self._ledger.read(lambda: self._row(self._ledger.entry(checked_id(id))))
 
     def page(
-        self, segment: SegmentName | Every = None, after: int = 0, limit: int = 1_000
+        self, segment: Scope = None, after: int = 0, limit: int = 1_000
     ) -> tuple[list[Row], int | None]:
         """Cases in the order in which they were made, and the next `after` if there are more."""
-        with self._ledger.reading:
+
+        def read() -> tuple[list[Row], int | None]:
             found = self._ledger.cases(_checked(segment), after, limit + 1)
-            cursor = found[limit - 1].place if len(found) > limit else None
+            cursor = found[limit - 1].case.seq if len(found) > limit else None
             return list(map(self._row, found[:limit])), cursor
 
-    def rows(self, segment: SegmentName | Every) -> Iterator[Row]:
+        return self._ledger.read(read)
+
+    def rows(self, segment: Scope) -> Iterator[Row]:
         """All the cases. Writers have their turn between pages."""
         after: int | None = 0
         while after is not None:
             page, after = self.page(segment, after, PAGE)
             yield from page
 
-    def newest(self, segment: SegmentName | Every, limit: int) -> list[Row]:
-        with self._ledger.reading:
-            return list(map(self._row, self._ledger.newest_cases(_checked(segment), limit)))
+    def newest(self, segment: Scope, limit: int) -> list[Row]:
+        ledger, scope = self._ledger, _checked(segment)
+        return ledger.read(lambda: list(map(self._row, ledger.newest_cases(scope, limit))))
 
     def segments(self, after: SegmentName = None, limit: int = 1_000) -> list[str | int]:
-        with self._ledger.reading:
-            return self._ledger.segment_names(arguments.checked_segment(after), limit)
+        ledger = self._ledger
+        return ledger.read(functools.partial(ledger.segment_names, checked_segment(after), limit))
 
     def segment_called(self, text: str) -> str | int:
         """The segment that a file or a command line means: a number, if only that one has cases."""
-        if text.removeprefix("-").isdecimal() and len(text) < 19 and str(int(text)) == text:
-            with self._ledger.reading:
-                if self._ledger.newest_cases(int(text), 1) and not self.newest(text, 1):
-                    return int(text)
+        is_number = text.removeprefix("-").isdecimal() and len(text) < 19 and str(int(text)) == text
+        if is_number and self.newest(int(text), 1) and not self.newest(text, 1):
+            return int(text)
         return text
 
     def totals(self) -> dict[str | int, dict[Status, int]]:
-        with self._ledger.reading:
-            counts, names = self._ledger.totals(), self._ledger.roster.names
+        roster, totals = self.tallied()
         return {
-            name: {status: counts[arm, status] for status in STATUSES}
-            for arm, name in enumerate(names)
+            name: {status: totals.counts[arm, status] for status in STATUSES}
+            for arm, name in enumerate(roster.names)
         }
 
+    def tallied(self) -> tuple[Roster, Totals]:
+        """The totals of all segments. Only the events since the last call are read."""
+        ledger = self._ledger
+
+        def more() -> tuple[Roster, Totals] | None:
+            totals, erasures = ledger.totals, ledger.roster.erasures(EVERY)
+            if totals.erasures != erasures:
+                totals = Totals(0, erasures)
+            until = min(totals.seq + _EVENTS_AT_ONCE, ledger.size)
+            if until > totals.seq:
+                totals = totals.after(ledger.moves(totals.seq, until), until)
+            ledger.totals = totals
+            return (ledger.roster, totals) if until == ledger.size else None
+
+        while (found := ledger.read(more)) is None:
+            ledger.give_way()
+        return found
+
     def _row(self, entry: Entry) -> Row:
-        made, roster = entry.case, self._ledger.roster
+        (case, standing, _), roster = entry, self._ledger.roster
+        features = roster.spec.features or ()
         return Row(
-            made.id,
-            made.at,
-            made.segment,
-            roster.names[made.arm],
-            entry.standing.outcome,
-            entry.standing.status,
-            made.probability,
-            made.least_probability,
-            made.experience,
-            (roster.spec.case_types or (None,))[made.case_type],
-            made.person,
-            made.threshold,
-            not made.chosen,
+            case.id,
+            case.at,
+            case.segment,
+            roster.names[case.arm],
+            standing.outcome,
+            standing.status,
+            case.probability,
+            case.least_probability,
+            case.experience,
+            (roster.spec.case_types or (None,))[case.case_type],
+            case.person,
+            case.threshold,
+            not case.chosen,
+            standing.left,
+            case.slate,
+            None if case.slate is None else case.position + 1,
+            None if case.context is None else dict(zip(features, case.context, strict=True)),
         )
 
 
-def _checked(segment: SegmentName | Every) -> SegmentName | Every:
-    return segment if segment is EVERY else arguments.checked_segment(segment)
+def _checked(segment: Scope) -> Scope:
+    return segment if segment is EVERY else checked_segment(segment)

@@ -13,8 +13,8 @@ from typing import Any, TypeVar, cast
 from starlette.concurrency import run_in_threadpool
 
 from upcurve._errors import StoreError
-from upcurve._live.bandit import Bandit
 from upcurve._live.catalog import Catalog
+from upcurve._live.managed import ManagedBandit as Bandit
 from upcurve._server.refusals import BAD_CALLS
 
 _Answer = TypeVar("_Answer")
@@ -66,8 +66,7 @@ class Queues:
 def _commit(catalog: Catalog, name: str, group: list[_Write]) -> None:
     try:
         bandit = catalog.open(name)
-        with bandit._batch():
-            results = [_attempt(write, bandit) for write in group]
+        results = bandit.batch(lambda: [_attempt(write, bandit) for write in group])
     except Exception as error:
         if len(group) > 1 and not isinstance(error, StoreError):
             # Nothing was kept, and one request's fault must not become the others'.

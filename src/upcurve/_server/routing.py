@@ -12,8 +12,8 @@ from fastapi.routing import APIRoute
 from pydantic import AfterValidator
 
 from upcurve._arms import checked_name
-from upcurve._live.bandit import Bandit
 from upcurve._live.catalog import Catalog
+from upcurve._live.managed import ManagedBandit as Bandit
 from upcurve._server.access import is_page
 from upcurve._server.metrics import Metrics
 from upcurve._server.queues import Queues

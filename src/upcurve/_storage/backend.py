@@ -1,6 +1,6 @@
 """What differs between databases."""
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import sqlalchemy as sa
 
@@ -15,19 +15,37 @@ class UnknownBanditError(InputError):
 
 
 class Backend(Protocol):
+    """`cursor` is the driver's own, and `deadline` is on `time.monotonic`'s clock."""
+
     label: str
     """Where the database is, without any password."""
-    engine: sa.Engine
+    dialect: sa.Dialect
     driver_error: type[Exception]
+    table_names: str
+    """A query for the names of the tables."""
+    wait_seconds: float
+    """How long a call waits for its turn."""
 
-    def begin_reading(self, connection: sa.Connection) -> None:
-        """Make the transaction see the database as it is at one moment."""
+    def connect(self, deadline: float) -> Any:
+        """A connection of the driver's that starts no transaction by itself."""
 
-    def begin_writing(self, connection: sa.Connection, bandit: int) -> None:
-        """Wait until no other transaction can write to this bandit."""
+    def begin(self, cursor: Any, writing: int | None, deadline: float) -> None:
+        """Start to read at one moment, or wait until no one else can write to this bandit."""
 
-    def claim(self, connection: sa.Connection) -> None:
+    def is_lost(self, cursor: Any) -> bool:
+        """Whether the error just raised means that a new connection may do better."""
+
+    def reason(self, error: BaseException) -> str:
+        """What went wrong, and the way out where there is one."""
+
+    def before_upgrade(self, is_new: bool) -> None:
+        """Get ready for a migration. No connection is open."""
+
+    def claim(self, cursor: Any) -> None:
         """Mark a new database as ours, in the transaction that makes its tables."""
 
-    def tune(self, connection: sa.Connection, is_new: bool) -> None:
+    def tune(self, cursor: Any, is_new: bool) -> None:
         """Change lasting settings, once the database is known to be ours."""
+
+    def scrub(self) -> None:
+        """Leave nothing of deleted rows in the database's files, where that is ours to do."""

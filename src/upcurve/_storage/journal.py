@@ -1,66 +1,83 @@
-"""One bandit's events and snapshots in a store."""
+"""One bandit's rows, within one transaction."""
 
-import contextlib
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
-from upcurve._storage import queries, schema
+from upcurve._storage import directory, queries, schema
+from upcurve._storage.connection import Connection
+from upcurve._storage.directory import StoredBandit
 from upcurve._storage.store import Store
 
-_BLANK_EVENT = dict.fromkeys(schema.events.c.keys())
+_COLUMNS = schema.events.c.keys()[3:]
 _MOST_WAITING = 5_000
 
 
 class Journal:
-    """Not thread-safe, and usable only inside `transaction`."""
+    """Rows are sent in bulk, before the next read or at `flush`."""
 
-    _connection: sa.Connection
+    def __init__(
+        self, store: Store, connection: Connection, bandit: StoredBandit, writing: bool
+    ) -> None:
+        self._store, self.connection, self._writing = store, connection, writing
+        self._stored, self._bandit = bandit, bandit.number
+        self._events: list[tuple[Any, ...]] = []
+        self._opened: dict[int, float] = {}
+        self._closed: dict[int, float] = {}
 
-    def __init__(self, store: Store, bandit: int) -> None:
-        self.store, self._bandit = store, bandit
-        self._waiting: list[dict[str, Any]] = []
-        self._writing = False
-
-    @contextlib.contextmanager
-    def transaction(self, writing: bool) -> Iterator[None]:
-        self._waiting, self._writing = [], writing
-        with self.store.transaction(self._bandit if writing else None) as self._connection:
-            yield
-            self._send_waiting()
-
-    def read(self, query: sa.Executable, **values: object) -> Sequence[Any]:
+    def read(self, query: sa.ClauseElement, **values: object) -> Sequence[Any]:
         """The rows that a query gives, this transaction's own events included."""
-        self._send_waiting()
+        self.flush()
         try:
-            return self._connection.execute(query, {"bandit": self._bandit, **values}).all()
-        except self.store.errors as error:
-            raise self.store.failure(error, self._writing) from None
+            return self.connection.run(query, bandit=self._bandit, **values)
+        except self._store.backend.driver_error as error:
+            raise self._failure(error) from None
 
-    def append(self, seq: int, fields: dict[str, Any]) -> float:
+    def append(self, seq: int, fields: Mapping[str, Any]) -> float:
         """Add an event, and return the time that it is stamped with."""
+        if len(self._events) >= _MOST_WAITING:
+            self.flush()
         written = time.time()
-        self._waiting.append(
-            {**_BLANK_EVENT, **fields, "bandit": self._bandit, "seq": seq, "written": written}
-        )
-        if len(self._waiting) >= _MOST_WAITING:
-            self._send_waiting()
+        self._events.append((self._bandit, seq, written, *map(fields.get, _COLUMNS)))
         return written
 
-    def save_snapshot(self, segment: str, seq: int, state: bytes) -> None:
-        key = {"bandit": self._bandit, "segment": segment}
-        self._write(queries.DROP_SNAPSHOT, key)
-        self._write(queries.ADD_SNAPSHOT, {**key, "seq": seq, "state": state})
+    def open_case(self, at: float, seq: int) -> None:
+        self._opened[seq] = at
 
-    def _send_waiting(self) -> None:
-        if self._waiting:
-            rows, self._waiting = self._waiting, []
-            self._write(queries.ADD_EVENT, rows)
+    def close_case(self, at: float, seq: int) -> None:
+        if self._opened.pop(seq, None) is None:
+            self._closed[seq] = at
 
-    def _write(self, statement: sa.Executable, values: Any) -> None:
+    def drop_cases(self, ids: Iterable[str]) -> None:
+        self.flush()
+        self._write(queries.DROP_CASE, [(self._bandit, id) for id in ids])
+
+    def drop_snapshot(self, key: str) -> None:
+        self.read(queries.DROP_SNAPSHOT, segment=key)
+
+    def save_snapshot(self, key: str, seq: int, state: bytes) -> None:
+        self.drop_snapshot(key)
+        self._write(queries.ADD_SNAPSHOT, [(self._bandit, key, seq, state)])
+
+    def hide(self) -> None:
+        directory.hide(self.connection, self._stored)
+
+    def flush(self) -> None:
+        if self._events or self._closed:
+            events, opened, closed = self._events, self._opened, self._closed
+            self._events, self._opened, self._closed = [], {}, {}
+            self._write(queries.ADD_EVENT, events)
+            for statement, cases in (queries.ADD_PENDING, opened), (queries.DROP_PENDING, closed):
+                self._write(statement, [(self._bandit, at, seq) for seq, at in cases.items()])
+
+    def _write(self, statement: sa.ClauseElement, rows: Sequence[Sequence[object]]) -> None:
         try:
-            self._connection.execute(statement, values)
-        except self.store.errors as error:
-            raise self.store.failure(error, writing=True) from None
+            if rows:
+                self.connection.run_many(statement, rows)
+        except self._store.backend.driver_error as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: Exception) -> Exception:
+        return self._store.failure(self._store.backend.reason(error), self._writing)

@@ -1,17 +1,18 @@
 """PostgreSQL: writers on many machines."""
 
 import re
-import urllib.parse
+import time
 from typing import Any
+from urllib.parse import unquote
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from upcurve._errors import InputError
 from upcurve._limits import MAX_LOCK_WAIT_SECONDS
 
 # Advisory locks are shared by all who use a database, so ours carry a tag.
-_LOCK = sa.text(f"SELECT pg_advisory_xact_lock({int.from_bytes(b'UPCV')}, :bandit)")
-_ONE_MOMENT = sa.text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+_LOCK_TAG = int.from_bytes(b"UPCV")
 # A server that vanishes is noticed within a minute. The URL can set each of these.
 _CONNECTION_DEFAULTS = {
     "application_name": "upcurve",
@@ -34,61 +35,99 @@ _SESSION_SETTINGS = f"""
 
 
 class Postgres:
+    dialect: sa.Dialect = PGDialect_psycopg(paramstyle="format")  # type: ignore[no-untyped-call]
+    table_names = (
+        "SELECT relname::text FROM pg_class "
+        "WHERE relname >= 'upcurve_' AND relname < 'upcurvf' AND pg_table_is_visible(oid)"
+    )
+    wait_seconds: float = MAX_LOCK_WAIT_SECONDS
+
     def __init__(self, address: str) -> None:
         """`address` is what follows `postgresql://`."""
-        url = _parsed(address)
-        shown = url.set(query={})._replace(password=None, drivername="postgresql")
-        self.label = shown.render_as_string()
         try:
             import psycopg
         except ImportError:
             raise InputError(
                 "PostgreSQL needs psycopg; in upcurve's clone, run pip install '.[postgres]'"
             ) from None
-        # The driver's own refusal would repeat the option, which may be part of a password.
-        if not set(url.query) <= {it.keyword.decode() for it in psycopg.pq.Conninfo.get_defaults()}:
-            raise InputError(
-                "the store's URL has an option that PostgreSQL does not know; "
-                "in a password, write & as %26"
-            )
         self.driver_error: type[Exception] = psycopg.Error
-        try:
-            self.engine = sa.create_engine(
-                url.set(query={**_CONNECTION_DEFAULTS, **url.query}),
-                isolation_level="READ COMMITTED",
-                client_encoding="utf8",
-                use_native_hstore=False,
-                hide_parameters=True,
-                pool_timeout=MAX_LOCK_WAIT_SECONDS,
-            )
-        except (sa.exc.ArgumentError, ValueError):
-            raise _malformed() from None
-        sa.event.listen(self.engine, "connect", _set_up_session)
+        self.label, options = _parsed(address)
+        self._options = _CONNECTION_DEFAULTS | options | {"client_encoding": "utf8"}
 
-    def begin_reading(self, connection: sa.Connection) -> None:
-        connection.execute(_ONE_MOMENT)
+    def connect(self, deadline: float) -> Any:
+        import psycopg
 
-    def begin_writing(self, connection: sa.Connection, bandit: int) -> None:
-        connection.execute(_LOCK, {"bandit": bandit})
+        driver = psycopg.connect(psycopg.conninfo.make_conninfo(**self._options), autocommit=True)
+        driver.execute(_SESSION_SETTINGS)
+        return driver
 
-    def claim(self, connection: sa.Connection) -> None:
+    def begin(self, cursor: Any, writing: int | None, deadline: float) -> None:
+        if writing is None:
+            cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            return
+        patience = max(round(1000 * (deadline - time.monotonic())), 1)
+        cursor.execute(
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {patience}; "
+            f"SELECT pg_advisory_xact_lock({_LOCK_TAG}, {writing:d})",
+            prepare=False,
+        )
+
+    def is_lost(self, cursor: Any) -> bool:
+        return bool(cursor.connection.closed)
+
+    def reason(self, error: BaseException) -> str:
+        return " ".join(str(error).split())
+
+    def before_upgrade(self, is_new: bool) -> None:
+        """The migration's own transaction is enough."""
+
+    def claim(self, cursor: Any) -> None:
         """Our tables live beside any others."""
 
-    def tune(self, connection: sa.Connection, is_new: bool) -> None:
+    def tune(self, cursor: Any, is_new: bool) -> None:
         """The server's lasting settings are its owner's."""
 
+    def scrub(self) -> None:
+        """Dead rows, the log and backups are the server's."""
 
-def _parsed(address: str) -> sa.URL:
-    """Refuse any form in which a part of the password could be taken for a host or a database."""
+
+def _parsed(address: str) -> tuple[str, dict[str, Any]]:
+    """A label with no password, and libpq's options.
+
+    Any form is refused in which a part of the password could be taken for a host or a database. No
+    message comes from the driver, which would repeat the URL.
+    """
+    import psycopg
+
     authority, rest = re.split(r"(?=[/?]|\Z)", address, maxsplit=1)
-    credentials, at, host = authority.rpartition("@")
-    if "@" in rest:
-        raise _malformed()
+    credentials, _, hosts = authority.rpartition("@")
+    user, _, password = credentials.partition(":")
+    path, _, query = rest.partition("?")
     try:
-        escaped = urllib.parse.quote(credentials, safe=":%")
-        return sa.make_url(f"postgresql+psycopg://{escaped}{at}{host}{rest}")
-    except (sa.exc.ArgumentError, ValueError):
+        options = psycopg.conninfo.conninfo_to_dict(f"postgresql://{hosts}{path}")
+    except (psycopg.Error, ValueError):
         raise _malformed() from None
+    if "@" in rest or not re.fullmatch(r"[\d,]*", str(options.get("port", ""))):
+        raise _malformed()
+    options |= {key: unquote(it) for key, it in (("user", user), ("password", password)) if it}
+    pairs = [pair.partition("=") for pair in query.split("&") if pair]
+    known = {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()}
+    if not {key for key, _, _ in pairs} <= known:
+        raise InputError(
+            "the store's URL has an option that PostgreSQL does not know; "
+            "in a password, write & as %26"
+        )
+    for key, _, value in pairs:
+        # To libpq a + is a +. Among the server's options it can only be an encoded space.
+        options[key] = unquote(value.replace("+", " ") if key == "options" else value)
+    # SQLAlchemy's way of naming several servers: host=one:5432&host=two:5432.
+    servers = [unquote(value) for key, _, value in pairs if key == "host"]
+    found = [re.fullmatch(r"([\w.-]+)(?::(\d+))?", server) for server in servers]
+    if servers and all(found):
+        options["host"] = ",".join(server[1] for server in found if server)
+        if any(ports := [server[2] or "" for server in found if server]):
+            options["port"] = ",".join(ports)
+    return f"postgresql://{user and user + '@'}{hosts}{path}", options
 
 
 def _malformed() -> InputError:
@@ -96,8 +135,3 @@ def _malformed() -> InputError:
         "the store's URL must look like postgresql://user:password@host:5432/database, with / "
         "written as %2F and ? as %3F in the password, and @ as %40 after the host"
     )
-
-
-def _set_up_session(driver: Any, _: object) -> None:
-    driver.execute(_SESSION_SETTINGS)
-    driver.commit()

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 # Every version that has been released, oldest first.
-VERSIONS = ("1",)
+VERSIONS = ("1", "2")
 
 metadata = sa.MetaData()
 
@@ -21,6 +21,7 @@ bandits = sa.Table(
     sa.Column("name", _Key, nullable=False),
     sa.Column("description", sa.Text, nullable=False),
     sa.Column("written", sa.Double, nullable=False),
+    sa.Column("hidden", sa.Text),
     sa.Index("upcurve_bandits_by_name", "name", unique=True),
 )
 
@@ -49,6 +50,11 @@ events = sa.Table(
     sa.Column("at", sa.Double),
     sa.Column("number", sa.BigInteger),
     sa.Column("detail", sa.Text),
+    sa.Column("has_left", sa.Boolean),
+    sa.Column("context", sa.Text),
+    sa.Column("eligible", sa.LargeBinary),
+    sa.Column("slate", sa.Text),
+    sa.Column("position", sa.Integer),
     sa.Index("upcurve_events_by_id", "id", "revision", "bandit", unique=True),
     sa.Index("upcurve_events_by_segment", "bandit", "segment", "seq"),
     sa.Index(
@@ -59,6 +65,15 @@ events = sa.Table(
         sqlite_where=sa.text("person IS NOT NULL"),
         postgresql_where=sa.text("person IS NOT NULL"),
     ),
+    sqlite_with_rowid=False,
+)
+
+pending = sa.Table(
+    "upcurve_pending",
+    metadata,
+    sa.Column("bandit", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("at", sa.Double, primary_key=True),
+    sa.Column("seq", sa.BigInteger, primary_key=True, autoincrement=False),
     sqlite_with_rowid=False,
 )
 

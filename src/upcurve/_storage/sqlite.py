@@ -1,21 +1,28 @@
 """SQLite: one file, shared by the processes of one machine."""
 
 import contextlib
+import math
+import os
+import re
 import sqlite3
+import subprocess
+import sys
+import tempfile
 import time
+import urllib.parse
 import warnings
 from pathlib import Path
-from typing import cast
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
+from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 
 from upcurve._errors import InputError, StoreError
 from upcurve._limits import MAX_LOCK_WAIT_SECONDS
 from upcurve._storage.backend import UnknownBanditError
 
 _APPLICATION_ID = int.from_bytes(b"UPCV")
-_PATIENT = f"PRAGMA busy_timeout = {MAX_LOCK_WAIT_SECONDS * 1000}"
+_WRITE = "BEGIN IMMEDIATE"
 _POLL_SECONDS = 0.001
 
 
@@ -31,11 +38,18 @@ class _CompilerOfHints(SQLiteCompiler):
         return text
 
 
-class SQLite:
-    driver_error: type[Exception] = sqlite3.Error
+class _Dialect(SQLiteDialect_pysqlite):
+    statement_compiler = _CompilerOfHints
 
-    def __init__(self, path: str, create: bool) -> None:
-        self.label = path
+
+class SQLite:
+    dialect: sa.Dialect = _Dialect(paramstyle="qmark")
+    driver_error: type[Exception] = sqlite3.Error
+    table_names = "SELECT name FROM sqlite_master WHERE type = 'table'"
+
+    def __init__(self, path: str, options: str, create: bool) -> None:
+        """`options` is the query of a sqlite:// URL."""
+        self.label, self.wait_seconds = path, _timeout_in(options)
         try:
             self._path = Path(path).expanduser().resolve()
             self._check_path(create)
@@ -45,44 +59,9 @@ class SQLite:
             reason = getattr(error, "strerror", None) or error
             raise InputError(f"cannot use {path[:200]!r} as a store: {reason}") from None
         self._mode = "rwc" if create else "rw"
-        self.engine = sa.create_engine(
-            "sqlite://",
-            creator=self._connect,
-            poolclass=sa.QueuePool,
-            max_overflow=-1,
-            hide_parameters=True,
-        )
-        self.engine.dialect.statement_compiler = _CompilerOfHints
+        self._copy: tempfile.TemporaryDirectory[str] | None = None
 
-    def begin_reading(self, connection: sa.Connection) -> None:
-        driver = _driver(connection)
-        driver.execute("BEGIN")
-        _take_turn(driver, "PRAGMA schema_version")
-
-    def begin_writing(self, connection: sa.Connection, bandit: int) -> None:
-        _take_turn(_driver(connection), "BEGIN IMMEDIATE")
-
-    def claim(self, connection: sa.Connection) -> None:
-        _driver(connection).execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-
-    def tune(self, connection: sa.Connection, is_new: bool) -> None:
-        # A file that was deleted under us must not come back empty.
-        self._mode = "rw"
-        driver = _driver(connection)
-        if has_safe_wal(sqlite3.sqlite_version_info):
-            if is_new:
-                _take_turn(driver, "PRAGMA journal_mode = WAL")
-        elif driver.execute("PRAGMA journal_mode").fetchone()[0] == "wal":
-            try:
-                driver.execute("PRAGMA journal_mode = DELETE")
-            except sqlite3.OperationalError:
-                warnings.warn(
-                    f"{self.label} is in use with a write-ahead log, which SQLite "
-                    f"{sqlite3.sqlite_version} can corrupt; upgrade to SQLite 3.51.3 or later",
-                    stacklevel=2,
-                )
-
-    def _connect(self) -> sqlite3.Connection:
+    def connect(self, deadline: float) -> sqlite3.Connection:
         driver = sqlite3.connect(
             f"{self._path.as_uri()}?mode={self._mode}",
             uri=True,
@@ -90,9 +69,82 @@ class SQLite:
             check_same_thread=False,
         )
         # With a rollback journal, FULL can lose the last commit when the power fails.
-        _take_turn(driver, "PRAGMA synchronous = EXTRA")
-        driver.execute("PRAGMA fullfsync = ON")
+        _take_turn(driver.cursor(), "PRAGMA synchronous = EXTRA", deadline)
+        driver.execute("PRAGMA fullfsync = ON").close()
+        driver.execute("PRAGMA secure_delete = ON").close()
         return driver
+
+    def begin(self, cursor: sqlite3.Cursor, writing: int | None, deadline: float) -> None:
+        if writing is None:
+            cursor.execute("BEGIN")
+        _take_turn(cursor, "PRAGMA schema_version" if writing is None else _WRITE, deadline)
+
+    def is_lost(self, cursor: sqlite3.Cursor) -> bool:
+        return False
+
+    def reason(self, error: BaseException) -> str:
+        if not _is_refused_a_write(error) or os.access(self._path.parent, os.W_OK):
+            return str(error)
+        return (
+            f"{error}. Its folder is read-only, and SQLite keeps a journal or a write-ahead log "
+            "beside the file. Copy it, with any -wal file, to a folder that you can write to"
+        )
+
+    def before_upgrade(self, is_new: bool) -> None:
+        if is_new:
+            return
+        deadline = time.monotonic() + self.wait_seconds
+        with contextlib.closing(self.connect(deadline)) as driver:
+            try:
+                # Version 1 left deleted bytes in free space, where no erasure would reach them.
+                _take_turn(driver.cursor(), "VACUUM", deadline)
+            except sqlite3.OperationalError as error:
+                if not _is_refused_a_write(error):
+                    raise
+                # A store that cannot be changed is read through an upgraded copy.
+                self._copy = tempfile.TemporaryDirectory(prefix="upcurve-")
+                self._path = Path(self._copy.name) / "store.db"
+                with contextlib.closing(sqlite3.connect(self._path)) as copy:
+                    driver.backup(copy)
+
+    def claim(self, cursor: sqlite3.Cursor) -> None:
+        cursor.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+
+    def tune(self, cursor: sqlite3.Cursor, is_new: bool) -> None:
+        # A file that was deleted under us must not come back empty.
+        self._mode = "rw"
+        if self._copy is not None:
+            self._mode = "ro"
+            cursor.execute("PRAGMA query_only = ON")
+        elif has_safe_wal(sqlite3.sqlite_version_info):
+            if is_new:
+                _take_turn(
+                    cursor, "PRAGMA journal_mode = WAL", time.monotonic() + self.wait_seconds
+                )
+        elif cursor.execute("PRAGMA journal_mode").fetchall() == [("wal",)]:
+            try:
+                _take_turn(cursor, "PRAGMA journal_mode = DELETE", time.monotonic())
+            except sqlite3.OperationalError:
+                warnings.warn(
+                    f"{self.label} is in use with a write-ahead log, which SQLite "
+                    f"{sqlite3.sqlite_version} can corrupt; upgrade to SQLite 3.51.3 or later",
+                    stacklevel=2,
+                )
+
+    def scrub(self) -> None:
+        # In a process of its own: closing the file here would drop all of this process's locks.
+        script = Path(__file__).with_name("sqlite_scrub.py")
+        command = [sys.executable, "-I", "-S", str(script), str(self._path), f"{self.wait_seconds}"]
+        try:
+            failure = subprocess.run(command, capture_output=True, text=True, check=False)
+            reason = failure.returncode and (failure.stderr.strip() or "it was stopped")
+        except OSError as error:
+            reason = str(error)
+        if reason:
+            raise StoreError(
+                f"the rows are deleted, but traces of them may remain in {self.label} "
+                f"({reason.splitlines()[-1]}). Repeat the call to remove those"
+            )
 
     def _check_path(self, create: bool) -> None:
         path = self._path
@@ -129,24 +181,40 @@ def _is_foreign(path: Path) -> bool:
     return bool(owner != _APPLICATION_ID and (owner or tables or logged))
 
 
-def _driver(connection: sa.Connection) -> sqlite3.Connection:
-    return cast(sqlite3.Connection, connection.connection.dbapi_connection)
+def _timeout_in(options: str) -> float:
+    """SQLAlchemy's `timeout` is how long to wait for a lock."""
+    given = dict(urllib.parse.parse_qsl(options, keep_blank_values=True))
+    given.pop("check_same_thread", None)
+    timeout = given.pop("timeout", str(MAX_LOCK_WAIT_SECONDS))
+    if given or not re.fullmatch(r"\d{1,5}(\.\d*)?", timeout):
+        raise InputError("the only option that a sqlite:// URL takes is timeout, in seconds")
+    return float(timeout)
 
 
-def _take_turn(driver: sqlite3.Connection, statement: str) -> None:
+def _is_refused_a_write(error: BaseException) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
+
+
+def _take_turn(cursor: sqlite3.Cursor, statement: str, deadline: float) -> None:
     """Run a statement that needs a lock.
 
     SQLite's own waiting looks ever less often, so whoever has waited longest is served last.
     """
-    deadline = time.monotonic() + MAX_LOCK_WAIT_SECONDS
-    driver.execute("PRAGMA busy_timeout = 0")
-    while True:
-        try:
-            driver.execute(statement).fetchall()
-            break
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(_POLL_SECONDS)
-    # A commit may have to wait for readers.
-    driver.execute(_PATIENT)
+    try:
+        cursor.execute("PRAGMA busy_timeout = 0")
+        while True:
+            try:
+                cursor.execute(statement).fetchall()
+                break
+            except sqlite3.OperationalError as error:
+                is_busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+                if not is_busy or time.monotonic() > deadline:
+                    raise
+                time.sleep(_POLL_SECONDS)
+        # A commit may have to wait for readers.
+        seconds = max(math.ceil(deadline - time.monotonic()), 1)
+        cursor.execute(f"PRAGMA busy_timeout = {1000 * seconds}").fetchall()
+    except (KeyboardInterrupt, SystemExit):
+        cursor.close()
+        raise

@@ -1,141 +1,152 @@
-"""A store: its connections, its transactions, its schema's version and its list of bandits."""
+"""A store: its connections, its transactions and its schema's version."""
 
-import contextlib
 import os
 import re
 import time
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
 
 import sqlalchemy as sa
 
-from upcurve._errors import InputError, StoreError
-from upcurve._forks import disconnect_before_fork, new_lock
+from upcurve._errors import InputError, StoreError, UpcurveError
+from upcurve._forks import disconnect_before_fork
 from upcurve._storage import schema
-from upcurve._storage.backend import WHOLE_STORE, Backend, UnknownBanditError
+from upcurve._storage.backend import Backend, UnknownBanditError
+from upcurve._storage.connection import Connection
 from upcurve._storage.postgres import Postgres
 from upcurve._storage.sqlite import SQLite
 
-_NAMES = sa.select(schema.bandits.c.name).order_by(schema.bandits.c.name)
-_BY_NAME = sa.select(*schema.bandits.c["bandit", "name", "description"]).where(
-    schema.bandits.c.name == sa.bindparam("name")
-)
-
-
-class StoredBandit(NamedTuple):
-    number: int
-    name: str
-    description: str
+_Result = TypeVar("_Result")
+_VERSION = sa.select(schema.version)
+_MOST_CONNECTIONS = 15
+_POLL_SECONDS = 0.001
+# Long enough for a writer that polls for the lock to find it free.
+_PAUSE_SECONDS = 0.005
 
 
 class Store:
     """Thread-safe, and usable on both sides of a fork."""
 
     def __init__(self, location: object, *, create: bool) -> None:
-        self._backend = _backend_for(location, create)
-        self.label = self._backend.label
-        self.errors = sa.exc.SQLAlchemyError, self._backend.driver_error
+        self.backend = _backend_for(location, create)
+        self.label = self.backend.label
+        self._connections = [Connection(self.backend) for _ in range(_MOST_CONNECTIONS)]
         disconnect_before_fork(self)
         try:
-            with new_lock():
-                self._prepare(create)
+            self._prepare(create)
         except BaseException:
             self.close()
             raise
 
-    @contextlib.contextmanager
-    def transaction(self, writing: int | None = None) -> Iterator[sa.Connection]:
-        """Read, or write to the bandit with this number. Leaving without an error commits."""
-        try:
-            with new_lock(), self._begin(writing) as connection:
-                try:
-                    yield connection
-                    connection.commit()
-                except BaseException as error:
-                    if isinstance(error, self.errors) or not isinstance(error, Exception):
-                        # Whatever state it is in, closing it undoes the work and frees its locks.
-                        connection.invalidate()
-                    raise
-        except self.errors as error:
-            raise self.failure(error, writing is not None) from None
+    def transact(
+        self,
+        act: Callable[[Connection], _Result],
+        writing: int | None = None,
+        deadline: float | None = None,
+    ) -> _Result:
+        """Read, or write to the bandit with this number. Returning without an error commits.
 
-    def failure(self, error: BaseException, writing: bool) -> StoreError:
-        reason = " ".join(str(getattr(error, "orig", None) or error).split())
+        This takes a function because a `with` block can be interrupted on its way in or out.
+        """
+        until = deadline or self.deadline()
+
+        def transaction(connection: Connection) -> _Result:
+            connection.begin(writing, until)
+            result = act(connection)
+            connection.commit()
+            return result
+
+        return self._connected(transaction, writing is not None, until)
+
+    def deadline(self) -> float:
+        return time.monotonic() + self.backend.wait_seconds
+
+    def give_way(self) -> None:
+        """Let others write, between the transactions of a long job."""
+        time.sleep(_PAUSE_SECONDS)
+
+    def failure(self, reason: str, writing: bool) -> StoreError:
         return StoreError(f"cannot {'write to' if writing else 'read'} {self.label}: {reason}")
 
-    def names(self) -> list[str]:
-        with self.transaction() as connection:
-            return list(connection.scalars(_NAMES))
-
-    def find(self, name: str) -> StoredBandit | None:
-        with self.transaction() as connection:
-            row = connection.execute(_BY_NAME, {"name": name}).first()
-        return None if row is None else StoredBandit(*row)
-
-    def add(self, name: str, description: str) -> tuple[StoredBandit, bool]:
-        """The bandit of this name, and whether this call created it."""
-        with self.transaction(WHOLE_STORE) as connection:
-            is_new = connection.execute(_BY_NAME, {"name": name}).first() is None
-            if is_new:
-                row = {"name": name, "description": description, "written": time.time()}
-                connection.execute(schema.bandits.insert(), row)
-            return StoredBandit(*connection.execute(_BY_NAME, {"name": name}).one()), is_new
-
     def ping(self) -> None:
-        with self.transaction() as connection:
-            connection.execute(sa.select(schema.version)).all()
-
-    def close(self) -> None:
-        self.disconnect()
+        self.transact(lambda connection: connection.run(_VERSION))
 
     def disconnect(self) -> None:
-        self._backend.engine.dispose()
+        for connection in self._connections:
+            with connection.lock:
+                connection.close()
 
-    def _begin(self, writing: int | None, retry: bool = True) -> sa.Connection:
-        connection = self._backend.engine.connect()
+    close = disconnect
+
+    def _connected(
+        self, act: Callable[[Connection], _Result], writing: bool, deadline: float
+    ) -> _Result:
+        while time.monotonic() < deadline + 1:
+            for connection in self._connections:
+                try:
+                    if connection.lock.acquire(blocking=False):
+                        return self._using(connection, act, writing)
+                finally:
+                    # An interrupt can come between getting the lock and noting so.
+                    try:  # noqa: SIM105
+                        connection.lock.release()
+                    except RuntimeError:
+                        pass
+            time.sleep(_POLL_SECONDS)
+        raise self.failure("all its connections are in use", writing)
+
+    def _using(
+        self, connection: Connection, act: Callable[[Connection], _Result], writing: bool
+    ) -> _Result:
+        is_sound = False
         try:
-            connection.begin()
-            if writing is None:
-                self._backend.begin_reading(connection)
-            else:
-                self._backend.begin_writing(connection, writing)
-        except BaseException as error:
-            connection.invalidate()
-            connection.close()
-            # The server restarted while the connection lay in the pool. Nothing was done yet.
-            if retry and getattr(error, "connection_invalidated", False):
-                return self._begin(writing, retry=False)
-            raise
-        return connection
+            try:
+                result = act(connection)
+            except UpcurveError as refusal:
+                if not isinstance(refusal, StoreError):
+                    connection.rollback()
+                    is_sound = True
+                raise
+            is_sound = True
+            return result
+        except (self.backend.driver_error, sa.exc.SQLAlchemyError) as error:
+            reason = self.backend.reason(getattr(error, "orig", None) or error)
+            raise self.failure(reason, writing) from None
+        finally:
+            if not is_sound:
+                connection.close()
 
     def _prepare(self, create: bool) -> None:
-        with self.transaction() as connection:
-            found = self._version(connection)
+        found = self.transact(self._version)
         if found is None and not create:
             raise UnknownBanditError(f"{self.label} holds no bandits")
+        is_new = found is None
         if found != schema.VERSIONS[-1]:
-            from upcurve._storage import migrations
+            self.disconnect()
+            is_new = self._connected(lambda _: self._upgrade(is_new), True, self.deadline())
 
-            with self.transaction(WHOLE_STORE) as connection:
-                found = self._version(connection)
-                if found is None:
-                    self._backend.claim(connection)
-                migrations.upgrade(connection)
-        try:
-            with self._backend.engine.connect() as connection:
-                self._backend.tune(connection, is_new=found is None)
-        except self.errors as error:
-            raise self.failure(error, writing=True) from None
+        def tune(connection: Connection) -> None:
+            connection.open(self.deadline())
+            self.backend.tune(connection.cursor, is_new)
 
-    def _version(self, connection: sa.Connection) -> str | None:
-        ours = set(sa.inspect(connection).get_table_names()) & set(schema.metadata.tables)
-        if not ours:
+        self._connected(tune, True, self.deadline())
+
+    def _upgrade(self, is_new: bool) -> bool:
+        from upcurve._storage import migrations
+
+        self.backend.before_upgrade(is_new)
+        return migrations.upgrade(self.backend, self.deadline())
+
+    def _version(self, connection: Connection) -> str | None:
+        names = {name for (name,) in connection.cursor.execute(self.backend.table_names).fetchall()}
+        if not names & set(schema.metadata.tables):
             return None
-        found = connection.scalar(sa.select(schema.version)) if schema.version.name in ours else ""
-        if found in schema.VERSIONS:
-            return str(found)
-        if not found:
+        rows = connection.run(_VERSION) if schema.version.name in names else ()
+        if not rows:
             raise StoreError(f"{self.label} is not an upcurve store; it was left as it is")
+        if (found := rows[0][0]) in schema.VERSIONS:
+            return str(found)
         raise StoreError(
             f"{self.label} has format version {found}, and this upcurve reads up to version "
             f"{schema.VERSIONS[-1]}; upgrade upcurve. The store was left as it is"
@@ -146,10 +157,12 @@ def _backend_for(location: object, create: bool) -> Backend:
     """No message here repeats the location, which may hold a password."""
     wanted = "a store is a file's path, or a URL that starts with postgresql://"
     if isinstance(location, sa.URL):
-        location = location.render_as_string(hide_password=False)
+        start, mark, query = location.render_as_string(hide_password=False).partition("?")
+        location = start + mark + query.replace("+", "%20")
     text = os.fspath(location) if isinstance(location, os.PathLike) else location
     if not isinstance(text, str):
         raise InputError(f"{wanted}, not a {type(location).__name__}")
+    options = ""
     if url := re.fullmatch(r"\s*(\w+)(?:\+\w+)?://(.*?)\s*", text, re.DOTALL):
         scheme, text = url[1].lower(), url[2]
         if scheme in ("postgresql", "postgres"):
@@ -157,8 +170,15 @@ def _backend_for(location: object, create: bool) -> Backend:
         if scheme != "sqlite":
             raise InputError(f"{wanted}, not with {scheme}://")
         text = text.removeprefix("/")
+        # An earlier release took the options for a part of the file's name.
+        if "?" in text and not _exists(text):
+            text, _, options = text.partition("?")
     if text.strip() in ("", ":memory:"):
         raise InputError(f"{wanted}; leave it out to keep the bandit in memory")
     if re.search(r"password\s*=|://|^postgres(ql)?:|^[^/\\]{2,}:.*@", text):
         raise InputError(f"{wanted}; this looks like a database's address in another form")
-    return SQLite(text, create)
+    return SQLite(text, options, create)
+
+
+def _exists(path: str) -> bool:
+    return os.path.exists(Path(path).expanduser())  # noqa: PTH110 (it raises nothing)

@@ -18,7 +18,7 @@ from upcurve._cli.store.options import (
 )
 
 if TYPE_CHECKING:
-    from upcurve._live.bandit import Bandit
+    from upcurve._live.managed import ManagedBandit as Bandit
 
 # Eight digits are a date.
 _UNIX_SECONDS = re.compile(r"[0-9]{9,}(\.[0-9]+)?")
@@ -53,12 +53,11 @@ def decide(
 ) -> None:
     """Give the next case to an arm. Prints the id, the arm and its probability, between tabs."""
     with opened(store, name) as bandit:
-        roster = bandit._ledger.roster
         decision = bandit.decide(
             id=id,
-            eligible=[name_meant(arm, roster.names) for arm in eligible] if eligible else None,
+            eligible=[name_meant(arm, bandit.arm_names) for arm in eligible] if eligible else None,
             segment=segment_meant(segment, bandit),
-            case_type=case_type and name_meant(case_type, roster.spec.case_types),
+            case_type=case_type and name_meant(case_type, bandit.spec.case_types),
             context=None if context is None else _context(context, bandit),
             threshold=threshold,
             person=person,
@@ -89,5 +88,5 @@ def observe(
 def _context(text: str, bandit: "Bandit") -> Any:
     context = parse_json(text, "--context")
     if isinstance(context, dict) and bandit.policy._needs_context():
-        return {name_meant(arm, bandit._ledger.roster.names): row for arm, row in context.items()}
+        return {name_meant(arm, bandit.arm_names): row for arm, row in context.items()}
     return context

@@ -102,7 +102,7 @@ def export(
     with opened(store, name) as bandit, _writing_to(output) as stream:
         rows = (
             (row.id, _as_text(row.at), *row[2 : len(EXPORTED_COLUMNS)])
-            for row in bandit._view.rows(
+            for row in bandit.view.rows(
                 EVERY if segment is None else segment_with_cases(segment, bandit)
             )
             if cancelled or row.status != "cancelled"

@@ -70,5 +70,5 @@ def init(
     ledger.close()
     note(
         f"{'Created' if is_new else 'Found'} {ledger.label}, with the policy "
-        f"{brief(ledger.spec.policy)} and the arms {listing(ledger.roster.names)}."
+        f"{brief(ledger.roster.spec.policy)} and the arms {listing(ledger.roster.names)}."
     )

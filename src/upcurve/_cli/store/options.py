@@ -8,7 +8,7 @@ import typer
 from upcurve._errors import InputError
 
 if TYPE_CHECKING:
-    from upcurve._live.bandit import Bandit
+    from upcurve._live.managed import ManagedBandit as Bandit
 
 Store = Annotated[
     str,
@@ -29,7 +29,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def opened(store: str, name: str | None) -> "Bandit":
-    from upcurve._live.bandit import Bandit
+    from upcurve._live.managed import ManagedBandit as Bandit
 
     return Bandit.open(store, name)
 
@@ -40,12 +40,12 @@ def name_meant(text: str, known: Sequence[str | int]) -> str | int:
 
 
 def segment_meant(text: str | None, bandit: "Bandit") -> str | int | None:
-    return None if text is None else bandit._view.segment_called(text)
+    return None if text is None else bandit.view.segment_called(text)
 
 
 def segment_with_cases(text: str | None, bandit: "Bandit") -> str | int | None:
     """For commands that read, where an unknown name is most likely a slip."""
     segment = segment_meant(text, bandit)
-    if segment is not None and not bandit._view.newest(segment, 1):
+    if segment is not None and not bandit.view.newest(segment, 1):
         raise InputError(f"The segment {text!r} has no cases.")
     return segment

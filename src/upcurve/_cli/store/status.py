@@ -1,14 +1,13 @@
 """`upcurve status`."""
 
 import math
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from upcurve._cli.output import print_json, print_table, say
 from upcurve._cli.store.options import AsJson, Name, Segment, Store, opened, segment_with_cases
 
 if TYPE_CHECKING:
-    from upcurve._live.bandit import Bandit
-    from upcurve._live.stored import StoredLedger
+    from upcurve._live.managed import ManagedBandit as Bandit
 
 
 def status(
@@ -18,14 +17,14 @@ def status(
     with opened(store, name) as bandit:
         chosen = segment_with_cases(segment, bandit)
         arms = bandit.summary(segment=chosen).reset_index().to_dict("records")
-        is_split = chosen is None and bandit._view.segments(limit=1)
-        by_arm = bandit._view.totals() if is_split else {}
+        is_split = chosen is None and bandit.view.segments(limit=1)
+        by_arm = bandit.view.totals() if is_split else {}
         totals: list[Any] = [{"arm": arm, **counts} for arm, counts in by_arm.items()]
         if as_json:
-            description = bandit._view.description()
+            description = bandit.view.description()
             print_json({"description": description, "arms": arms, "all_segments": totals or None})
             return
-        say(f"This is {cast('StoredLedger', bandit._ledger).label}.")
+        say(f"This is {bandit.label}.")
         say(_heading(bandit))
     if not totals or any(row["decisions"] for row in arms):
         say("\nCases with no segment:" if totals else "")
@@ -37,7 +36,7 @@ def status(
 
 
 def _heading(bandit: "Bandit") -> str:
-    spec = bandit._ledger.spec
+    spec = bandit.spec
     policy = repr(spec.policy)
     parts = [f"Policy: {policy if len(policy) < 100 else type(spec.policy).__name__}."]
     if spec.horizon:

@@ -8,7 +8,7 @@ from fastapi import Query, Response
 from upcurve._arms import Arm
 from upcurve._descriptions import brief
 from upcurve._errors import ConflictError
-from upcurve._live.bandit import Bandit
+from upcurve._live.managed import ManagedBandit as Bandit
 from upcurve._live.spec import spec_in
 from upcurve._server.api import paging, requests, responses
 from upcurve._server.routing import Call, NameInPath, new_router, path_of
@@ -58,19 +58,22 @@ def add_arm(
 ) -> responses.Bandit:
     """Add an arm to every segment, or bring a retired one back. Repeating this is safe."""
     bandit, arm = call.catalog.open(name), Arm.from_dict(body.model_dump())
-    description = bandit._view.description()
+    description = bandit.view.description()
     if arm.name not in (names := set(bandit.arms)):
         in_use = [Arm.from_dict(each) for each in description["arms"] if each["name"] in names]
         added = _arm_named(arm.name, description) or arm
         check_size(bandit.policy, [*in_use, added], len(description["case_types"]))
-    with bandit._batch():
-        earlier = _arm_named(arm.name, bandit._view.description())
+
+    def add() -> None:
+        earlier = _arm_named(arm.name, bandit.view.description())
         if earlier is not None and arm not in (earlier, Arm(arm.name)):
             raise ConflictError(f"arm {brief(arm.name)} is already there as {earlier!r}")
         if arm.name in bandit.arms:
             response.status_code = 200
         else:
             bandit.add_arm(arm)
+
+    bandit.batch(add)
     return _described(name, bandit)
 
 
@@ -96,7 +99,7 @@ def list_segments(
 ) -> responses.Segments:
     """The named segments that have had a case."""
     after = paging.position(query.after, str, int)
-    later = call.catalog.open(name)._view.segments(after, query.limit + 1)
+    later = call.catalog.open(name).view.segments(after, query.limit + 1)
     segments, cursor = paging.first(later, query.limit)
     return responses.Segments(segments=segments, next=cursor)
 
@@ -117,7 +120,7 @@ def predict(call: Call, name: NameInPath, body: requests.PredictionCase) -> resp
 
 
 def _described(name: str, bandit: Bandit) -> responses.Bandit:
-    description = bandit._view.description()
+    description = bandit.view.description()
     retired = description.pop("retired")
     names = [arm["name"] for arm in description["arms"]]
     gone = set(retired)

@@ -8,7 +8,7 @@ from typing import Annotated, TypeVar
 from fastapi import Query
 
 from upcurve._limits import MAX_BATCH_SECONDS
-from upcurve._live.bandit import Bandit
+from upcurve._live.managed import ManagedBandit as Bandit
 from upcurve._live.view import Row
 from upcurve._server.api import paging, requests, responses
 from upcurve._server.refusals import BAD_CALLS, RefusedError, refusal_for
@@ -52,7 +52,7 @@ def cancel(call: Call, name: NameInPath, id: IdInPath) -> responses.Outcome:
 @router.get("/decisions/{id}")
 def get_decision(call: Call, name: NameInPath, id: IdInPath) -> responses.Case:
     """One case, and where it stands."""
-    return _case(call.catalog.open(name)._view.case(id))
+    return _case(call.catalog.open(name).view.case(id))
 
 
 @router.get("/decisions")
@@ -61,7 +61,7 @@ def list_decisions(
 ) -> responses.History:
     """A segment's cases, oldest first."""
     after = paging.position(query.after, int) or 0
-    rows, last = call.catalog.open(name)._view.page(query.chosen, after, query.limit)
+    rows, last = call.catalog.open(name).view.page(query.chosen, after, query.limit)
     return responses.History(decisions=[_case(row) for row in rows], next=paging.cursor(last))
 
 
@@ -117,7 +117,7 @@ def _record(bandit: Bandit, case: requests.NewRecord) -> responses.Decision:
 
 def _observe(bandit: Bandit, id: str, given: requests.NewOutcome) -> responses.Outcome:
     bandit.observe(id, given.outcome, provisional=given.provisional, replace=given.replace)
-    row = bandit._view.case(id)
+    row = bandit.view.case(id)
     return responses.Outcome(id=id, status=row.status, outcome=row.outcome)
 
 
@@ -128,10 +128,11 @@ def _case(row: Row) -> responses.Case:
 def _all_or_none(
     call: Call, name: str, key: str, items: Sequence[Item], act: Callable[[Bandit, Item], Answer]
 ) -> list[Answer]:
-    answers: list[Answer] = []
-    deadline = float("inf")
     bandit = call.catalog.open(name)
-    with bandit._batch():
+
+    def act_on_all() -> list[Answer]:
+        answers: list[Answer] = []
+        deadline = float("inf")
         for position, item in enumerate(items):
             if time.monotonic() > deadline:
                 raise RefusedError(
@@ -146,4 +147,6 @@ def _all_or_none(
                 raise RefusedError(code, f"{key}[{position}]: {error}", item=position) from None
             # The clock starts after the first item, which may have had to compile the policy.
             deadline = min(deadline, time.monotonic() + MAX_BATCH_SECONDS)
-    return answers
+        return answers
+
+    return bandit.batch(act_on_all)

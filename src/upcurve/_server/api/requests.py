@@ -24,7 +24,7 @@ from upcurve._limits import (
     MAX_PAGE,
     MAX_SERVED_ARMS,
 )
-from upcurve._live.arguments import checked_number, checked_time
+from upcurve._live.values import checked_number, checked_time
 from upcurve.policies import Policy
 
 _MOST_KEYS = 50

@@ -11,8 +11,8 @@ from fastapi.responses import HTMLResponse
 from upcurve._arms import checked_name
 from upcurve._descriptions import brief
 from upcurve._errors import InputError, StoreError
-from upcurve._live.bandit import Bandit
 from upcurve._live.events import SegmentName
+from upcurve._live.managed import ManagedBandit as Bandit
 from upcurve._live.view import Row
 from upcurve._server.api import requests
 from upcurve._server.refusals import refusal_for
@@ -59,7 +59,7 @@ def _found(bandit: Bandit, typed: str) -> SegmentName:
     if typed.strip().removeprefix("-").isdecimal() and abs(int(typed)) < 2**63:
         readings.append(int(typed))
     for segment in readings:
-        if bandit._view.newest(segment, 1):
+        if bandit.view.newest(segment, 1):
             return segment
     raise InputError(f"no segment named {brief(typed)} has had a case")
 
@@ -67,7 +67,7 @@ def _found(bandit: Bandit, typed: str) -> SegmentName:
 def _shown(name: str, bandit: Bandit, segment: SegmentName) -> "Shown":
     from upcurve._reports.dashboard import Link, Shown, label
 
-    view = bandit._view
+    view = bandit.view
     segments: list[SegmentName] = [*view.segments(None, _SEGMENTS_LINKED)]
     if not segments or view.newest(None, 1):
         segments.insert(0, None)

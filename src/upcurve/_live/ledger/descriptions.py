@@ -56,6 +56,10 @@ def in_full(description: Description) -> Any:
     )
 
 
+def settings_in_full(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: in_full(it) if isinstance(it, Description) else it for key, it in settings.items()}
+
+
 def _as_data(value: Any, in_full: bool) -> Any:
     if isinstance(value, Description):
         data = {} if value._kinds is None else {"kind": type(value).__name__}

@@ -1,0 +1,92 @@
+"""Named features: their values as the ledger keeps them, and as the row that a policy sees."""
+
+import functools
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from upcurve._arms import checked_name
+from upcurve._arrays import Floats
+from upcurve._descriptions import brief, listing
+from upcurve._engine.stream import key_for
+from upcurve._errors import InputError
+from upcurve._live.events import Values
+from upcurve._live.values import checked_number, is_missing
+from upcurve._model.labels import name_key
+from upcurve.policies import Policy
+
+FeatureKind = Literal["number", "category"]
+_ONE_ARM = np.ones(1, bool)
+
+
+class Features:
+    def __init__(self, kinds: Mapping[str, FeatureKind], policy: Policy) -> None:
+        self.names, self.kinds = tuple(kinds), tuple(kinds.values())
+        self._places = {name: place for place, name in enumerate(kinds)}
+        self._policy = policy
+        self._case_mix = tuple(case_mix_of(policy) or ())
+        if unlisted := [column for column in self._case_mix if column not in kinds]:
+            raise InputError(f"the prior adjusts for {listing(unlisted)}; list each in features")
+        self.width = len(kinds) + bool(self._case_mix)
+        self.missing: Values = (None,) * len(kinds)
+
+    def checked(self, context: Any) -> Values:
+        if context is None:
+            return self.missing
+        if not isinstance(context, Mapping):
+            if getattr(context, "ndim", 0) != 1 or not hasattr(context, "to_dict"):
+                raise InputError(
+                    f"the context must map the features' names ({listing(self.names)}) to their "
+                    f"values, not be {brief(context)}"
+                )
+            context = context.to_dict()
+        values = list(self.missing)
+        for name, value in context.items():
+            place = self._places.get(name)
+            if place is None:
+                raise InputError(
+                    f"unknown feature {brief(name)}; the bandit's are {listing(self.names)}"
+                )
+            if not is_missing(value):
+                values[place] = _CHECKS[self.kinds[place]](value, name)
+        return tuple(values)
+
+    def row(self, values: Values) -> Floats:
+        row = [
+            math.nan if value is None else value if kind == "number" else _label_number(value)
+            for value, kind in zip(values, self.kinds, strict=True)
+        ]
+        if self._case_mix:
+            columns = {name: values[self._places[name]] for name in self._case_mix}
+            row.append(self._policy._features(columns, [0], _ONE_ARM)[0, 0])
+        return np.array(row, np.float64)
+
+
+def case_mix_of(policy: Policy) -> Mapping[str, Any] | None:
+    return getattr(policy, "case_mix", None) or None
+
+
+def _number(value: Any, name: str) -> int | float:
+    number = checked_number(value, f"the feature {brief(name)}")
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    is_whole = isinstance(value, numbers.Integral) and not isinstance(value, np.timedelta64)
+    return int(value) if is_whole else number
+
+
+def _label(value: Any, name: str) -> str | int | float:
+    if isinstance(value, bool | np.bool_ | float | np.floating):
+        return _number(value, name)
+    return checked_name(value, f"the feature {brief(name)}")
+
+
+_CHECKS = {"number": _number, "category": _label}
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def _label_number(label: object) -> float:
+    """A whole number that a float holds exactly. As in a table, "UK" is "uk" and 7 is "7"."""
+    return float(key_for("label", name_key(label)) >> 10)

@@ -1,0 +1,194 @@
+"""One running copy of a bandit's policy: its learned state, which replaying events rebuilds."""
+
+import bisect
+import math
+import struct
+from array import array
+
+import numpy as np
+
+from upcurve._arrays import Floats, arrays_in
+from upcurve._compile.cache import entry
+from upcurve._compile.state_pointer import StatePointer
+from upcurve._engine.protocol import SERIAL, PolicyRun
+from upcurve._engine.steps import NO_ARM
+from upcurve._live import kernels
+from upcurve._live.arguments import NO_FEATURES, Question, unpack_arms
+from upcurve._live.events import EVERY, CaseAssigned, CaseEvent, Scope, SegmentName, Standing
+from upcurve._live.kernels import HEAR, HEAR_LEAVING, HEAR_PROVISIONAL, TAKE, WITHDRAW, Derived
+from upcurve._live.pool import Pool
+from upcurve._live.roster import Roster
+from upcurve.policies import Policy
+from upcurve.policies._runtime import decision_key, start_run, unusable_scores
+
+_FIRST_CAPACITY = 256
+# What Python itself spends on a learner, and on each of its arrays.
+_OVERHEAD, _ARRAY_OVERHEAD = 2_000, 250
+_DERIVED = struct.Struct("<qdq")
+
+
+class Learner:
+    """It serves one segment, or all of a pooled bandit's. `name` is the segment in hand."""
+
+    roster: Roster
+    run: PolicyRun
+
+    def __init__(self, roster: Roster, scope: Scope, width: int, room: int = 1) -> None:
+        """Start with no cases, and with room for at least this many."""
+        self.scope, self.width, self.policy = scope, width, roster.spec.policy
+        self.edition = roster.edition_of(scope)
+        self._room = max(_FIRST_CAPACITY, 1 << (room - 1).bit_length())
+        self.capacity = self._room if self.policy._keeps_history(roster.arms) else math.inf
+        # The last event that it has taken in, and those that a new process would have to replay.
+        self.seq = self.unsaved = 0
+        # False while it is half changed.
+        self.is_sound = True
+        # After an erasure or a change of policy, what follows for a case can differ from what was
+        # stored with it. These are such cases, in order, and their pull, experience and mark.
+        self.rederived_seqs, self.rederived = array("q"), bytearray()
+        # The cases whose context has another width, which holds only until they are cancelled.
+        self.misfits: dict[int, int] = {}
+        # Outcomes in force that are neither 0 nor 1, as far as `apply` has seen them.
+        self.non_binary = np.zeros(1, np.int64)
+        self.books, self._sums = np.zeros((len(roster.arms), 2)), np.zeros(len(roster.arms))
+        self._on_offer = np.ones(len(roster.arms), bool)
+        self._hears_offers = type(self.policy)._offered is not Policy._offered
+        self._bind(roster, self._new_run(roster))
+        run = self.run
+        self.pool = Pool([run.state.own, *run.tally, self.books]) if scope is EVERY else None
+        self.take_in_hand(None if scope is EVERY else scope)
+        own = arrays_in((run.state, run.tally, run.work, self.books, self._sums))
+        self.bytes = _OVERHEAD + sum(_ARRAY_OVERHEAD + part.nbytes for part in own)
+
+    def follow(self, roster: Roster) -> None:
+        """Go on under a later roster of the same edition."""
+        if roster.spec.floors != self.roster.spec.floors:
+            self.is_sound = False
+            kept = {"state": self.run.state, "tally": self.run.tally}
+            self._bind(roster, self._new_run(roster)._replace(**kept))
+            self.is_sound = True
+        self.roster = roster
+
+    def enter(self, name: SegmentName) -> None:
+        """Turn a pooled learner to this segment."""
+        if self.pool is not None and name != self.name:
+            was_sound, self.is_sound = self.is_sound, False
+            self.pool.swap(self.name, self.serial > 0, name)
+            self.take_in_hand(name)
+            self.is_sound = was_sound
+
+    def take_in_hand(self, name: SegmentName) -> None:
+        self.name, self.serial = name, int(self.run.tally.clock[SERIAL])
+        # The unnamed segment draws as a simulation's first trial does.
+        self.key = decision_key(self.roster.spec.seed, 0 if name is None else (name,))
+        # An erased case's id must not come again, or its late outcome would go to another case.
+        erasures = self.roster.erasures(name)
+        self.id_prefix = f"{self.key:016x}-" + (f"e{erasures}-" if erasures else "")
+
+    def decide(self, question: Question, newcomer: bool, position: int) -> kernels.Choice:
+        draws = self.roster.extra_draws
+        choice: kernels.Choice = self.run_decide(
+            self.handle, self.key, *question[:6], newcomer, position, draws, False
+        )
+        if choice[0] == NO_ARM:
+            raise unusable_scores(self.policy)
+        self.serial += 1
+        return choice
+
+    def chances(self, question: Question, extra_draws: int) -> Floats:
+        choice = self.run_decide(self.handle, self.key, *question[:6], True, 0, extra_draws, True)
+        if choice[0] == NO_ARM:
+            raise unusable_scores(self.policy)
+        return self._sums / (extra_draws + 1)
+
+    def take(self, case: CaseAssigned) -> Derived:
+        """Give a case to the arm that it names."""
+        self.enter(case.segment)
+        is_narrowed = self._hears_offers and case.eligible is not None
+        if is_narrowed:
+            unpack_arms(case.eligible or b"", self._on_offer)
+        derived = self._update(TAKE, case, (0, 0.0, 0), self._row(case))
+        if is_narrowed:
+            self._on_offer[:] = True
+        self.serial, self.seq = self.serial + 1, case.seq
+        return derived
+
+    def apply(self, event: CaseEvent) -> None:
+        if isinstance(event, CaseAssigned):
+            derived = self.take(event)
+            if derived != (event.pull, event.experience, event.mark):
+                self.rederived_seqs.append(event.seq)
+                self.rederived += _DERIVED.pack(*derived)
+            if self.roster.width is None and len(event.features) != self.width:
+                self.misfits[event.seq] = len(event.features)
+            return
+        case = event.case
+        self.enter(case.segment)
+        derived, row = self._derived(case), self._row(case)
+        self._hear(case, derived, row, event.before, -1)
+        self._hear(case, derived, row, event.after, 1)
+        if event.after.status == "cancelled":
+            self._update(WITHDRAW, case, derived, row)
+            self.misfits.pop(case.seq, None)
+        self.seq = event.seq
+
+    def _hear(
+        self, case: CaseAssigned, derived: Derived, row: Floats, standing: Standing, weight: int
+    ) -> None:
+        status, outcome, left = standing
+        if outcome is None:
+            return
+        if outcome not in (0, 1):
+            self.non_binary[0] += weight
+        # An earlier policy may have taken a value, since corrected, that this one cannot.
+        if self.roster.lowest <= outcome <= self.roster.highest:
+            action = HEAR_PROVISIONAL if status == "provisional" else HEAR_LEAVING if left else HEAR
+            self._update(action, case, derived, row, outcome, float(weight))
+
+    def _update(
+        self,
+        action: int,
+        case: CaseAssigned,
+        derived: Derived,
+        row: Floats,
+        outcome: float = 0.0,
+        weight: float = 0.0,
+    ) -> Derived:
+        facts = case.case_type, row, case.newcomer, case.position
+        result: Derived = self.run_update(
+            self.handle, action, case.arm, *derived, *facts, outcome, weight
+        )
+        return result
+
+    def _derived(self, case: CaseAssigned) -> Derived:
+        place = bisect.bisect_left(self.rederived_seqs, case.seq)
+        if place < len(self.rederived_seqs) and self.rederived_seqs[place] == case.seq:
+            return _DERIVED.unpack_from(self.rederived, place * _DERIVED.size)
+        return case.pull, case.experience, case.mark
+
+    def _row(self, case: CaseAssigned) -> Floats:
+        if case.context is not None:
+            return self.roster.row_of(case.context)
+        if len(case.features) == self.width:
+            return case.features
+        return np.zeros(self.width)
+
+    def _new_run(self, roster: Roster) -> PolicyRun:
+        setting = roster.setting(self.scope, self.width, self._room)
+        return start_run(self.policy, setting, roster.floors, roster.rank_floors, roster.sharing)
+
+    def _bind(self, roster: Roster, run: PolicyRun) -> None:
+        self.roster, self.run = roster, run
+        self._pointer = StatePointer((run, self._sums, self.books, self._on_offer), run.state)
+        self.handle, example = self._pointer.handle, self._pointer.example
+        question = self._on_offer, 0, True, 0, np.empty((1, 0)), 0.0
+        self.run_decide = entry(
+            kernels.decide, example, 0, *question, True, 0, 0, True, state=run.state
+        )
+        case = 0, 0, 0.0, 0, 0, NO_FEATURES, True, 0
+        self.run_update = entry(kernels.update, example, 0, *case, 0.0, 0.0, state=run.state)
+
+
+def try_policy(roster: Roster) -> None:
+    """Start the policy once. It may refuse the settings, and may take a while to compile."""
+    Learner(roster, roster.scope_of(None), roster.width or 0)

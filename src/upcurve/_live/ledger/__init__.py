@@ -1,0 +1,1 @@
+"""A bandit's events, in memory or in a store."""

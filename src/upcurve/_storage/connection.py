@@ -1,0 +1,80 @@
+"""One connection to a database.
+
+SQLAlchemy writes the statements and the driver runs them. SQLAlchemy's own connections keep state
+that a Ctrl-C can leave half changed, with the database locked until the next garbage collection.
+"""
+
+import contextlib
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from upcurve._forks import new_lock
+from upcurve._storage.backend import Backend
+
+
+class Connection:
+    """Use it only while holding `lock`. It connects when it is needed."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.lock, self._backend = new_lock(), backend
+        self._driver: Any = None
+        # With one cursor, closing it ends every statement that could hold a lock.
+        self.cursor: Any = None
+
+    def open(self, deadline: float) -> None:
+        if self.cursor is None:
+            self._driver = self._backend.connect(deadline)
+            self.cursor = self._driver.cursor()
+
+    def begin(self, writing: int | None, deadline: float) -> None:
+        was_open = self.cursor is not None
+        self.open(deadline)
+        try:
+            self._backend.begin(self.cursor, writing, deadline)
+        except self._backend.driver_error:
+            # The server restarted while the connection lay idle. Nothing was done yet.
+            if not (was_open and self._backend.is_lost(self.cursor)):
+                raise
+            self.close()
+            self.begin(writing, deadline)
+
+    def commit(self) -> None:
+        self.cursor.execute("COMMIT")
+
+    def rollback(self) -> None:
+        self.cursor.execute("ROLLBACK")
+
+    def close(self) -> None:
+        """Whatever state it is in, this undoes its work and frees its locks."""
+        parts, self.cursor, self._driver = (self.cursor, self._driver), None, None
+        for part in filter(None, parts):
+            with contextlib.suppress(self._backend.driver_error):
+                part.close()
+
+    def run(self, statement: sa.ClauseElement, **values: object) -> Sequence[Any]:
+        text, names, constants = _compiled(statement, self._backend.dialect)
+        values = constants | values
+        cursor = self.cursor.execute(text, [values[name] for name in names])
+        return cursor.fetchall() if cursor.description else ()
+
+    def run_many(self, statement: sa.ClauseElement, rows: Iterable[Sequence[object]]) -> None:
+        """Each row has the statement's parameters, in the order in which it names them."""
+        self.cursor.executemany(_compiled(statement, self._backend.dialect).text, rows)
+
+
+class _Compiled(NamedTuple):
+    text: str
+    names: list[str]
+    constants: dict[str, object]
+
+
+@functools.cache
+def _compiled(statement: sa.ClauseElement, dialect: sa.Dialect) -> _Compiled:
+    compiled: Any = statement.compile(dialect=dialect)
+    constants = {
+        name: bind.value for bind, name in compiled.bind_names.items() if not bind.required
+    }
+    return _Compiled(str(compiled), compiled.positiontup, constants)
