@@ -85,3 +85,23 @@ snapshots = sa.Table(
     sa.Column("seq", sa.BigInteger, nullable=False),
     sa.Column("state", sa.LargeBinary, nullable=False),
 )
+
+analyses = sa.Table(
+    "upcurve_analyses",
+    metadata,
+    sa.Column("analysis", _Key, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("written", sa.Double, nullable=False),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("since", sa.Double, nullable=False),
+    sa.Column("detail", sa.Text, nullable=False),
+)
+
+files = sa.Table(
+    "upcurve_files",
+    metadata,
+    sa.Column("analysis", _Key, primary_key=True),
+    sa.Column("file", _Key, primary_key=True),
+    sa.Column("part", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("content", sa.LargeBinary, nullable=False),
+)

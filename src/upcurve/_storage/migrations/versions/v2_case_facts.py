@@ -1,4 +1,4 @@
-"""More facts about each case, a list of the pending ones, and hidden bandits.
+"""More facts about each case, a list of the pending ones, hidden bandits, and the app's analyses.
 
 No event is rewritten. A released migration is never edited.
 """
@@ -38,4 +38,21 @@ def upgrade() -> None:
                 AND e.kind <> 'provisional'
         )
         """
+    )
+    key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+    op.create_table(
+        "upcurve_analyses",
+        sa.Column("analysis", key, primary_key=True),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("written", sa.Double, nullable=False),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("since", sa.Double, nullable=False),
+        sa.Column("detail", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "upcurve_files",
+        sa.Column("analysis", key, primary_key=True),
+        sa.Column("file", key, primary_key=True),
+        sa.Column("part", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("content", sa.LargeBinary, nullable=False),
     )
