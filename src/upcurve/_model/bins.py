@@ -13,7 +13,6 @@ from upcurve._arrays import Floats, Integers
 # One bin for each of the first cases, then 2.5 to a doubling. The last starts at 5 million.
 FIXED_BINS = 56
 _SINGLE_BINS = 6
-_MOST_FITTED_BINS = 32
 
 
 def fixed_bin(experience: float) -> int:
@@ -22,12 +21,12 @@ def fixed_bin(experience: float) -> int:
     return min(_SINGLE_BINS + int(2.5 * math.log2(experience / _SINGLE_BINS)), FIXED_BINS - 1)
 
 
-def fitted_bins(arms: int, arm: Integers, experience: Floats) -> tuple[Integers, int]:
-    """Each case's bin within its arm, and the number of bins to an arm."""
+def fitted_bins(arms: int, arm: Integers, experience: Floats, most: int) -> Integers:
+    """Each case's bin within its arm."""
     first, last = np.full(arms, np.inf), np.zeros(arms)
     np.minimum.at(first, arm, experience)
     np.maximum.at(last, arm, experience)
-    bins = int(np.clip(3 * np.log1p(np.bincount(arm).max()), 1, _MOST_FITTED_BINS))
+    bins = int(np.clip(3 * np.log1p(np.bincount(arm).max()), 1, most))
     low, high = np.cbrt(first + 1)[arm], np.cbrt(last + 1)[arm]
     share = (np.cbrt(experience + 1) - low) / (high - low).clip(1e-9)
-    return (share * bins).astype(np.int64).clip(0, bins - 1), bins
+    return (share * bins).astype(np.int64).clip(0, bins - 1)

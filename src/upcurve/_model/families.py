@@ -175,6 +175,8 @@ def guess_family(outcomes: Floats) -> Family:
     scaled = outcomes / outcomes.max()
     skew = np.mean((scaled - scaled.mean()) ** 3) / scaled.std() ** 3
     whole = (outcomes == outcomes.round()).all()
-    if skew > 0 and whole and outcomes.min() == 0 and outcomes.mean() < 10:
+    # Rare orders in whole dollars have a small mean too, but their sizes are not small.
+    small = max(outcomes.mean(), np.median(outcomes[outcomes > 0])) < 10
+    if skew > 0 and whole and outcomes.min() == 0 and small:
         return COUNTS
     return DURATIONS if skew > 0.5 else GAUSSIAN

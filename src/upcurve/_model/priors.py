@@ -8,10 +8,11 @@ NOISE_PRIOR_CASES = 8.0
 
 
 class FitPriors(NamedTuple):
-    """`fit`'s priors, on the link scale. How they were chosen is unknown.
+    """`fit`'s priors, on the link scale.
 
-    `benchmarks/fit_coverage.py` measures the intervals that they give. A pair is the mean and the
-    standard deviation of a normal distribution, unless it says otherwise.
+    `benchmarks/fit_coverage.py` and `fit_false_learning.py` measure what they give. A pair is the
+    mean and the standard deviation of a normal distribution, unless it says otherwise. How the
+    curves' and the regression's were chosen is unknown; the others were set by judgement.
     """
 
     typical_gain: float = 1.2
@@ -34,8 +35,58 @@ class FitPriors(NamedTuple):
     """The doubt about the logarithm of that spread."""
     centre_sd: float = 3.0
     """How far the centre of levels may lie from the median arm's, beyond the arms' own spread."""
+    rate_centre: tuple[float, float] = (3.0, 1.8)
+    """A rate's centre is expected up to this much nearer to even odds than the median arm, with
+    this doubt. Like a uniform prior, that adds about one event and one non-event."""
     flat_share: tuple[float, float] = (0.4, 1.0)
     """A beta distribution. The rest is split among the rising shapes uniformly at random."""
+
+    # The calendar. Each part has sizes in typical gains over the whole log, with their weights.
+    calendar_still: float = 0.5
+    """The chance that nothing moves with time."""
+    calendar_trend: tuple[tuple[float, float], ...] = ((0, 0.4), (0.3, 0.2), (1.5, 0.4))
+    calendar_walk: tuple[tuple[float, float], ...] = (
+        (0, 0.5),
+        (0.15, 0.15),
+        (0.5, 0.2),
+        (1.5, 0.15),
+    )
+    calendar_season: tuple[tuple[float, float], ...] = ((0, 0.8), (0.12, 0.1), (0.5, 0.1))
+    calendar_step: tuple[tuple[float, float], ...] = ((0, 0.9), (1.2, 0.1))
+    """For each step. The weight is low because its date was picked from many."""
+
+    # An arm's own ups and downs. Sizes are in one outcome's standard deviations.
+    steady: float = 0.6
+    """The chance that outcomes are independent, given the rest of the model."""
+    streak_lengths: tuple[float, ...] = (1.5, 4.0, 12.0)
+    """The cases over which a streak fades to 1 / e."""
+    streak_sizes: tuple[float, ...] = (0.25, 0.5, 1.0, 2.0, 4.0)
+    drift_lengths: tuple[tuple[float, float], ...] = ((30.0, 0.125), (100.0, 1.0))
+    """The same for a drift: this many cases, or this share of an arm's if that is more."""
+    drift_sizes: tuple[float, ...] = (0.05, 0.15, 0.4, 1.0, 2.5)
+    drift_weight: float = 0.4
+    """The odds of a drift's setting against a streak's."""
+    discrete_noise: float = 0.35
+    """What stands for that standard deviation in rates and counts, in typical gains."""
+
+    # A lasting change in one arm.
+    setback_chance: float = 0.04
+    break_chance: float = 0.4
+    """That of one on coming back from a long break."""
+    wear_out_chance: float = 0.25
+    """That of one where experience is a customer's exposures."""
+    setback_size: tuple[float, float] = (1.0, 1.0)
+    """For the worse, in typical gains. About one in six is for the better."""
+
+    skill_spreads: tuple[tuple[float, float], ...] = (
+        (0, 0.4),
+        (0.05, 0.1),
+        (0.12, 0.15),
+        (0.25, 0.15),
+        (0.5, 0.12),
+        (1.2, 0.08),
+    )
+    """The spread of an arm's skill over case types, in typical gains, with weights."""
 
     # The standard deviations in the regression that finds the case mix.
     effect_sd: float = 2.0
@@ -45,6 +96,8 @@ class FitPriors(NamedTuple):
     """Of an arm's level, at the least."""
     trend_sd: float = 0.5
     """Of an arm's own slope in log experience."""
+    knot_sd: float = 0.3
+    """Of the calendar about its trend, in typical gains."""
 
 
 class Tuning(NamedTuple):

@@ -70,6 +70,29 @@ class CaseLog:
         named = [column for column in self.adjust_for if header_key(column.name) == key]
         return None if self.roles.case_type is None else named[0]
 
+    @property
+    def case_mix(self) -> list[Covariate]:
+        """The adjusted columns but for the date, which the calendar stands for."""
+        date = None if self.calendar is None else header_key(self.calendar.column)
+        return [c for c in self.adjust_for if c.labels is not None or header_key(c.name) != date]
+
+    @property
+    def repeats(self) -> bool:
+        """Whether many of an arm's cases share an experience, as customers' exposures do."""
+        return self.segments is not None or bool(
+            self.pace() @ self.cases_by_arm() < len(self.arm) / 2
+        )
+
+    def pace(self) -> Floats:
+        """The experience that one more case adds to each arm, or to its average segment."""
+        if self.segment is not None:
+            pairs = np.unique(self.segment * len(self.names) + self.arm)
+            return 1 / np.bincount(pairs % len(self.names))
+        first = np.full(len(self.names), np.inf)
+        np.minimum.at(first, self.arm, self.experience)
+        rate = (self.experience_now() - first) / self.cases_by_arm()
+        return np.where(rate < 0.5, rate, 1.0)
+
     def cases_by_arm(self) -> Integers:
         return np.bincount(self.arm, minlength=len(self.names))
 
@@ -135,7 +158,7 @@ def read_log(
         arm,
         experience,
         outcome[order],
-        [Covariate(column.name, column.values[order], column.labels) for column in columns],
+        [column.take(order) for column in columns],
         recent=None if grouped else rank >= rank[len(rank) * 9 // 10],
         notes=table.notes,
         unsorted_dates=unsorted_dates(table, group) if roles.order is None else None,

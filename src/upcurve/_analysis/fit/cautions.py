@@ -1,52 +1,167 @@
 """Signs in a log that its fit should not be taken at face value."""
 
+import re
+
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from upcurve._analysis.fit.case_log import CaseLog
+from upcurve._analysis.fit.inference import bounded_outcomes
 from upcurve._arrays import Floats
-from upcurve._model.families import BERNOULLI, DURATIONS, GAUSSIAN
+from upcurve._model.families import BERNOULLI, GAUSSIAN
+from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.posterior import Posterior
-from upcurve._tables.cells import listed
+from upcurve._model.sampled.regression import score_and_information
+from upcurve._tables.cells import header_key, listed
+from upcurve._tables.words import YES_OR_NO
 
-_FALSE_ALARMS = 0.01  # For each check of a decline, in a log without one.
+_CLEAR = -ndtri(0.01)  # In standard errors: one false alarm in a hundred for each check.
+_LIKELY = 0.9
 _CLOSELY_TIED = 0.7
-_FREAK_SPREADS = 4  # Times the range of the middle 80%: ten standard deviations, if normal.
 _PILED_UP = 0.1  # The share of outcomes at the very best that marks the end of a scale.
+_BAD_NEWS = re.compile(
+    r"\b(died|dead|deaths?|mortality|morbidity|complications?|readmi(ssions?|tted)|reoperations?"
+    r"|infections?|errors?|mistakes?|defects?|faults?|fail(s|ed|ures?)?|churn(ed)?|complaints?"
+    r"|adverse|leaks?|relapsed?|recurrence|unsubscribed?|escalat(ed|ions?))\b"
+)
+_NEGATION = re.compile(r"\b(no|not|non|free|without|avoided|until|to|since|fixed|found|resolved)\b")
+_CODE_NAME = re.compile(r"(code|\bid|\bcpt|\bicd|\bdrg|\bzip|\btype|\bcategory)\b")
 
 
-def cautions(log: CaseLog, posterior: Posterior) -> list[str]:
-    # Rows in the wrong order would explain a decline, so that advice replaces the other.
-    found = _wrong_order(log) or _declines(log, posterior)
-    found += [*_freak_outcomes(log), *_impossible_plateaus(log, posterior), *_fixed_by_arm(log)]
+def cautions(
+    log: CaseLog, posterior: Posterior, arms: pd.DataFrame, separable: bool | None
+) -> list[str]:
+    # Rows in the wrong order, or the wrong direction, would explain every setback.
+    found = _wrong_order(log) or _wrong_direction(log, posterior, separable)
+    found = _bad_news(log) + (found or _setbacks(log, arms))
+    found += [*_in_step(posterior, separable), *_unsettled(posterior), *_early_outcomes(log)]
+    found += [*_wild_outcomes(log), *_impossible_plateaus(log, arms), *_fixed_by_arm(log)]
+    found += [*_codes(log, posterior), *_uneven_leaving(log)]
     pending = np.isnan(log.outcome)
     if log.family is BERNOULLI and pending.any() and log.outcome[~pending].all():
         found.append(
             f"{log.roles.outcome!r} holds only yes (1) and blanks. A blank was read as pending, "
             "not as no; where it means no, write that in."
         )
-    unseen = np.flatnonzero(posterior.cases.by_arm() == 0)
+    cases = posterior.parts[0].cases
+    unseen = np.flatnonzero(cases.by_arm() == 0)
     if unseen.size:
         found.append(
             f"No outcome has come in yet for {listed(log.names[arm] for arm in unseen)}: "
             "the figures there rest on the other arms alone."
         )
-    if log.roles.experience is not None:
-        first = np.full(len(log.names), np.inf)
-        np.minimum.at(first, log.arm, log.experience)
-        if (log.experience_now() - first).sum() < len(log.arm) / 2:
-            found.append(
-                f"{log.roles.experience!r} grows by much less than 1 a case. Experience is read as "
-                "a number of earlier cases; in other units the plateaus and the plan are wrong."
-            )
-    practice = _within_arms(posterior, np.log1p(posterior.cases.experience))
-    offset = _within_arms(posterior, posterior.case_mix.offset)
+    if log.repeats and log.segment is None:
+        found.append(
+            f"{log.roles.experience!r} grows by much less than 1 a case. Experience is read as a "
+            "number of earlier cases; in other units the plateaus and the plan are wrong. If it "
+            "counts each customer's exposures, name the customers with --segment (segment= in "
+            "Python)."
+        )
+    practice = _within_arms(cases, np.log1p(cases.experience))
+    offset = _within_arms(cases, posterior.parts[0].case_mix.offset)
     if abs(practice @ offset) > _CLOSELY_TIED * np.linalg.norm(practice) * np.linalg.norm(offset):
         found.append(
             "The case mix changes closely in step with experience, so the log can hardly tell "
             "the two apart. The findings about learning are less sure than they look."
         )
     return found
+
+
+def _in_step(posterior: Posterior, separable: bool | None) -> list[str]:
+    moved = [part.has_calendar for part in posterior.parts]
+    changed = np.any([posterior.learns.any(axis=1), *moved], axis=0).mean()
+    if separable is not False or changed < _LIKELY:
+        return []
+    return [
+        "Experience grew in step with the date, so practice cannot be told apart from the calendar: "
+        "a new tool or easier times would look the same. Only arms that start at different dates "
+        "can show which it was."
+    ]
+
+
+def _unsettled(posterior: Posterior) -> list[str]:
+    found = posterior.diagnostics
+    if found.converged:
+        return []
+    return [
+        f"The sampler did not settle, even in a longer run (R-hat {found.r_hat:.2f}, effective "
+        f"size {found.effective_size:.0f}). Treat the intervals and probabilities as rough."
+    ]
+
+
+def _setbacks(log: CaseLog, arms: pd.DataFrame) -> list[str]:
+    worse = arms.index[arms["p_setback"] > _LIKELY].tolist()
+    if not worse or log.repeats:  # Wearing out is a finding like any other.
+        return []
+    return [
+        f"Outcomes have been getting worse for {listed(worse)}. The current level and the plateau "
+        "there include that setback, as if it will last."
+    ]
+
+
+def _early_outcomes(log: CaseLog) -> list[str]:
+    """Where most recent cases are pending, those that are not may be the ones that went badly."""
+    pending = np.isnan(log.outcome)
+    if log.matures is not None or not pending.any():
+        return []
+    # The last stretch of the log in which pending cases most exceed their share before it.
+    start = int(np.argmin(np.cumsum(pending - pending.mean()))) + 1
+    old, young = log.outcome[:start][~pending[:start]], log.outcome[start:][~pending[start:]]
+    if len(old) < 10 or len(young) < 2 or pending[start:].mean() < 2 * pending[:start].mean() + 0.2:
+        return []
+    ranks = pd.Series(np.concatenate([young, old])).rank().to_numpy()
+    shift = ranks[: len(young)].mean() - ranks[len(young) :].mean()
+    if not abs(shift) > 3 * ranks.std() * np.sqrt(1 / len(young) + 1 / len(old)):
+        return []
+    return [
+        f"Among the last {len(pending) - start:,} cases many are pending, and the {len(young):,} "
+        f"outcomes that are in average {young.mean():.3g}, against {old.mean():.3g} before. If one "
+        "kind of outcome is known sooner, the newest arms are misjudged: give the days that an "
+        "outcome takes with --matures (matures= in Python)."
+    ]
+
+
+def _codes(log: CaseLog, posterior: Posterior) -> list[str]:
+    """Few whole numbers that are named like codes, or whose effects do not follow their order."""
+    part, found = posterior.parts[0], []
+    for fitted in part.case_mix.columns:
+        column = fitted.column
+        values, code = np.unique(column.values, return_inverse=True)
+        whole = np.array_equal(values, values.round(), equal_nan=True)
+        if column.labels is not None or not whole or not 2 < len(values) <= min(200, len(code) / 3):
+            continue
+        links = part.case_mix.level + part.case_mix.offset
+        score, information = score_and_information(part.cases, links, part.case_mix.dispersion)
+        misfit = np.sum(np.bincount(code, score) ** 2 / np.bincount(code, information))
+        # Large enough to matter, and far beyond chance.
+        jumps = misfit > len(values) + 6 * np.sqrt(2 * len(values)) + 0.02 * len(code)
+        if jumps or _CODE_NAME.search(header_key(column.name)):
+            found.append(
+                f"{column.name!r} was adjusted for as a quantity, but looks like codes. If it is, "
+                "the arms' levels may be far off: use --category (category= in Python)."
+            )
+    return found
+
+
+def _uneven_leaving(log: CaseLog) -> list[str]:
+    """Late exposures show only those who stayed. Were they already different at the first?"""
+    if log.segment is None:
+        return []
+    known = ~np.isnan(log.outcome)
+    segment = log.segment[known]
+    _, first, cases = np.unique(segment, return_index=True, return_counts=True)
+    outcome = pd.Series(log.outcome[known][first]).rank().to_numpy()
+    stay = np.log(cases)
+    if np.ptp(stay) == 0 or np.ptp(outcome) == 0:
+        return []
+    tie = abs(np.corrcoef(stay, outcome)[0, 1])
+    if tie < 0.05 or tie * np.sqrt(len(first)) < 3:
+        return []
+    return [
+        f"How many cases a {log.roles.segment!r} has goes with its first outcome. Later exposures "
+        "show only those who stayed, so the curves mix the effect of exposure with who leaves."
+    ]
 
 
 def _wrong_order(log: CaseLog) -> list[str]:
@@ -59,7 +174,7 @@ def _wrong_order(log: CaseLog) -> list[str]:
     ]
 
 
-def _impossible_plateaus(log: CaseLog, posterior: Posterior) -> list[str]:
+def _impossible_plateaus(log: CaseLog, arms: pd.DataFrame) -> list[str]:
     """Only a rate's curve knows both ends of its scale; a duration's or a count's knows 0."""
     outcomes = log.outcome[~np.isnan(log.outcome)]
     sign = -1 if log.lower_is_better else 1
@@ -67,7 +182,7 @@ def _impossible_plateaus(log: CaseLog, posterior: Posterior) -> list[str]:
     ends = [0] if log.lower_is_better else [1, 100] if outcomes.min() >= 0 else []
     if len(outcomes) >= 20 and _PILED_UP <= (outcomes == best).mean() < 1:
         ends = [best]
-    plateaus = np.median(posterior.plateau, axis=0)
+    plateaus = arms["plateau"].to_numpy()
     for end in ends:
         beyond = np.flatnonzero(sign * plateaus > sign * end)
         if sign * best <= sign * end and beyond.size and np.ptp(outcomes) > 0:
@@ -88,67 +203,64 @@ def _fixed_by_arm(log: CaseLog) -> list[str]:
     return [
         f"{column.name!r} is the same for all of an arm's cases, so the log cannot tell its effect "
         "from the arms' own skill, and adjusting for it blurs the differences between them."
-        for column in log.adjust_for
+        for column in log.case_mix
         if np.array_equal(column.values, column.values[first][log.arm], equal_nan=True)
         and len(np.unique(column.values[first])) > 1
     ]
 
 
-def _freak_outcomes(log: CaseLog) -> list[str]:
-    """Typing slips, and codes such as −999 for a missing value, would drag a mean far away."""
-    if not log.family.learns_noise:
+def _wild_outcomes(log: CaseLog) -> list[str]:
+    bounded = bounded_outcomes(log)
+    wild = np.flatnonzero(np.abs(bounded - log.outcome) > 0)
+    if not wild.size:
         return []
-    usable = np.flatnonzero(log.outcome > (0 if log.family is DURATIONS else -np.inf))
-    if len(usable) < 20:
-        return []
-    levels = log.family.link(log.outcome[usable])
-    low, middle, high = np.quantile(levels, [0.1, 0.5, 0.9])
-    far = levels - middle if log.family is DURATIONS else np.abs(levels - middle)
-    freaks = usable[far > _FREAK_SPREADS * (high - low)]
-    if high == low or not freaks.size:
-        return []
-    freaks = freaks[np.argsort(log.rows[freaks])]
+    wild = wild[np.argsort(log.rows[wild])]
     return [
         f"{log.roles.outcome!r} is far from all the others in row "
-        f"{listed(log.rows[freaks].tolist(), 5)}, such as {log.outcome[freaks[0]]:g}. It was used "
-        "as it stands and may sway the findings; if it is a slip, correct it or leave it blank."
+        f"{listed(log.rows[wild].tolist(), 5)}, such as {log.outcome[wild[0]]:g}. The fit took it "
+        f"for {bounded[wild[0]]:g}, the nearest of the rest; if it is a slip, correct it or leave "
+        "it blank."
     ]
 
 
-def _within_arms(posterior: Posterior, values: Floats) -> Floats:
-    cases = posterior.cases
+def _within_arms(cases: Cases, values: Floats) -> Floats:
     centred = values - (cases.by_arm(values) / cases.by_arm().clip(1))[cases.arm]
     return np.where(np.abs(centred) < 1e-9, 0, centred)
 
 
-def _declines(log: CaseLog, posterior: Posterior) -> list[str]:
-    """A curve never worsens, so test each arm's outcomes for a trend the wrong way."""
-    cells, family = posterior.cells, log.family
-    weight = cells.weight.sum(axis=1).clip(1e-12)
-    place = (cells.weight.cumsum(axis=1) - cells.weight / 2) / weight[:, None] - 0.5
-    average = (cells.weight * cells.outcome).sum(axis=1) / weight
-    noise = family.variance(family.inside(average, weight))
-    if family.learns_noise:
-        within = (cells.cases - 1).clip(0).sum(axis=1)
-        noise = noise * np.maximum(cells.dispersion, cells.scatter / within.clip(1))
-    trend = (cells.weight * place * cells.adjusted).sum(axis=1) / np.sqrt(noise)
-    variance = (cells.weight * place**2).sum(axis=1).clip(1e-12)
-    worsening = trend if log.lower_is_better else -trend
-
-    if worsening.sum() / np.sqrt(variance.sum()) > -ndtri(_FALSE_ALARMS):
+def _wrong_direction(log: CaseLog, posterior: Posterior, separable: bool | None) -> list[str]:
+    """Most arms get worse with experience, beyond the calendar."""
+    part = posterior.parts[0]
+    cases, family = part.cases, part.cases.family
+    links = part.case_mix.offset + cases.average_level()
+    if cases.time is not None and separable:
+        links += part.mean_calendar(cases.time)
+    residual = _within_arms(cases, cases.outcome - family.mean(links))
+    practice = _within_arms(cases, np.log1p(cases.experience))
+    trends = cases.by_arm(residual * practice) * -part.direction
+    doubt = np.sqrt(np.sum(residual**2) / len(residual) * np.sum(practice**2))
+    streaky = part.has_streaks.mean() > _LIKELY
+    doubt = max(doubt, np.sqrt(len(trends)) * trends.std()) if streaky else doubt
+    most = (trends > 0).sum() > 0.7 * np.count_nonzero(trends)
+    if trends.sum() > _CLEAR * doubt and most and not log.repeats:
         goes, better = ("rises", "higher") if log.lower_is_better else ("falls", "lower")
         advice = "leave out" if log.lower_is_better else "add"
         unordered = log.roles.order is None and log.roles.experience is None
         return [
-            f"{log.roles.outcome!r} {goes} with experience, which was read as getting worse, and "
-            f"no learning curve describes that. If {better} is better, {advice} --lower-is-better "
-            "(lower_is_better=True in Python)."
+            f"{log.roles.outcome!r} {goes} with experience, which was read as getting worse. If "
+            f"{better} is better, {advice} --lower-is-better (lower_is_better=True in Python)."
             + (" If the newest rows come first, sort them or use --order." if unordered else "")
         ]
-    declining = np.flatnonzero(worsening / np.sqrt(variance) > -ndtri(_FALSE_ALARMS / len(weight)))
-    if not declining.size:
+    return []
+
+
+def _bad_news(log: CaseLog) -> list[str]:
+    name = header_key(" ".join(log.successes) or log.roles.outcome)
+    if YES_OR_NO.get(name):
+        name = header_key(log.roles.outcome)
+    if log.lower_is_better or not _BAD_NEWS.search(name) or _NEGATION.search(name):
         return []
     return [
-        f"Outcomes have been getting worse for {listed(log.names[arm] for arm in declining)}. "
-        "A learning curve cannot show that, so the current level there is too flattering."
+        f"More of {log.roles.outcome!r} was taken to be better, but it sounds like bad news. If "
+        "fewer is better, add --lower-is-better (lower_is_better=True in Python)."
     ]

@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from upcurve._analysis.fit.backtest import Backtest
 from upcurve._analysis.fit.case_log import CaseLog, read_log
-from upcurve._analysis.fit.cautions import cautions
 from upcurve._analysis.fit.findings import Findings
 from upcurve._analysis.fit.prediction import predict
+from upcurve._analysis.fit.progress import Progress
 from upcurve._analysis.fit.roles import PriorExperience, Roles
 from upcurve._analysis.plan.plan import Plan, make_plan
 from upcurve._errors import InputError
-from upcurve._model.sampled.case_mix import Covariate
-from upcurve._model.sampled.cases import scaled_cases
-from upcurve._model.sampled.posterior import infer
+from upcurve._model.sampled.diagnostics import Diagnostics
 from upcurve._tables import Source, read_table
 
 if TYPE_CHECKING:
@@ -41,22 +40,17 @@ class Fit:
         As given.
     """
 
-    def __init__(self, log: CaseLog) -> None:
-        known = ~np.isnan(log.outcome)
-        cases = scaled_cases(
-            log.family, len(log.names), log.arm[known], log.experience[known], log.outcome[known]
-        )
-        columns = [Covariate(each.name, each.values[known], each.labels) for each in log.adjust_for]
-        posterior = infer(cases, columns, log.lower_is_better)
-        self._findings = Findings(log, posterior, cautions(log, posterior))
+    def __init__(self, log: CaseLog, progress: Progress = False) -> None:
+        self._findings = Findings(log, progress)
 
     @property
     def arms(self) -> pd.DataFrame:
         """A row for each arm. Estimates are medians; `_low` and `_high` bound 90% intervals.
 
         `cases`, `pending` (without an outcome), `experience` (now), `observed` (the plain mean
-        outcome); `current` and `plateau` (for the log's average case mix); `cases_to_plateau`
-        (until 90% of the way from start to plateau); `p_learning`; `p_best` (by plateau).
+        outcome); `current` and `plateau` (today, for the log's average case mix, with any
+        setback); `cases_to_plateau` (until 90% of the way from start to plateau); `p_learning`;
+        `p_best` (by plateau); `p_best_now`; `p_setback` (that it has got worse).
         """
         return self._findings.arms.copy()
 
@@ -64,6 +58,65 @@ class Fit:
     def learning_probability(self) -> float:
         """The probability that any arm improves with practice. It is about ½ before any data."""
         return self._findings.posterior.learning_probability
+
+    @property
+    def separable(self) -> bool | None:
+        """Whether practice can be told apart from the calendar. None for a log without dates."""
+        return self._findings.separable
+
+    @property
+    def calendar_probability(self) -> float | None:
+        """The probability that time moves all arms together. None for a log without dates."""
+        return self._findings.calendar_probability
+
+    @property
+    def streak_probability(self) -> float:
+        """The probability that arms have streaks or drifts of their own."""
+        return self._findings.streak_probability
+
+    @property
+    def change(self) -> pd.DataFrame:
+        """How the average arm's outcome changed from its first case to its last, and with what.
+
+        The rows are "practice", "calendar" (with dates), "case mix" (with adjusted columns),
+        "other" (setbacks and drifts) and their "total". `change` is the mean, in the outcome's
+        units; `change_low` and `change_high` bound a 90% interval.
+        """
+        return self._findings.change.copy()
+
+    @property
+    def calendar(self) -> pd.DataFrame | None:
+        """The average outcome by date, with practice and case mix held still: `mean`, `low`, `high`."""
+        return _copy(self._findings.calendar)
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """Each adjusted `column` at a `value` `against` another: `effect`, with a 90% interval.
+
+        A category is set against the commonest, and a number's upper quartile against its lower.
+        The `measure` is an odds ratio, a ratio or a difference. An amount that is mostly zero has
+        both an odds ratio, for there being any, and a ratio, for its size.
+        """
+        return self._findings.effects.copy()
+
+    @property
+    def skills(self) -> pd.DataFrame | None:
+        """By arm and `case_type`: `cases`, `current` with its interval, and `p_best_now`."""
+        return _copy(self._findings.skills)
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        """The sampler's `r_hat`, `effective_size` and `draws`, and whether it `converged`."""
+        return self._findings.diagnostics
+
+    @property
+    def backtest(self) -> Backtest | None:
+        """The log's last fifth, forecast from the rest; None if that is under six cases.
+
+        It has `cases`, `errors`, `held`, `intervals`, `worse_than` and a `verdict` in words. The
+        first use runs a second, shorter fit.
+        """
+        return self._findings.backtest
 
     @property
     def family(self) -> str:
@@ -145,7 +198,10 @@ class Fit:
 
     def __repr__(self) -> str:
         shown = self.arms[["cases", "observed", "current", "plateau", "p_best"]]
-        return f"Fit(learning_probability={self.learning_probability:.2f})\n{shown.round(3)}"
+        caveat = ", separable=False" if self.separable is False else ""
+        return (
+            f"Fit(learning_probability={self.learning_probability:.2f}{caveat})\n{shown.round(3)}"
+        )
 
 
 def fit(
@@ -169,6 +225,7 @@ def fit(
     case_type: str | None = None,
     segment: str | None = None,
     matures: float | None = None,
+    progress: Progress = None,
 ) -> Fit:
     """Fit each arm's learning curve to a table with a row for each case.
 
@@ -216,6 +273,9 @@ def fit(
     matures : float, optional
         The days after which an outcome is complete. Cases that are younger at the log's last date
         count as experience, and their outcomes are set aside.
+    progress : function or False, optional
+        Called with a stage's name and the share of it that is done. By default a long fit draws
+        a bar on a terminal, and with False it does not.
 
     Returns
     -------
@@ -237,6 +297,8 @@ def fit(
         raise InputError(f"lower_is_better is {lower_is_better!r}; it must be True or False.")
     if where is not None and not isinstance(where, Mapping):
         raise InputError(f"where is {where!r}; give a mapping such as {{'site': 'north'}}.")
+    if not (progress is None or progress is False or callable(progress)):
+        raise InputError(f"progress is {progress!r}; give a function of stage and share, or False.")
     first, *then_by = _columns(order) or [None]
     roles = Roles(
         arm,
@@ -259,7 +321,7 @@ def fit(
         day_first=day_first,
     )
     log = read_log(found.where(where), roles, success, family, bool(lower_is_better), matures)
-    result = Fit(log)
+    result = Fit(log, progress)
     for caution in result._findings.cautions:
         warnings.warn(caution, stacklevel=2)
     return result
@@ -269,3 +331,7 @@ def _columns(given: object) -> tuple[str, ...]:
     if isinstance(given, str) or not isinstance(given, Iterable):
         return () if given is None else (str(given),)
     return tuple(map(str, given))
+
+
+def _copy(table: pd.DataFrame | None) -> pd.DataFrame | None:
+    return None if table is None else table.copy()

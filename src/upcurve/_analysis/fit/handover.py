@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from upcurve._analysis.fit.case_log import CaseLog
+from upcurve._analysis.fit.effects import column_effects
 from upcurve._analysis.fit.findings import Findings
 from upcurve._arms import Arm
 from upcurve._arrays import Floats, Integers
@@ -106,18 +107,38 @@ def _foresight(findings: Findings, given: Policy | None, need: str) -> Foresight
             f"The policy's family is {given.family!r}, but the log was fitted as {family!r}. "
             "Leave it out of the policy, or give it to fit as well."
         )
-    # On the link scale, which for a Gaussian outcome is its own units.
-    scale = findings.posterior.cases.unit if findings.log.family is GAUSSIAN else 1.0
     case_mix = {
-        column.name: _for_storing(column, effect, scale)
-        for column, effect in findings.posterior.case_mix.effects
+        column.name: _for_storing(column, effect)
+        for column, effect in zip(findings.log.adjust_for, _effects(findings), strict=True)
     }
     return dataclasses.replace(given, family=family, case_mix=case_mix or None)
 
 
-def _for_storing(column: Covariate, effect: Effect, scale: float) -> Effect:
+def _effects(findings: Findings) -> list[Effect]:
+    """On the family's link scale, which for a Gaussian outcome is its own units."""
+    parts, found = findings.posterior.parts, []
+    scales = [part.cases.unit if part.cases.family is GAUSSIAN else 1.0 for part in parts]
+    if len(parts) == 2:  # The log of a chance moves by less than its log odds.
+        scales[0] = 1 - float(parts[0].cases.outcome.mean())
+    for each in zip(*(column_effects(findings.log, part).values() for part in parts), strict=True):
+        points, levels = each[0].points, each[0].levels
+        *weights, blank = np.sum(
+            [
+                scale * np.array([effect._of(value, "") for value in (*(levels or points), None)])
+                for scale, effect in zip(scales, each, strict=True)
+            ],
+            axis=0,
+        ).tolist()
+        if levels is None:
+            found.append(Effect(points, weights, blank=blank))
+        else:
+            found.append(Effect(levels=dict(zip(levels, weights, strict=True)), blank=blank))
+    return found
+
+
+def _for_storing(column: Covariate, effect: Effect) -> Effect:
     weights = effect.effects if effect.levels is None else effect.levels.values()
-    *effects, blank = _stable(scale * np.array([*weights, effect.blank]))
+    *effects, blank = _stable(np.array([*weights, effect.blank]))
     if effect.levels is not None:
         return Effect(levels=dict(zip(effect.levels, effects, strict=True)), blank=blank)
     if column.is_yes_or_no:
@@ -128,17 +149,18 @@ def _for_storing(column: Covariate, effect: Effect, scale: float) -> Effect:
 
 def _as_cases(findings: Findings, arm: int) -> dict[str, object]:
     """Points on the arm's curve, each worth as many cases as would pin it down that closely."""
-    posterior, cases, family = findings.posterior, findings.posterior.cases, findings.log.family
-    reach = findings.arms["experience"].iloc[arm]
+    posterior, family = findings.posterior, findings.log.family
+    reach = findings.log.experience[findings.log.arm == arm].max() + 1
     seen = np.unique((np.linspace(1, np.cbrt(reach), _PRIOR_POINTS) ** 3 - 1).round())
     experience = np.append(seen, reach * _FORECAST_AT)
     draws = posterior.means(arm, experience)
     mean = draws.mean(axis=0)
-    noise = family.variance((mean - cases.origin) / cases.unit)
+    noise = posterior.variance(
+        [part.links(arm, experience).mean(axis=0) for part in posterior.parts]
+    )
     most = np.full(len(mean), float(_MOST_PRIOR_CASES))
     if family in (BERNOULLI, COUNTS):
-        most = np.maximum(most, _MOST_PRIOR_EVENTS / noise.clip(1e-9))
-    noise = noise * posterior.cells.dispersion * cases.unit**2
+        most = np.maximum(most, _MOST_PRIOR_EVENTS / family.variance(mean).clip(1e-9))
     # The points share one body of evidence, but those of the forecast tell what the others do not.
     sharing = np.where(experience > reach, len(_FORECAST_AT), len(seen))
     worth = np.minimum(noise / draws.var(axis=0).clip(1e-300) / sharing, most / len(mean))

@@ -3,16 +3,19 @@
 import reprlib
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from upcurve._analysis.fit.case_log import CaseLog
+from upcurve._analysis.fit.effects import column_effects
 from upcurve._analysis.fit.findings import Findings
-from upcurve._arrays import Floats
+from upcurve._arrays import Floats, Integers
 from upcurve._errors import InputError
 from upcurve._limits import MAX_HORIZON
 from upcurve._model.case_mix import Effect
-from upcurve._model.sampled.case_mix import Covariate
+from upcurve._model.sampled.curves import Curves
 from upcurve._tables.cells import listed, name_key
 from upcurve._tables.words import YES_OR_NO
 
@@ -27,34 +30,55 @@ def predict(findings: Findings, arm: object, experience: object, context: object
             f"experience is {reprlib.repr(experience)}; give numbers of earlier cases, "
             f"from 0 to {MAX_HORIZON:,}."
         )
-    offset = _offsets(posterior.case_mix.effects, context, len(points))
+    offsets: list[Floats] = []
+    for part in posterior.parts:
+        effects = column_effects(findings.log, part)
+        offsets.append(_offsets(findings.log, effects, context, len(points), warn=not offsets))
+    kinds = _case_types(findings.log, context, len(points))
     found = np.empty((len(points), 3))
     for start in range(0, len(points), _AT_ONCE):
-        part = slice(start, start + _AT_ONCE)
-        draws = posterior.means(position, points[part])
-        if offset is not None:
-            draws = posterior.with_offset(draws, offset[part])
-        found[part] = np.c_[draws.mean(axis=0), np.quantile(draws, [0.05, 0.95], axis=0).T]
+        some = slice(start, start + _AT_ONCE)
+        draws = posterior.outcome(
+            part.links(position, points[some]) + offset[some] + _skill(part, position, kinds, some)
+            for part, offset in zip(posterior.parts, offsets, strict=True)
+        )
+        found[some] = np.c_[draws.mean(axis=0), np.quantile(draws, [0.05, 0.95], axis=0).T]
     return pd.DataFrame(found, pd.Index(points, name="experience"), ["mean", "low", "high"])
 
 
-def _offsets(effects: list[tuple[Covariate, Effect]], context: object, count: int) -> Floats | None:
-    if context is None:
+def _case_types(log: CaseLog, context: Any, count: int) -> Integers | None:
+    """Positions among the log's types, or −1."""
+    if context is None or log.case_type is None:
         return None
-    columns = [column.name for column, _ in effects]
+    codes = {name_key(label): code for code, label in enumerate(log.case_type.labels or ())}
+    values = np.asarray(context[log.case_type.name], dtype=object).ravel()
+    return np.resize([codes.get(name_key(value), -1) for value in values], count)
+
+
+def _skill(part: Curves, arm: int, kinds: Integers | None, some: slice) -> Floats | float:
+    return 0.0 if kinds is None else part.skill(arm)[:, kinds[some]] * (kinds[some] >= 0)
+
+
+def _offsets(
+    log: CaseLog, effects: dict[str, Effect], context: object, count: int, warn: bool
+) -> Floats:
+    if context is None:
+        return np.zeros(count)
+    columns = list(effects)
     if not isinstance(context, Mapping) or set(context) != set(columns):
         raise InputError(
             f"context is {reprlib.repr(context)}; it must be a mapping with just the columns "
             f"that the fit adjusts for: {listed(columns) or 'none'}."
         )
     offset = np.zeros(count)
-    for column, effect in effects:
+    for column, effect in zip(log.adjust_for, effects.values(), strict=True):
         what, given = f"context[{column.name!r}]", context[column.name]
         values = np.asarray(given, dtype=object).ravel()
         if len(values) not in (1, count):
             raise InputError(f"{what} has {len(values):,} values; give 1, or {count:,}.")
         if effect.levels is not None:
-            if new := dict.fromkeys(str(value) for value in values if effect._is_new(value)):
+            new = dict.fromkeys(str(value) for value in values if effect._is_new(value))
+            if new and warn:
                 warnings.warn(
                     f"{what} holds {listed(new, 20)}, but the log has only "
                     f"{listed(effect.levels, 20)}. A new category counts as an average case.",

@@ -1,21 +1,24 @@
 """How much harder or easier each case was than the log's average case.
 
 A ridge-penalised GLM gives each column's effect on the link scale. It also holds a level and a
-trend for every arm and a shared bend in experience, so the effects come from differences between
-one arm's cases, and neither skill nor learning is put down to the cases.
+trend for every arm, a shared bend in experience and the calendar, so the effects come from
+differences between one arm's cases, and neither skill, learning nor time is put down to the cases.
 """
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize, sparse
 
-from upcurve._arrays import Floats, Integers
+from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._model.case_mix import Effect
-from upcurve._model.families import BERNOULLI
 from upcurve._model.priors import FIT_PRIORS
+from upcurve._model.sampled.calendar import Calendar, find_steps, lay_out
 from upcurve._model.sampled.cases import Cases
+from upcurve._model.sampled.regression import Regression, broken_line, indicators, regress
 
 _CASES_PER_KNOT = 100
 _MOST_DOUBTS = 6
@@ -29,65 +32,129 @@ class Covariate:
     values: Floats | Integers
     labels: Sequence[object] | None = None
 
+    def take(self, which: Booleans | Integers) -> "Covariate":
+        return Covariate(self.name, self.values[which], self.labels)
+
     @property
     def is_yes_or_no(self) -> bool:
         return self.labels is None and set(np.unique(self.values[~np.isnan(self.values)])) == {0, 1}
 
 
+class FittedColumn(NamedTuple):
+    """In the units of `Cases`. The arrays run over its points or labels, and then the blank."""
+
+    column: Covariate
+    points: Floats
+    weights: Floats
+    shares: Floats
+    """How much of the log is at each."""
+    covariance: Floats
+
+    @property
+    def effect(self) -> Effect:
+        *effects, blank = self.weights.tolist()
+        if self.column.labels is None:
+            return Effect(self.points.tolist(), effects, blank=blank)
+        levels = dict(zip(map(str, self.column.labels), effects, strict=True))
+        return Effect(levels=levels, blank=blank)
+
+    def at(self, values: Floats | Integers) -> Floats:
+        if self.column.labels is None:
+            return self.effect._at(values)
+        return self.weights[values.astype(np.int64)]
+
+    def draws(self, count: int) -> Floats:
+        """Of the weights, with the log's average case held still."""
+        noise = np.random.default_rng(5).standard_normal((count, len(self.weights)))
+        errors = noise @ np.linalg.cholesky(self.covariance).T
+        return np.asarray(self.weights + errors - (errors @ self.shares)[:, None])
+
+
 @dataclass(frozen=True)
 class CaseMix:
-    effects: list[tuple[Covariate, Effect]]
-    """In the units of `Cases`."""
+    columns: list[FittedColumn]
     offset: Floats
     """Each case's summed effects. A case at 0 goes as well as the log's cases do on average."""
     level: Floats
     """A rough estimate of the arm's link at each case, without the offset."""
+    dispersion: float
     doubt: Floats
     """Arms × k: `doubt @ normal(k)` is the error in each arm's average offset."""
+    trend: tuple[float, float]
+    """The offset's change from an arm's first case to its last, on average, and its error."""
+    calendar: Calendar
 
 
 def estimate_case_mix(cases: Cases, columns: Sequence[Covariate]) -> CaseMix:
     count = len(cases.arm)
-    if not columns:
-        level = np.full(count, cases.average_level())
-        return CaseMix([], np.zeros(count), level, np.zeros((cases.arms, 0)))
     encoded = [_encode(column) for column in columns]
+    calendar, fitted = _regress(cases, [block for _, block in encoded])
+    if not columns:
+        doubt = np.zeros((cases.arms, 0))
+        return CaseMix(
+            [], np.zeros(count), fitted.links, fitted.dispersion, doubt, (0, 0), calendar
+        )
     features = sparse.hstack([block for _, block in encoded], format="csr")
-    skill, skill_sd = _skill_terms(cases)
     width = features.shape[1]
-    design = sparse.hstack([features, skill], format="csr")
-    prior_sd = np.concatenate([np.full(width, FIT_PRIORS.effect_sd), skill_sd])
-    weights, precision, links = _solve(cases, design, prior_sd)
+    covariance = linalg.cho_solve(
+        linalg.cho_factor(fitted.precision), np.eye(len(fitted.weights), width)
+    )[:width]
 
-    fitted, offset, used = [], np.zeros(count), 0
-    for column, (points, block) in zip(columns, encoded, strict=True):
-        own = weights[used : used + block.shape[1]]
-        used += len(own)
-        own = own - (block @ own).mean()
-        offset += block @ own
-        if not block[:, [-1]].nnz:
-            own[-1] = 0  # The log has no blank, so one counts as a usual case.
-        fitted.append((column, points, own))
-    shift = _shift_to_average(cases, offset)
-    offset += shift
-    share = shift / len(columns)
-    effects = [(column, _effect(column, points, own + share)) for column, points, own in fitted]
+    shares = features.sum(axis=0) / count
+    edges = np.cumsum([0, *(block.shape[1] for _, block in encoded)])
+    parts = [slice(*ends) for ends in itertools.pairwise(edges)]
+    weights = fitted.weights[:width].copy()
+    for part in parts:
+        weights[part] -= shares[part] @ weights[part]
+        if shares[part][-1] == 0:
+            weights[part][-1] = 0  # The log has no blank, so one counts as a usual case.
+    weights += _shift_to_average(cases, features @ weights) / len(columns)
+    offset = features @ weights
+    effects = [
+        FittedColumn(column, points, weights[part], shares[part], covariance[part, part])
+        for column, (points, _), part in zip(columns, encoded, parts, strict=True)
+    ]
 
-    members = _indicators(cases.arm, cases.arms)
-    mixes = (members.T @ features).toarray() / cases.by_arm().clip(1)[:, None]
-    mixes -= features.sum(axis=0) / count
+    mixes = (indicators(cases.arm, cases.arms).T @ features).toarray()
+    mixes = mixes / cases.by_arm().clip(1)[:, None] - shares
     mixes[cases.by_arm() == 0] = 0
-    covariance = linalg.solve(precision, np.eye(len(precision), width), assume_a="pos")[:width]
     directions, sizes, _ = np.linalg.svd(mixes @ np.linalg.cholesky(covariance), False)
     doubt = (directions * sizes)[:, sizes > 1e-6][:, :_MOST_DOUBTS]
-    return CaseMix(effects, offset, links - offset, doubt)
+    moved = _first_to_last(cases) @ features
+    trend = float(moved @ weights), float(np.sqrt(max(moved @ covariance @ moved, 0)))
+    return CaseMix(
+        effects, offset, fitted.links - offset, fitted.dispersion, doubt, trend, calendar
+    )
 
 
-def _effect(column: Covariate, points: Floats, weights: Floats) -> Effect:
-    *effects, blank = weights.tolist()
-    if column.labels is None:
-        return Effect(points.tolist(), effects, blank=blank)
-    return Effect(levels=dict(zip(map(str, column.labels), effects, strict=True)), blank=blank)
+def _regress(cases: Cases, features: list[sparse.csr_array]) -> tuple[Calendar, Regression]:
+    calendar, time = lay_out(cases), cases.time
+    terms = [(block, FIT_PRIORS.effect_sd) for block in features] + _skill_terms(cases)
+    if time is not None and calendar.width:
+        place = (time - time.mean()) / np.ptp(time)
+        terms.append((indicators(np.zeros_like(cases.arm), 1, place), FIT_PRIORS.effect_sd))
+        terms.append((calendar.columns(time), FIT_PRIORS.knot_sd * cases.family.typical_gain))
+    design = sparse.hstack([block for block, _ in terms], format="csr")
+    prior_sd = np.concatenate([np.full(block.shape[1], sd) for block, sd in terms])
+    fitted = regress(cases, design, prior_sd)
+    if time is not None and calendar.width:
+        calendar = calendar._replace(steps=find_steps(cases, time, design, fitted))
+        if len(calendar.steps):
+            steps = calendar.columns(time)[:, len(calendar.knots) :]
+            prior_sd = np.append(prior_sd, np.full(steps.shape[1], FIT_PRIORS.effect_sd))
+            fitted = regress(cases, sparse.hstack([design, steps], format="csr"), prior_sd, fitted)
+    return calendar, fitted
+
+
+def _first_to_last(cases: Cases) -> Floats:
+    """Weights on the cases that give a straight line's rise over each arm's cases, on average."""
+    first, last = np.full(cases.arms, np.inf), np.zeros(cases.arms)
+    np.minimum.at(first, cases.arm, cases.experience)
+    np.maximum.at(last, cases.arm, cases.experience)
+    count = cases.by_arm()
+    centred = cases.experience - (cases.by_arm(cases.experience) / count.clip(1))[cases.arm]
+    scale = (last - first).clip(0) * count / cases.by_arm(centred**2).clip(1e-9)
+    return np.asarray(centred * scale[cases.arm] / len(cases.arm))
 
 
 def _shift_to_average(cases: Cases, offset: Floats) -> float:
@@ -105,13 +172,8 @@ def _encode(column: Covariate) -> tuple[Floats, sparse.csr_array]:
     """The column's points and its weights on them. The last weight marks a blank."""
     if column.labels is not None:
         width = len(column.labels) + 1
-        return np.arange(width - 1.0), _indicators(column.values.astype(np.int64) % width, width)
+        return np.arange(width - 1.0), indicators(column.values.astype(np.int64) % width, width)
     return _broken_line(column.values.astype(np.float64))
-
-
-def _indicators(codes: Integers, width: int, values: Floats | None = None) -> sparse.csr_array:
-    entries = np.ones(len(codes)) if values is None else values
-    return sparse.csr_array((entries, codes, np.arange(len(codes) + 1)), (len(codes), width))
 
 
 def _broken_line(values: Floats) -> tuple[Floats, sparse.csr_array]:
@@ -119,56 +181,15 @@ def _broken_line(values: Floats) -> tuple[Floats, sparse.csr_array]:
     known = values[~blank] if not blank.all() else np.zeros(1)
     pieces = int(np.clip(len(known) // _CASES_PER_KNOT, 1, 4))
     points = np.unique(np.quantile(known, np.linspace(0, 1, pieces + 1)))
-    width = len(points) + 1
-    position = np.where(blank, width - 1, np.interp(values, points, np.arange(width - 1.0)))
-    left = position.astype(np.int64)
-    beyond = position - np.floor(position)
-    right = np.minimum(left + 1, width - 1)
-    return points, _indicators(left, width, 1 - beyond) + _indicators(right, width, beyond)
+    return points, broken_line(values, points)
 
 
-def _skill_terms(cases: Cases) -> tuple[sparse.csr_array, Floats]:
+def _skill_terms(cases: Cases) -> list[tuple[sparse.csr_array, float]]:
     practice = np.log1p(cases.experience)
     centred = practice - (cases.by_arm(practice) / cases.by_arm().clip(1))[cases.arm]
-    blocks = [
-        (_indicators(np.zeros_like(cases.arm), 1), FIT_PRIORS.intercept_sd),
-        (
-            _indicators(cases.arm, cases.arms),
-            max(FIT_PRIORS.arm_sd, 2 * float(cases.outcome.std())),
-        ),
-        (_indicators(cases.arm, cases.arms, centred), FIT_PRIORS.trend_sd),
+    return [
+        (indicators(np.zeros_like(cases.arm), 1), FIT_PRIORS.intercept_sd),
+        (indicators(cases.arm, cases.arms), max(FIT_PRIORS.arm_sd, 2 * float(cases.outcome.std()))),
+        (indicators(cases.arm, cases.arms, centred), FIT_PRIORS.trend_sd),
         (_broken_line(practice)[1], FIT_PRIORS.effect_sd),
     ]
-    prior_sd = np.concatenate([np.full(block.shape[1], sd) for block, sd in blocks])
-    return sparse.hstack([block for block, _ in blocks], format="csr"), prior_sd
-
-
-def _solve(
-    cases: Cases, design: sparse.csr_array, prior_sd: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Fisher scoring. Returns the weights, their precision and each case's link."""
-    family, outcome = cases.family, cases.outcome
-    transposed = design.T.tocsr()
-    weights = np.zeros(design.shape[1])
-    links = np.full(len(outcome), cases.average_level())
-    dispersion = 1.0
-    for _ in range(30):
-        mean = family.mean(links)
-        information = family.information(mean) / dispersion
-        precision = (transposed @ (design * information[:, None]).tocsr()).toarray()
-        precision += np.diag(prior_sd**-2)
-        score = transposed @ (information * (outcome - mean) / family.slope(mean))
-        step = linalg.solve(precision, score - weights / prior_sd**2, assume_a="pos")
-        change = design @ step
-        longest = float(np.abs(change).max())
-        damping = 1.0 if family.link_name == "identity" else 2 / max(longest, 2)
-        weights += damping * step
-        links += damping * change
-        previous = dispersion
-        if family is not BERNOULLI:
-            mean = family.mean(links)
-            freedom = max(len(outcome) - cases.arms - 2, len(outcome) / 2)
-            dispersion = max(np.sum((outcome - mean) ** 2 / family.variance(mean)) / freedom, 1e-4)
-        if longest < 0.01 and abs(dispersion / previous - 1) < 0.05:
-            break
-    return weights, precision, links

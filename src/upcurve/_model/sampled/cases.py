@@ -1,6 +1,7 @@
 """The cases that have an outcome, in units where the priors make sense."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -10,14 +11,21 @@ from upcurve._model.families import DURATIONS, GAUSSIAN, Family
 
 @dataclass(frozen=True)
 class Cases:
+    """Oldest first."""
+
     family: Family
     arms: int
     arm: Integers
     experience: Floats
     outcome: Floats
     """(The outcome as given − origin) / unit."""
-    origin: float
-    unit: float
+    origin: float = 0.0
+    unit: float = 1.0
+    time: Floats | None = None
+    today: float = 0.0
+    """The time of the log's last case, pending or not."""
+    repeats: bool = False
+    """Whether experience starts again with each customer, so that it is no order of the cases."""
 
     def by_arm(self, values: Floats | None = None) -> Floats:
         """Each arm's total of `values`, or its number of cases."""
@@ -29,18 +37,22 @@ class Cases:
         average = self.outcome.mean(keepdims=True)
         return float(self.family.link(self.family.inside(average, count))[0])
 
+    def typical_length(self) -> float:
+        """The number of cases of the arm that a typical case went to."""
+        count = self.by_arm()
+        return float(np.exp(np.average(np.log(count.clip(8)), weights=count)))
 
-def scaled_cases(
-    family: Family, arms: int, arm: Integers, experience: Floats, outcome: Floats
-) -> Cases:
-    """Durations get mean 1. Gaussian outcomes get mean 0, and spread 1 within an arm."""
-    origin, unit = 0.0, 1.0
-    if family is DURATIONS:
-        unit = float(outcome.mean()) or 1.0
-    elif family is GAUSSIAN:
-        origin = float(outcome.mean())
-        means = np.bincount(arm, outcome)[arm] / np.bincount(arm)[arm]
-        unit = max(float((outcome - means).std()), float(outcome.std()) / 20)
-        if np.ptp(outcome) == 0:
-            unit = abs(origin) / 100 or 1.0
-    return Cases(family, arms, arm, experience, (outcome - origin) / unit, origin, unit)
+    def scaled(self, unit: float | None = None) -> Self:
+        """Durations get mean 1. Gaussian outcomes get mean 0, and spread 1 within an arm."""
+        outcome, origin = self.outcome, 0.0
+        if self.family is DURATIONS:
+            unit = float(outcome.mean())
+        elif self.family is GAUSSIAN:
+            origin = float(outcome.mean())
+            if unit is None and np.ptp(outcome) == 0:
+                unit = abs(origin) / 100
+            elif unit is None:
+                means = (self.by_arm(outcome) / self.by_arm().clip(1))[self.arm]
+                unit = max(float((outcome - means).std()), float(outcome.std()) / 20)
+        unit = unit or 1.0
+        return replace(self, outcome=(outcome - origin) / unit, origin=origin, unit=unit)

@@ -4,11 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from upcurve._arrays import Floats
+from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._model.bins import fitted_bins
-from upcurve._model.families import BERNOULLI, COUNTS, DURATIONS, GAUSSIAN, without_offset
+from upcurve._model.families import BERNOULLI, COUNTS, DURATIONS, GAUSSIAN, Family, without_offset
 from upcurve._model.sampled.case_mix import CaseMix
 from upcurve._model.sampled.cases import Cases
+from upcurve._model.sampled.regression import indicators
+
+_MOST_BINS = 22
+_LATEST = np.array(
+    [0.015, 0.04, 0.1]
+)  # Shares of an arm's cases: finer cells show it as it is now.
+_LEAST_LATEST = 3
+_EXPOSURE_BINS = 12
+_PERIODS = 4
+# A break is this many of the arm's usual gaps, and this share of the log's time.
+_BREAK_GAPS, _BREAK_SHARE = 10, 0.08
+_MOST_BREAKS = 2
 
 
 @dataclass(frozen=True)
@@ -29,11 +41,24 @@ class Cells:
     """By arm: the scaled squares within its cells."""
     dispersion: float
     """One outcome's variance over the family's, for the typical arm."""
+    first: Floats
+    """The least experience in the cell."""
+    after_break: Booleans
+    calendar: Floats
+    """Arms × cells × the calendar's columns, each less its mean over the log."""
+    calendar_mean: Floats
+    working: Floats
+    """The link that the cell suggests, were its likelihood normal."""
+    information: Floats
+    """The precision of `working`, at dispersion 1 where the family learns its noise."""
 
 
 def gather(cases: Cases, mix: CaseMix) -> Cells:
     family = cases.family
-    bins, width = fitted_bins(cases.arms, cases.arm, cases.experience)
+    order = np.lexsort((cases.experience, cases.arm))
+    breaks = _breaks(cases, order)
+    bins = _exposure_cells(cases) if cases.repeats else _run_cells(cases, order, breaks, mix)
+    width = int(bins.max()) + 1
     cell = cases.arm * width + bins
 
     def total(values: Floats | None = None) -> Floats:
@@ -44,8 +69,8 @@ def gather(cases: Cases, mix: CaseMix) -> Cells:
     weight = total(exposure)
     average = total(outcome * exposure) / np.where(count > 0, weight, 1)
     scatter, dispersion, odds, adjusted = np.zeros(cases.arms), 1.0, None, average
-    if family is BERNOULLI and mix.effects:
-        level = total(mix.level) / count.clip(1)
+    level = total(mix.level) / count.clip(1)
+    if family is BERNOULLI and mix.columns:
         rate = family.mean(level.ravel()[cell] + mix.offset)
         own = np.where(count > 0, total(rate) / count.clip(1), 0.5)
         own_slope = np.where(count > 0, total(rate * (1 - rate)) / count.clip(1), 0.25)
@@ -61,15 +86,93 @@ def gather(cases: Cases, mix: CaseMix) -> Cells:
         local = average.ravel()[cell]
         squares = exposure * (outcome - local) ** 2 / family.variance(local).clip(1e-12)
         scatter = cases.by_arm(squares)
-        dispersion = _dispersion(cases, outcome, exposure)
+        dispersion = _dispersion(cases, order, outcome, exposure)
         if family is COUNTS:
             dispersion = max(dispersion, 1.0)
             weight = weight / dispersion
         elif family is DURATIONS and scatter.any():
             # A huge outcome lifts its own cell's average, which hides how long the tail is.
             scatter *= max(1.0, dispersion * (count - 1).clip(0).sum() / scatter.sum())
-    experience = total(cases.experience) / count.clip(1)
-    return Cells(count, experience, weight, average, odds, adjusted, scatter, dispersion)
+    first = np.full(count.size, cases.experience.max())
+    np.minimum.at(first, cell, cases.experience)
+    calendar, calendar_mean = np.zeros((count.size, 0)), np.zeros(0)
+    if cases.time is not None and mix.calendar.width:
+        calendar = (indicators(cell, count.size).T @ mix.calendar.columns(cases.time)).toarray()
+        calendar_mean = calendar.sum(axis=0) / len(cell)
+        calendar = calendar / count.clip(1).reshape(-1, 1) - calendar_mean
+    noise = dispersion if family.learns_noise else 1.0
+    return Cells(
+        count,
+        total(cases.experience) / count.clip(1),
+        weight,
+        average,
+        odds,
+        adjusted,
+        scatter,
+        dispersion,
+        first.reshape(count.shape),
+        total(breaks * 1.0) > 0,
+        calendar.reshape(*count.shape, len(calendar_mean)),
+        calendar_mean,
+        *_linearised(family, level, average, weight, noise, odds),
+    )
+
+
+def _breaks(cases: Cases, order: Integers) -> Booleans:
+    """The cases with which an arm came back from its longest absences."""
+    found = np.zeros(len(order), dtype=bool)
+    if cases.time is None or cases.repeats:
+        return found
+    for own in np.split(order, cases.by_arm().cumsum().astype(np.int64)[:-1]):
+        gaps = np.diff(cases.time[own])
+        if (gaps > 0).any():
+            least = max(_BREAK_GAPS * np.median(gaps[gaps > 0]), _BREAK_SHARE * np.ptp(cases.time))
+            longest = np.argsort(gaps)[-_MOST_BREAKS:]
+            found[own[longest[gaps[longest] > least] + 1]] = True
+    return found
+
+
+def _run_cells(cases: Cases, order: Integers, breaks: Booleans, mix: CaseMix) -> Integers:
+    """Runs of an arm's successive cases, cut also at its breaks and at the calendar's steps."""
+    arm, count = cases.arm[order], cases.by_arm()
+    keys = [fitted_bins(cases.arms, cases.arm, cases.experience, _MOST_BINS)[order]]
+    to_end = count.cumsum()[arm] - np.arange(len(arm))
+    for share in _LATEST:
+        keys.append(to_end <= np.where(share * count < _LEAST_LATEST, 0, share * count)[arm])
+    if cases.time is not None:
+        for step in mix.calendar.steps:
+            keys.append(np.maximum.accumulate(2 * arm + (cases.time[order] >= step)))
+    cuts = np.append(False, np.any([key[1:] != key[:-1] for key in keys], axis=0))
+    runs = np.cumsum(cuts | breaks[order])
+    bins = np.empty_like(runs)
+    bins[order] = runs - runs[np.searchsorted(arm, arm)]
+    return bins
+
+
+def _exposure_cells(cases: Cases) -> Integers:
+    """An exposure recurs all through the log, so its cases are split by period as well."""
+    bins = fitted_bins(cases.arms, cases.arm, cases.experience, _EXPOSURE_BINS)
+    if cases.time is not None:
+        edges = np.quantile(cases.time, np.arange(1, _PERIODS) / _PERIODS)
+        bins = bins * _PERIODS + np.searchsorted(edges, cases.time)
+    return np.unique(bins, return_inverse=True)[1]
+
+
+def _linearised(
+    family: Family,
+    level: Floats,
+    outcome: Floats,
+    weight: Floats,
+    noise: float,
+    odds: tuple[Floats, Floats] | None,
+) -> tuple[Floats, Floats]:
+    """Expands each cell's likelihood about its own average, drawn towards a smooth `level`."""
+    shift, stretch = odds or (0.0, 1.0)
+    smooth = family.mean(shift + stretch * level)
+    evidence = weight * family.information(smooth) / noise * (family.typical_gain / 3) ** 2
+    mean = smooth + (outcome - smooth) * np.minimum(evidence / (1 + evidence), 0.99)
+    working = (family.link(mean) + (outcome - mean) / family.slope(mean) - shift) / stretch
+    return np.where(weight > 0, working, 0), weight * family.information(mean) * stretch**2
 
 
 def _for_average_case(cases: Cases, mix: CaseMix) -> tuple[Floats, Floats]:
@@ -91,9 +194,8 @@ def _over_all_cases(level: Floats, offset: Floats) -> tuple[Floats, Floats]:
     return np.interp(level, grid, BERNOULLI.link(rate)), np.interp(level, grid, slope)
 
 
-def _dispersion(cases: Cases, outcome: Floats, exposure: Floats) -> float:
+def _dispersion(cases: Cases, order: Integers, outcome: Floats, exposure: Floats) -> float:
     """From the steps between an arm's successive cases, which a slow trend hardly touches."""
-    order = np.lexsort((cases.experience, cases.arm))
     arm, outcome, exposure = cases.arm[order], outcome[order], exposure[order]
     same = arm[1:] == arm[:-1]
     if not same.any():

@@ -1,7 +1,8 @@
 """The hierarchical model, evaluated for many chains at once.
 
-An arm's curve has a shape, a half-life, a gain from start to plateau, and a level: its average
-over the log's typical experience. Over arms, with level and gain on the link scale:
+On the link scale a cell is its arm's curve, plus the calendar, the arm's setback and its streaks.
+A curve has a shape, a half-life, a gain from start to plateau, and a level: its average over the
+log's typical experience. Over arms, with level and gain on the link scale:
 
     shape ~ the shapes' shares        log half-life ~ Normal(pace, spread)
     level ~ Normal(centre, spread)    log gain ~ Normal(gain + lean · standing, spread)
@@ -10,23 +11,30 @@ over the log's typical experience. Over arms, with level and gain on the link sc
 With `learning` off, every arm is flat. Pooling the level, not the plateau, matters: otherwise
 unseen gains could explain any odd spread of levels, and that would count as evidence of learning.
 
-The level is held as a residual about a Gaussian guess at its conditional posterior. Any other
-parameter can then move, and the level follows so that the curve still passes through the data.
+The shared terms (the centre, the errors in the case mix, and the calendar) and the levels are held
+as residuals about a normal guess at their conditional posterior. Any other parameter can then
+move, and they follow so that the model still passes through the data. That is what lets a chain
+hand a trend from practice to the calendar in one step. Streaks are integrated out by Laplace's
+method; without them the likelihood is exact.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy import linalg
 
-from upcurve._arrays import Floats, Integers
-from upcurve._model.priors import FIT_PRIORS, NOISE_PRIOR_CASES
+from upcurve._arrays import Booleans, Floats, Integers
+from upcurve._model.families import BERNOULLI
+from upcurve._model.priors import FIT_PRIORS
+from upcurve._model.sampled.case_mix import CaseMix
 from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.cells import Cells
+from upcurve._model.sampled.setbacks import Setbacks
+from upcurve._model.sampled.streaks import Streaks
 from upcurve._model.shapes import FLAT, SHAPES, progress
 
-# Columns of State.population. Spreads are logarithms. The case mix's errors follow CENTRE.
-GAIN, LEAN, GAIN_SPREAD, PACE, PACE_SPREAD, LEVEL_SPREAD, CENTRE = range(7)
+# Columns of State.population. Spreads are logarithms.
+GAIN, LEAN, GAIN_SPREAD, PACE, PACE_SPREAD, LEVEL_SPREAD = range(6)
 
 _LARGEST_GAIN = 25.0
 
@@ -40,77 +48,116 @@ _PROGRESS = np.concatenate([progress(shape, 1.0, _RATIOS) for shape in SHAPES])
 
 
 class State(NamedTuple):
-    """The first axis is the chain. The last four fields are chains × arms."""
+    """The first axis is the chain. From `shape` on, the fields are chains × arms."""
 
-    learning: NDArray[np.bool_]
+    learning: Booleans
     population: Floats
     shares: Floats
+    streaks: Integers
+    calendar: Integers
+    """This and `streaks` are settings of their priors."""
+    shared_residual: Floats
     shape: Integers
     log_gain: Floats
     """Less the part that comes with the arm's standing."""
     log_half_life: Floats
+    setback: Integers
+    setback_size: Floats
     residual: Floats
+
+
+class SharedTerms(NamedTuple):
+    standard: Floats
+    """The terms in units of their prior."""
+    values: Floats
+    """The centre less its prior mean, the case mix's errors, and the calendar's weights."""
+    cells: Floats
+    """What they add to each cell."""
+    level: Floats
+    """The level that they lead one to expect of each arm."""
+    density: Floats
 
 
 class ArmTerms(NamedTuple):
     """Chains × arms, on the link scale."""
 
-    implied: Floats
-    """The level that the arm's own average suggests."""
     level: Floats
     gain: Floats
     """Signed; 0 for a flat arm."""
     plateau: Floats
+    drift: Floats
+    """With a last axis of two: its expected value at the arm's first case, and at its next."""
     density: Floats
     """The arm's terms of the log posterior."""
 
 
-class _Guide(NamedTuple):
-    """What follows from a state's shapes, paces and gains, before the levels are known."""
+class Guide(NamedTuple):
+    """What follows from a state, before the shared terms and the levels are known."""
 
     done: Floats
     typically_done: Floats
     sign: Floats
-    implied: Floats
+    setback: Floats
+    unexplained: Floats
+    """By cell: what is left for the shared terms and the level."""
+    level_variance: Floats
+
+
+class Standing(NamedTuple):
+    """Turns a level into standard units, in which more is better."""
+
+    usual: float
+    scale: float
+
+    def __call__(self, level: Floats) -> Floats:
+        return ((level - self.usual) * self.scale).clip(-3, 3)
 
 
 class Model:
-    def __init__(self, cases: Cases, cells: Cells, doubt: Floats, lower_is_better: bool) -> None:
+    def __init__(
+        self, cases: Cases, cells: Cells, mix: CaseMix, direction: float, learning_chance: float
+    ) -> None:
         self.family = family = cases.family
         self.cells = cells
-        self.doubt = doubt
-        self.direction = -1.0 if lower_is_better else 1.0
+        self.doubt = mix.doubt
+        self.direction = direction
+        self.learning_odds = np.log(learning_chance / (1 - learning_chance))
+        self.streaks = Streaks(cases, cells)
+        self.setbacks = Setbacks(cases, cells, direction)
         self.heat = 1.0
         """The power on the likelihood: below 1 only while the chains warm up."""
 
         weight = cells.weight.sum(axis=1)
+        self._arms = np.arange(cases.arms)
         self._share = cells.weight / weight.clip(1e-12)[:, None]
         average = (self._share * cells.adjusted).sum(axis=1)
         self._average = family.inside(average if cells.odds is None else average.clip(0, 1), weight)
-        self._information = weight * family.information(self._average)
         self._cell_position = _position(np.log(cells.experience.clip(1e-300))) + _MIDDLE
-        typical = np.quantile(cases.experience, (np.arange(16) + 0.5) / 16)[:, None]
+        self.typical_experience = np.quantile(cases.experience, (np.arange(16) + 0.5) / 16)
+        typical = self.typical_experience[:, None]
         self._typically_done = np.array(
             [progress(shape, _HALF_LIVES, typical).mean(axis=0) for shape in SHAPES]
         )
-        if family.learns_noise:
-            self._information /= cells.dispersion
-            best = family.loss(cells.outcome, family.inside(cells.outcome, cells.cases))
-            # Twice the loss, plus this, is the arm's deviance plus the prior's share.
-            self._noise_base = NOISE_PRIOR_CASES * cells.dispersion + cells.scatter
-            self._noise_base -= 2 * (cells.weight * best).sum(axis=1)
-            self._noise_power = (NOISE_PRIOR_CASES + weight) / 2
+        self._per_information = (cells.cases > 0) / cells.information.clip(1e-300)
+        best = family.loss(cells.outcome, family.inside(cells.outcome, cells.cases))
+        self._least_loss = (cells.weight * best).sum(axis=1)
+        self._noise_power = (self.streaks.freedom + (cells.cases > 0).sum(axis=1)) / 2
 
         levels = family.link(self._average)[weight > 0]
-        self._usual_level = float(np.median(levels))
-        self._usual_spread = float(
+        usual = float(np.median(levels))
+        spread = float(
             np.hypot(levels.std(), family.typical_gain / FIT_PRIORS.gain_to_level_spread)
         )
+        self.standing = Standing(usual, direction / spread)
         self._own_standing = self.standing(family.link(self._average))
-        self.prior_mean, self.prior_sd = self._population_prior(cases.by_arm())
+        self.prior_mean, self.prior_sd = self._population_prior(cases.typical_length())
+        self.centre, self.centre_sd = usual, FIT_PRIORS.centre_sd + spread
+        if family is BERNOULLI:
+            pull, self.centre_sd = FIT_PRIORS.rate_centre
+            self.centre -= float(np.clip(self.centre, -pull, pull))
+        self._lay_out_shared_terms(mix)
 
-    def _population_prior(self, count: Floats) -> tuple[Floats, Floats]:
-        span = np.exp(np.average(np.log(count.clip(8)), weights=count))
+    def _population_prior(self, span: float) -> tuple[Floats, Floats]:
         fastest, slowest = np.log(2), np.log(2 * span)
         rows = [
             (np.log(self.family.typical_gain), FIT_PRIORS.gain_sd),
@@ -122,43 +169,67 @@ class Model:
                 np.log(self.family.typical_gain / FIT_PRIORS.gain_to_level_spread),
                 FIT_PRIORS.level_spread_sd,
             ),
-            (self._usual_level, FIT_PRIORS.centre_sd + self._usual_spread),
-            *[(0.0, 1.0)] * self.doubt.shape[1],
         ]
         mean, sd = np.array(rows).T
         return mean, sd
 
-    def population_density(self, population: Floats) -> Floats:
-        return np.asarray(-0.5 * (((population - self.prior_mean) / self.prior_sd) ** 2).sum(-1))
+    def _lay_out_shared_terms(self, mix: CaseMix) -> None:
+        self._on_levels = np.c_[np.ones(len(self.doubt)), self.doubt]
+        self.first_calendar_term = self._on_levels.shape[1]
+        on_cells = self._on_levels[:, None].repeat(self.cells.cases.shape[1], axis=1)
+        design = np.concatenate([on_cells, self.cells.calendar], axis=2)
+        self._design = design.reshape(-1, design.shape[2])
+        self.calendar_prior, roots = mix.calendar.priors(self.family.typical_gain)
+        others = np.diag([self.centre_sd, *[1.0] * self.doubt.shape[1]])
+        self._roots = np.array([linalg.block_diag(others, root) for root in roots])
 
-    def standing(self, level: Floats) -> Floats:
-        return ((level - self._usual_level) * (self.direction / self._usual_spread)).clip(-3, 3)
+        # By setting of the streaks: the precisions of the levels, the shared terms and setbacks.
+        precision, setbacks = self.streaks.precision, self.setbacks.columns
+        self._level_weights = precision.sum(axis=3)
+        self._level_precision = self._level_weights.sum(axis=2)
+        self._level_with_shared = np.einsum("sak,akp->sap", self._level_weights, design)
+        self._shared_precision = np.array(
+            [self._design.T @ (each @ design).reshape(self._design.shape) for each in precision]
+        )
+        self._level_with_setback = np.einsum("sak,ajk->saj", self._level_weights, setbacks)
+        self._setback_precision = np.array(
+            [np.einsum("ajk,ajk->aj", setbacks @ each, setbacks) for each in precision]
+        )
 
-    def case_mix_error(self, population: Floats) -> Floats:
-        """The part of each arm's apparent level that is an error in the case-mix effects."""
-        return population[:, CENTRE + 1 :] @ self.doubt.T
+    def population_density(self, state: State) -> Floats:
+        standard = (state.population - self.prior_mean) / self.prior_sd
+        settings = self.streaks.prior[state.streaks] * self.calendar_prior[state.calendar]
+        density = np.log(settings) + self.learning_odds * state.learning
+        return np.asarray(density - 0.5 * (standard**2).sum(axis=1))
 
-    def evaluate(self, state: State, leaving: tuple[State, ArmTerms] | None = None) -> ArmTerms:
-        """With `leaving`, first shift the state's centre, in place, as far as the arms move."""
-        guide = self._guide(state)
-        if leaving is not None:
-            old, found = leaving
-            # The reverse move has the same weights, so it shifts back by as much.
-            variance = np.exp(state.population[:, LEVEL_SPREAD] + old.population[:, LEVEL_SPREAD])
-            weight = self._information / (1 + variance[:, None] * self._information)
-            shift = (weight * (guide.implied - found.implied)).sum(axis=1) / weight.sum(axis=1)
-            state.population[:, CENTRE] += shift
-        guess, guess_sd = self._guess(state.population, guide.implied)
-        return self._evaluate_at(state, guide, guess + guess_sd * state.residual, guess_sd)
+    def evaluate(self, state: State) -> tuple[SharedTerms, ArmTerms]:
+        guide = self.guide(state)
+        factor, pull = self._shared_guess(state, guide)
+        standard = np.linalg.solve(factor.swapaxes(1, 2), (pull + state.shared_residual)[..., None])
+        shared = self._shared_terms(state, standard[..., 0], factor)
+        return shared, self.evaluate_arms(state, shared, guide)
 
-    def settle(self, state: State, level: Floats) -> tuple[State, ArmTerms]:
-        """The state with the residuals that give these levels."""
-        guide = self._guide(state)
-        guess, guess_sd = self._guess(state.population, guide.implied)
-        state = state._replace(residual=(level - guess) / guess_sd)
-        return state, self._evaluate_at(state, guide, level, guess_sd)
+    def evaluate_arms(self, state: State, shared: SharedTerms, guide: Guide) -> ArmTerms:
+        """With the shared terms held where they are."""
+        guess = self._level_guess(state, shared, guide)
+        level = guess + np.sqrt(guide.level_variance) * state.residual
+        return self._arm_terms(state, shared, guide, level)
 
-    def _guide(self, state: State) -> _Guide:
+    def settle(
+        self, state: State, standard: Floats, level: Floats
+    ) -> tuple[State, SharedTerms, ArmTerms]:
+        """The state with the residuals that give these shared terms and levels."""
+        guide = self.guide(state)
+        factor, pull = self._shared_guess(state, guide)
+        shared = self._shared_terms(state, standard, factor)
+        residual = level - self._level_guess(state, shared, guide)
+        state = state._replace(
+            shared_residual=np.einsum("cpq,cp->cq", factor, standard) - pull,
+            residual=residual / np.sqrt(guide.level_variance),
+        )
+        return state, shared, self._arm_terms(state, shared, guide, level)
+
+    def guide(self, state: State) -> Guide:
         family = self.family
         shape = np.where(state.learning[:, None], state.shape, FLAT)
         position = _position(half_life_logs(state))
@@ -168,43 +239,102 @@ class Model:
         gain = sign * _gain(state, self._own_standing)
         plateau = family.plateau(self._average, np.einsum("cak,ak->ca", done, self._share), gain)
         start = family.mean(plateau - gain)
-        implied = family.link(start + (family.mean(plateau) - start) * typically_done)
-        return _Guide(done, typically_done, sign, implied)
+        rise = family.mean(plateau) - start
+        level = family.link(start + rise * typically_done)
+        unexplained = self.cells.working - family.link(start[..., None] + rise[..., None] * done)
+        unexplained += (level - self.centre)[..., None]
+        precision = np.exp(-2 * state.population[:, LEVEL_SPREAD, None])
+        variance = 1 / (precision + self.heat * self._level_precision[state.streaks])
+        setback = self.setback_in_cells(state)
+        return Guide(done, typically_done, sign, setback, unexplained - setback, variance)
 
-    def _expected_level(self, population: Floats) -> Floats:
-        centre = population[:, CENTRE, None]
-        return centre + self.case_mix_error(population) if self.doubt.size else centre
+    def setback_in_cells(self, state: State) -> Floats:
+        columns = self.setbacks.columns[self._arms, state.setback]
+        return np.asarray(columns * state.setback_size[..., None])
 
-    def _guess(self, population: Floats, implied: Floats) -> tuple[Floats, Floats]:
-        information = self.heat * self._information
-        variance = 1 / (np.exp(-2 * population[:, LEVEL_SPREAD, None]) + information)
-        expected = self._expected_level(population)
-        return expected + (implied - expected) * information * variance, np.sqrt(variance)
+    def setback_guess(
+        self, state: State, shared: SharedTerms, guide: Guide
+    ) -> tuple[Floats, Floats, Floats]:
+        """Chains × arms × candidates: the log odds of each, and its size's mean and deviation."""
+        setbacks, heat = self.setbacks, self.heat
+        left = guide.unexplained + guide.setback - shared.cells
+        weighted = heat * self.streaks.weighted(state.streaks, left)
+        overlap = heat * self._level_with_setback[state.streaks]
+        share = overlap * guide.level_variance[..., None]
+        pull = (weighted.swapaxes(0, 1) @ setbacks.columns.swapaxes(1, 2)).swapaxes(0, 1)
+        pull += setbacks.mean / setbacks.sd**2 - share * weighted.sum(axis=2, keepdims=True)
+        precision = heat * self._setback_precision[state.streaks] - share * overlap
+        variance = 1 / (precision.clip(0) + setbacks.sd**-2)
+        odds = setbacks.log_prior + 0.5 * (pull**2 * variance + np.log(variance))
+        return odds, pull * variance, np.sqrt(variance)
 
-    def _evaluate_at(
-        self, state: State, guide: _Guide, level: Floats, guess_sd: Floats
+    def setback_density(self, state: State) -> Floats:
+        setbacks = self.setbacks
+        surprise = (state.setback_size - setbacks.mean) / setbacks.sd
+        return np.asarray(setbacks.log_prior[self._arms, state.setback] - 0.5 * surprise**2)
+
+    def _shared_guess(self, state: State, guide: Guide) -> tuple[Floats, Floats]:
+        """A Cholesky factor of the standardised terms' precision, and its product with their mean.
+
+        The levels are integrated out.
+        """
+        weighted = self.heat * self.streaks.weighted(state.streaks, guide.unexplained)
+        overlap = self.heat * self._level_with_shared[state.streaks]
+        share = (overlap * guide.level_variance[..., None]).swapaxes(1, 2)
+        pull = (weighted.reshape(len(weighted), -1) @ self._design)[..., None]
+        pull -= share @ weighted.sum(axis=2, keepdims=True)
+        precision = self.heat * self._shared_precision[state.streaks] - share @ overlap
+        root = self._roots[state.calendar]
+        factor = np.linalg.cholesky(root @ precision @ root + np.eye(root.shape[1]))
+        return factor, np.linalg.solve(factor, root @ pull)[..., 0]
+
+    def _shared_terms(self, state: State, standard: Floats, factor: Floats) -> SharedTerms:
+        values = np.einsum("cpq,cq->cp", self._roots[state.calendar], standard)
+        cells = (values @ self._design.T).reshape(len(values), *self.cells.cases.shape)
+        level = self.centre + values[:, : self.first_calendar_term] @ self._on_levels.T
+        density = -(0.5 * standard**2 + np.log(factor.diagonal(axis1=1, axis2=2))).sum(axis=1)
+        return SharedTerms(standard, values, cells, level, density)
+
+    def _level_guess(self, state: State, shared: SharedTerms, guide: Guide) -> Floats:
+        weights = self._level_weights[state.streaks]
+        pull = np.einsum("cak,cak->ca", weights, guide.unexplained - shared.cells)
+        return np.asarray(shared.level + self.heat * pull * guide.level_variance)
+
+    def _arm_terms(
+        self, state: State, shared: SharedTerms, guide: Guide, level: Floats
     ) -> ArmTerms:
-        population = state.population
+        family = self.family
         gain = guide.sign * _gain(state, self.standing(level))
-        plateau = self.family.plateau(self.family.mean(level), guide.typically_done, gain)
-        density = self.heat * self._log_likelihood(plateau, gain, guide.done) + np.log(guess_sd)
-        density += _normal(level - self._expected_level(population), population[:, LEVEL_SPREAD])
-        density += curve_density(state)
-        return ArmTerms(guide.implied, level, gain, plateau, density)
-
-    def _log_likelihood(self, plateau: Floats, gain: Floats, done: Floats) -> Floats:
-        family, cells = self.family, self.cells
+        plateau = family.plateau(family.mean(level), guide.typically_done, gain)
         start = family.mean(plateau - gain)
-        mean = start[:, :, None] + (family.mean(plateau) - start)[:, :, None] * done
+        links = family.link(
+            start[..., None] + (family.mean(plateau) - start)[..., None] * guide.done
+        )
+        links += shared.cells + guide.setback - shared.level[..., None] + self.centre
+        likelihood, drift = self._log_likelihood(state.streaks, links)
+        density = self.heat * likelihood + 0.5 * np.log(guide.level_variance)
+        density += _normal(level - shared.level, state.population[:, LEVEL_SPREAD])
+        density += curve_density(state) + self.setback_density(state)
+        return ArmTerms(level, gain, plateau, drift, density)
+
+    def _log_likelihood(self, settings: Integers, links: Floats) -> tuple[Floats, Floats]:
+        """Each arm's, and its expected drift."""
+        family, cells, streaks = self.family, self.cells, self.streaks
+        noise, residuals = streaks.noise[settings], cells.working - links
+        weighted = streaks.weighted(settings, residuals)
+        likeliest = residuals - weighted * self._per_information * noise[..., None]
+        links = links + likeliest
         if cells.odds is not None:
-            mean = family.mean(cells.odds[0] + cells.odds[1] * family.link(mean))
-        loss: Floats = np.einsum("cak,ak->ca", family.loss(cells.outcome, mean), cells.weight)
+            links = cells.odds[0] + cells.odds[1] * links
+        loss = np.einsum("cak,ak->ca", family.loss(cells.outcome, family.mean(links)), cells.weight)
+        deviance = 2 * (loss - self._least_loss) / noise
+        deviance += np.einsum("cak,cak->ca", weighted, likeliest)
+        drift = (weighted[:, :, None] @ streaks.with_ends[settings])[:, :, 0]
         if not family.learns_noise:
-            return -loss
+            return streaks.log_norm[settings] - deviance / 2, drift
         # The arm's own dispersion is integrated out.
-        least = NOISE_PRIOR_CASES * cells.dispersion / 2
-        deviance = (self._noise_base + 2 * loss).clip(least)
-        return np.asarray(-self._noise_power * np.log(deviance))
+        misfit = np.log1p((deviance / streaks.freedom).clip(-0.5))
+        return streaks.log_norm[settings] - self._noise_power * misfit, drift
 
 
 def curve_density(state: State) -> Floats:

@@ -1,77 +1,168 @@
-"""Equally likely sets of curves, in the outcome's own units."""
+"""What a log says about mean outcomes, as equally likely draws in the outcome's own units.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+Most outcomes are one part. An amount that is mostly zero is two, whose means multiply: the chance
+of any, and the size, which is fitted by its logarithm so that one huge order proves nothing.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from upcurve._arrays import Floats, Integers
-from upcurve._model.sampled.case_mix import CaseMix, Covariate, estimate_case_mix
+from upcurve._arrays import Floats
+from upcurve._model.families import BERNOULLI, DURATIONS, GAUSSIAN
+from upcurve._model.priors import FIT_PRIORS
+from upcurve._model.sampled.case_mix import Covariate
 from upcurve._model.sampled.cases import Cases
-from upcurve._model.sampled.cells import Cells, gather
-from upcurve._model.sampled.model import Model, half_life_logs
-from upcurve._model.sampled.sampler import sample
+from upcurve._model.sampled.curves import Curves, fit_curves
+from upcurve._model.sampled.diagnostics import Diagnostics
+from upcurve._model.sampled.sampler import Effort
 from upcurve._model.shapes import FLAT, SHAPES, progress
 
 NEAR_PLATEAU = 0.9
 """The share of the way from start to plateau that counts as near it."""
+_MANY_ZEROS = 0.25
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """The last four fields are draws × arms."""
+    """Arrays are draws × arms or draws × points, and `every` thins the draws."""
 
-    cases: Cases
-    case_mix: CaseMix
-    cells: Cells
-    shape: Integers
-    half_life: Floats
-    start: Floats
-    plateau: Floats
+    parts: list[Curves]
+    pace: Floats
+    """The experience that a case adds to each arm: under 1 where customers share the cases."""
+    case_type: int | None
+
+    def outcome(self, links: Iterable[Floats], every: int | None = 1) -> Floats:
+        """The mean outcome, from each part's link. With `every=None`, the links are not draws."""
+        first, *size = (
+            part.cases.origin + part.cases.unit * part.cases.family.mean(link)
+            for part, link in zip(self.parts, links, strict=True)
+        )
+        if not size:
+            return first
+        stretch = self.parts[1].stretch
+        return np.asarray(first * np.exp(size[0]) * (stretch[::every] if every else stretch.mean()))
+
+    @property
+    def learns(self) -> Floats:
+        return np.any([part.shape != FLAT for part in self.parts], axis=0) * 1.0
 
     @property
     def learning_probability(self) -> float:
-        return float((self.shape != FLAT).any(axis=1).mean())
+        return float(self.learns.max(axis=1).mean())
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        r_hat, size, draws = zip(*(part.diagnostics for part in self.parts), strict=True)
+        return Diagnostics(max(r_hat), min(size), min(draws))
+
+    @property
+    def current(self) -> Floats:
+        return self.outcome(part.current() for part in self.parts)
+
+    @property
+    def plateau(self) -> Floats:
+        return self.outcome(part.plateau() for part in self.parts)
 
     def means(self, arm: int, experience: Floats, every: int = 1) -> Floats:
-        """Draws × experience: the arm's mean outcome for the average case mix."""
-        shapes, half_life = self.shape[::every, arm], self.half_life[::every, arm, None]
-        done = np.empty((len(shapes), len(experience)))
-        for code, name in enumerate(SHAPES):
-            done[shapes == code] = progress(name, half_life[shapes == code], experience)
-        start, plateau = self.start[::every, arm, None], self.plateau[::every, arm, None]
-        return plateau - (plateau - start) * (1 - done)
+        """The arm's mean outcome for the average case, today."""
+        return self.outcome((part.links(arm, experience, every) for part in self.parts), every)
 
-    def with_offset(self, means: Floats, offset: Floats) -> Floats:
-        """Means for the average case mix, turned into means for cases with these offsets."""
-        cases, family = self.cases, self.cases.family
-        levels = family.link((means - cases.origin) / cases.unit)
-        return cases.origin + cases.unit * family.mean(levels + offset)
+    def ahead(
+        self, arm: int, cases: Floats, every: int = 1, case_type: int | None = None
+    ) -> Floats:
+        """The arm's mean outcome after it has had this many more cases."""
+        experience = self.parts[0].now[arm] + self.pace[arm] * np.asarray(cases)
+        links = [part.links(arm, experience, every) for part in self.parts]
+        if case_type is not None and self.case_type is not None:
+            for part, link in zip(self.parts, links, strict=True):
+                difficulty = part.case_mix.columns[self.case_type].draws(len(part.shape))
+                link += (difficulty + part.skill(arm))[::every, [case_type]]
+        return self.outcome(links, every)
+
+    def newcomer(self, experience: Floats, every: int = 1, number: int = 0) -> Floats:
+        """As `means`, for an arm that is not in the log. Each `number` is another such arm."""
+        random = np.random.default_rng([2, number])
+        return self.outcome(
+            (part.newcomer(experience, random)[::every] for part in self.parts), every
+        )
+
+    def variance(self, links: Sequence[Floats]) -> Floats:
+        """One outcome's, at each part's link."""
+        first, mean = self.parts[0], self.outcome(links, None)
+        scaled = first.cases.family.mean(links[0])
+        if len(self.parts) == 1:
+            return first.cases.family.variance(scaled) * first.dispersion * first.cases.unit**2
+        return np.asarray(mean**2 * ((1 + self.size_dispersion()) / scaled - 1))
+
+    def size_dispersion(self) -> float:
+        """The squared coefficient of variation of the amounts that are not zero."""
+        cases = self.parts[1].cases
+        sizes = np.exp(cases.unit * _residuals(self.parts[1]))
+        return float(max(sizes.var() / sizes.mean() ** 2, 1e-6))
 
     def experience_near_plateau(self) -> Floats:
-        """Draws × arms; 0 where the curve is flat."""
+        """0 where the curve is flat."""
         ratios = np.concatenate([[0], np.geomspace(0.01, 1000, 5000)])
-        reached = [np.argmax(progress(name, 1.0, ratios) >= NEAR_PLATEAU) for name in SHAPES]
-        return np.asarray(ratios[reached][self.shape] * self.half_life)
+        reached = ratios[
+            [np.argmax(progress(name, 1.0, ratios) >= NEAR_PLATEAU) for name in SHAPES]
+        ]
+        return np.asarray(np.max([reached[p.shape] * p.half_life for p in self.parts], axis=0))
 
 
 def infer(
-    cases: Cases, columns: Sequence[Covariate] = (), lower_is_better: bool = False, seed: int = 0
+    cases: Cases,
+    columns: Sequence[Covariate],
+    now: Floats,
+    pace: Floats,
+    lower_is_better: bool = False,
+    case_type: int | None = None,
+    effort: Effort = Effort(),  # noqa: B008
+    report: Callable[[float], None] = lambda share: None,
 ) -> Posterior:
-    case_mix = estimate_case_mix(cases, columns)
-    cells = gather(cases, case_mix)
-    model = Model(cases, cells, case_mix.doubt, lower_is_better)
-    draws = sample(model, seed)
-    gain = np.concatenate([found.gain for _, found in draws])
-    plateau = np.concatenate(
-        [found.plateau - model.case_mix_error(state.population) for state, found in draws]
+    """`cases` are in the outcome's own units, and `case_type` is a position among the columns."""
+    direction, some = -1.0 if lower_is_better else 1.0, cases.outcome > 0
+    if cases.family is not DURATIONS or not 0 < some.mean() <= 1 - _MANY_ZEROS:
+        whole = fit_curves(cases.scaled(), columns, case_type, now, direction, 0.5, effort, report)
+        return Posterior([whole], pace, case_type)
+
+    each = 1 - 0.5**0.5  # So that learning in either part has the usual prior chance.
+    any_at_all = replace(cases, family=BERNOULLI, outcome=some * 1.0)
+    chance = fit_curves(
+        any_at_all, columns, case_type, now, direction, each, effort, lambda done: report(done / 2)
     )
-    return Posterior(
+    sizes = replace(
         cases,
-        case_mix,
-        cells,
-        shape=np.where(gain == 0, FLAT, np.concatenate([state.shape for state, _ in draws])),
-        half_life=np.exp(np.concatenate([half_life_logs(state) for state, _ in draws])),
-        start=cases.origin + cases.unit * cases.family.mean(plateau - gain),
-        plateau=cases.origin + cases.unit * cases.family.mean(plateau),
+        family=GAUSSIAN,
+        arm=cases.arm[some],
+        experience=cases.experience[some],
+        outcome=np.log(cases.outcome[some]),
+        time=None if cases.time is None else cases.time[some],
+    ).scaled(FIT_PRIORS.typical_log_gain / GAUSSIAN.typical_gain)
+    columns = [column.take(some) for column in columns]
+    size = fit_curves(
+        sizes, columns, case_type, now, direction, each, effort, lambda done: report(0.5 + done / 2)
     )
+    size.stretch = _mean_over_geometric_mean(size)
+    return Posterior([chance, size], pace, case_type)
+
+
+def _residuals(size: Curves) -> Floats:
+    """From each arm's own average, widened for the degrees of freedom that those take."""
+    cases = size.cases
+    adjusted, count = cases.outcome - size.case_mix.offset, cases.by_arm()
+    residuals = adjusted - (cases.by_arm(adjusted) / count.clip(1))[cases.arm]
+    freedom = len(adjusted) - np.count_nonzero(count)
+    return np.asarray(residuals * np.sqrt(len(adjusted) / freedom) if freedom else adjusted)
+
+
+def _mean_over_geometric_mean(size: Curves) -> Floats:
+    """A log-normal's, unless the logarithms are plainly skewed: then Duan's smearing estimate."""
+    logs = size.cases.unit * _residuals(size)
+    count, variance = len(logs), float(np.mean(logs**2))
+    estimate = variance / 2
+    if abs(np.mean(logs**3)) > 2 * np.sqrt(6 / count * variance**3):
+        estimate = float(np.log(np.exp(logs).mean()))
+    noise = np.random.default_rng(3).standard_normal(size.stretch.shape)
+    return np.asarray(np.exp(estimate + variance / np.sqrt(2 * count) * noise))

@@ -6,15 +6,16 @@ states met while warming up (ter Braak and Vrugt's DE-MCz), so nothing needs tun
 """
 
 from collections import deque
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from upcurve._arrays import Floats, Integers
+from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._model.priors import FIT_PRIORS
+from upcurve._model.sampled.diagnostics import WANTED_R_HAT, WANTED_SIZE, Diagnostics, diagnose
 from upcurve._model.sampled.model import (
-    CENTRE,
     GAIN,
     GAIN_SPREAD,
     LEAN,
@@ -22,39 +23,88 @@ from upcurve._model.sampled.model import (
     PACE,
     PACE_SPREAD,
     ArmTerms,
+    Guide,
     Model,
+    SharedTerms,
     State,
     curve_density,
 )
 from upcurve._model.shapes import FLAT, SHAPES
 
-CHAINS = 24
-WARM_UP = 160
-KEPT = 160
-_RESCUES = (80, 110, 140)  # Sweeps of the warm-up, all at full heat.
+CHAINS = 16
 _STRANDED = 12.0  # How far below the best chain's log density.
+_CELLS_AT_FULL_LENGTH = 500  # Beyond this, the longest run shrinks to keep its cost.
 
 _RISING = np.array([shape for shape in range(len(SHAPES)) if shape != FLAT])
-_Fields = TypeVar("_Fields", State, ArmTerms)
+_CURVE_FIELDS = ("population", "shares", "shape", "log_gain", "log_half_life")
+_Fields = TypeVar("_Fields", State, SharedTerms, ArmTerms)
 
 
-def sample(model: Model, seed: int = 0) -> list[tuple[State, ArmTerms]]:
-    """The chains' states after warming up. The same model gives the same states."""
-    chains = _Chains(model, np.random.default_rng(seed))
-    for sweep in range(WARM_UP):
+class Effort(NamedTuple):
+    """In sweeps. A run is lengthened by doubling, and thinned to `kept` sweeps."""
+
+    warm_up: int = 90
+    kept: int = 100
+    doublings: int = 2
+
+
+class Draws(NamedTuple):
+    """Every array's first axis is the draw."""
+
+    state: State
+    arms: ArmTerms
+    shared: Floats
+
+
+def sample(
+    model: Model,
+    effort: Effort,
+    watched: Callable[[Draws], Floats],
+    report: Callable[[float], None],
+) -> tuple[Draws, Diagnostics]:
+    """Runs until the `watched` columns have converged, or the effort is spent.
+
+    The same model gives the same draws. `report` hears the share of the work that is done.
+    """
+    chains = _Chains(model, np.random.default_rng(0))
+    warm_up, planned = effort.warm_up, effort.warm_up + effort.kept
+    for sweep in range(warm_up):
         # A cool start lets each arm find its shape. Learning stays on until the chains have had
         # time to find a lone learner, which a jump from the flat model would seldom hit.
-        model.heat = min(1.0, 0.02 ** (1 - 3 * sweep / WARM_UP))
-        chains.sweep(may_switch=sweep > WARM_UP // 2)
-        if sweep in _RESCUES:
+        model.heat = min(1.0, 0.02 ** (1 - 3 * sweep / warm_up))
+        chains.sweep(may_switch=sweep > warm_up // 2)
+        if sweep in (warm_up // 2, warm_up * 2 // 3, warm_up * 5 // 6):
             chains.rescue()
-        if sweep % 4 == 0:
+        if sweep % 3 == 0:
             chains.remember()
-    kept = []
-    for _ in range(KEPT):
-        chains.sweep(may_switch=True)
-        kept.append((chains.state, chains.found))
-    return kept
+        report(_share_done(sweep / planned))
+
+    most = 2**effort.doublings
+    affordable = min(max(most * _CELLS_AT_FULL_LENGTH / model.cells.cases.size, 1), most)
+    kept: list[tuple[State, ArmTerms, Floats]] = []
+    every = 1
+    while True:
+        for sweep in range(every * len(kept), every * effort.kept):
+            chains.sweep(may_switch=True)
+            if sweep % every == every - 1:
+                kept.append((chains.state, chains.found, chains.shared.values))
+            report(_share_done((warm_up + sweep) / planned))
+        states, arms, shared = zip(*kept, strict=True)
+        draws = Draws(_stacked(states), _stacked(arms), np.concatenate(shared))
+        found = diagnose(watched(draws).reshape(len(kept), CHAINS, -1))
+        # Chains that plainly disagree get one doubling more.
+        limit = affordable if found.converged or not effort.doublings else 2 * affordable
+        if 2 * every > limit or (
+            found.r_hat <= WANTED_R_HAT and found.effective_size >= WANTED_SIZE
+        ):
+            return draws, found
+        kept, every = kept[1::2], 2 * every
+        chains.remember_draws(states[::4])
+
+
+def _share_done(of_planned: float) -> float:
+    """Leaves room for a run that proves too short."""
+    return 0.8 * of_planned if of_planned < 1 else 1 - 0.2 / of_planned
 
 
 class _Chains:
@@ -63,14 +113,24 @@ class _Chains:
         self.random = random
         self.size = (CHAINS, len(model.doubt))
         self.state = self._from_prior(width=0.5)  # The prior's tails are slow to leave.
-        self.state.population[:, CENTRE] = model.prior_mean[CENTRE]
-        self.found = model.evaluate(self.state)
+        self.shared, self.found = model.evaluate(self.state)
         self._recent: deque[State] = deque(maxlen=8)
         self.remember()
 
     def remember(self) -> None:
         self._recent.append(self.state)
-        self._past = State(*map(np.concatenate, zip(*self._recent, strict=True)))
+        self.remember_draws(self._recent)
+
+    def remember_draws(self, states: Sequence[State]) -> None:
+        """Steps, and the settings that are proposed, follow these states from now on."""
+        self._past = past = _stacked(states)
+        self._proposals = {}
+        for field, prior in (
+            ("streaks", self.model.streaks.prior),
+            ("calendar", self.model.calendar_prior),
+        ):
+            met = np.bincount(getattr(past, field), minlength=len(prior)) / len(past.learning)
+            self._proposals[field] = 0.5 * met + 0.3 * prior + 0.2 / len(prior)
 
     def rescue(self) -> None:
         """Precise outcomes can strand an arm in a shape that fits badly: give it a better chain's.
@@ -86,30 +146,45 @@ class _Chains:
             return np.where(stranded, np.take_along_axis(values, donor, axis=0), values)
 
         leaning = state.population[:, LEAN, None] * self.model.standing(mended(found.level))
-        state = state._replace(
+        self.state = state._replace(
             shape=mended(state.shape),
             log_gain=mended(state.log_gain + leaning) - leaning,
             log_half_life=mended(state.log_half_life),
+            setback=mended(state.setback),
+            setback_size=mended(state.setback_size),
+            residual=mended(state.residual),
         )
-        self.state, self.found = self.model.settle(state, mended(found.level))
+        self.found = self.model.evaluate_arms(self.state, self.shared, self.model.guide(self.state))
 
     def sweep(self, may_switch: bool) -> None:
         self._update_population_given_arms()
         if may_switch:
             self._switch_learning()
-        self._move_levels()
-        self._try_arms(self._stepped())
-        self._jump_curves()
+        self._move_settings()
         self._move_population(along_ridge=False)
         self._move_population(along_ridge=True)
+        # These leave `shared_residual` behind; the next sweep settles it first.
+        self._move_setbacks_and_levels()
+        self._try_arms(self._stepped())
+        self._jump_curves()
 
     def _from_prior(self, width: float = 1.0) -> State:
         model, random = self.model, self.random
         noise = random.standard_normal((CHAINS, len(model.prior_sd)))
         population = model.prior_mean + width * model.prior_sd * noise
         shares = self._draw_shares(np.zeros((CHAINS, len(SHAPES)), dtype=np.int64))
-        curves = self._draw_curves(population, shares)
-        return State(np.ones(CHAINS, dtype=bool), population, shares, *curves, np.zeros(self.size))
+        return State(
+            np.ones(CHAINS, dtype=bool),
+            population,
+            shares,
+            np.zeros(CHAINS, dtype=np.int64),
+            np.zeros(CHAINS, dtype=np.int64),
+            np.zeros((CHAINS, model.first_calendar_term + model.cells.calendar.shape[2])),
+            *self._draw_curves(population, shares),
+            np.zeros(self.size, dtype=np.int64),
+            np.full(self.size, model.setbacks.mean),
+            np.zeros(self.size),
+        )
 
     def _draw_shares(self, counts: Integers) -> Floats:
         flat, rising = counts[:, FLAT], counts[:, _RISING]
@@ -130,31 +205,80 @@ class _Chains:
             population[:, PACE, None] + np.exp(population[:, PACE_SPREAD, None]) * noise[1],
         )
 
-    def _accepts(self, log_ratio: Floats) -> NDArray[np.bool_]:
+    def _accepts(self, log_ratio: Floats) -> Booleans:
         return -self.random.standard_exponential(log_ratio.shape) < log_ratio
 
-    def _try_arms(self, proposal: State, correction: Floats | float = 0.0) -> None:
-        found = self.model.evaluate(proposal)
+    def _try_arms(
+        self, proposal: State, correction: Floats | float = 0.0, guide: Guide | None = None
+    ) -> None:
+        found = self.model.evaluate_arms(proposal, self.shared, guide or self.model.guide(proposal))
         taken = self._accepts(found.density - self.found.density + correction)
         self.state = _choose(taken, proposal, self.state)
         self.found = _choose(taken, found, self.found)
 
     def _try_chains(self, proposal: State, correction: Floats | float = 0.0) -> None:
         model, state = self.model, self.state
-        found = model.evaluate(proposal, leaving=(state, self.found))
+        shared, found = model.evaluate(proposal)
         log_ratio = (found.density - self.found.density).sum(axis=1) + correction
-        log_ratio += model.population_density(proposal.population)
-        log_ratio -= model.population_density(state.population)
+        log_ratio += shared.density - self.shared.density
+        log_ratio += model.population_density(proposal) - model.population_density(state)
         taken = self._accepts(log_ratio)
         self.state = _choose(taken, proposal, state)
+        self.shared = _choose(taken, shared, self.shared)
         self.found = _choose(taken, found, self.found)
 
     def _past_pair(self) -> Integers:
         return self.random.integers(len(self._past.learning), size=(2, CHAINS))
 
-    def _move_levels(self) -> None:
-        step = 2 * self.random.standard_normal(self.size)
-        self._try_arms(self.state._replace(residual=self.state.residual + step))
+    def _refreshed(self, residual: Floats, angle: Floats) -> tuple[Floats, Floats]:
+        """A step that leaves a standard normal as it is, and the correction for taking it."""
+        new = np.cos(angle) * residual + np.sin(angle) * self.random.standard_normal(residual.shape)
+        return new, 0.5 * (new**2 - residual**2)
+
+    def _new_settings(self, state: State, chance: float) -> tuple[State, Floats]:
+        """The state with each setting drawn anew at this chance, and the correction for that."""
+        correction = np.zeros(CHAINS)
+        for field, odds in self._proposals.items():
+            old, (pick, redraw) = getattr(state, field), self.random.random((2, CHAINS))
+            new = np.where(redraw < chance, np.searchsorted(odds.cumsum()[:-1], pick), old)
+            correction += np.log(odds[old] / odds[new])
+            state = state._replace(**{field: new})
+        return state, correction
+
+    def _move_settings(self) -> None:
+        state, correction = self._new_settings(self.state, 0.6)
+        angle = np.minimum(self.random.uniform(0, 2.2, (CHAINS, 1)), np.pi / 2)
+        residual, more = self._refreshed(state.shared_residual, angle)
+        self._try_chains(state._replace(shared_residual=residual), correction + more.sum(axis=1))
+
+    def _move_setbacks_and_levels(self) -> None:
+        """Draw both from the normal guess at their posterior."""
+        model, state, random = self.model, self.state, self.random
+        guide = model.guide(state)
+        odds, mean, sd = model.setback_guess(state, self.shared, guide)
+        # Odds are bounded below, lest a poor guess hold an arm where it is.
+        odds = np.maximum(odds - odds.max(axis=2, keepdims=True), model.setbacks.log_prior - 3)
+        edges = np.exp(odds).cumsum(axis=2)
+        chosen = (edges < random.random((*self.size, 1)) * edges[..., -1:]).sum(axis=2)
+        both = (
+            np.arange(CHAINS)[:, None],
+            np.arange(self.size[1]),
+            np.array([state.setback, chosen]),
+        )
+        odds, mean, sd = odds[both], mean[both], sd[both]
+        angle = np.minimum(random.uniform(0, 3, (2, *self.size)), np.pi / 2)
+        old = np.array([(state.setback_size - mean[0]) / sd[0], state.residual])
+        (size, residual), correction = self._refreshed(old, angle)
+        proposal = state._replace(
+            setback=chosen, setback_size=mean[1] + sd[1] * size, residual=residual
+        )
+        setback = model.setback_in_cells(proposal)
+        guide = guide._replace(
+            setback=setback, unexplained=guide.unexplained + guide.setback - setback
+        )
+        self._try_arms(
+            proposal, correction.sum(axis=0) + odds[0] - odds[1] + np.log(sd[1] / sd[0]), guide
+        )
 
     def _stepped(self) -> State:
         """The state with a step in each arm's gain and pace."""
@@ -186,8 +310,6 @@ class _Chains:
         state, random, old = self.state, self.random, self.state.population
         first, second = self._past_pair()
         step = self._past.population[first] - self._past.population[second]
-        step[:, CENTRE] = np.exp(self._past.population[first, LEVEL_SPREAD]) + 0.1
-        step[:, CENTRE] *= random.standard_normal(CHAINS) / np.sqrt(self.size[1])
         moving = random.random(old.shape) < 0.3
         if along_ridge:
             moving[:] = False
@@ -204,8 +326,14 @@ class _Chains:
         relabelled = np.flatnonzero(random.random(CHAINS) < 0.15)[:, None]
         labels[relabelled, _RISING] = random.permuted(labels[relabelled, _RISING], axis=1)
         chain = np.arange(CHAINS)[:, None]
+        shared_residual = state.shared_residual.copy()
+        if not along_ridge:  # The centre's posterior may have a longer tail than its guess.
+            shared_residual[:, 0] += (
+                2 * random.standard_normal(CHAINS) * (random.random(CHAINS) < 0.3)
+            )
         proposal = state._replace(
             population=new,
+            shared_residual=shared_residual,
             shares=state.shares[chain, labels.argsort(axis=1)],
             shape=labels[chain, state.shape],
             log_gain=carried(state.log_gain, GAIN, GAIN_SPREAD),
@@ -214,11 +342,11 @@ class _Chains:
         self._try_chains(proposal, self.size[1] * (step[:, GAIN_SPREAD] + step[:, PACE_SPREAD]))
 
     def _switch_learning(self) -> None:
-        state = self.state
-        population = state.population.copy()  # Evaluating shifts its centre.
+        """What the curves explained may have to go to the calendar or the streaks."""
+        state, correction = self._new_settings(self.state, 0.35)
         # Not always: where the data say nothing, chains would just alternate in step.
         learning = state.learning ^ (self.random.random(CHAINS) < 0.8)
-        self._try_chains(state._replace(learning=learning, population=population))
+        self._try_chains(state._replace(learning=learning), correction)
 
     def _update_population_given_arms(self) -> None:
         state, model, level = self.state, self.model, self.found.level
@@ -227,7 +355,7 @@ class _Chains:
         gains = state.log_gain + population[:, LEAN, None] * standing
         self._regress(population, gains, [standing], GAIN, GAIN_SPREAD)
         self._regress(population, state.log_half_life, [], PACE, PACE_SPREAD)
-        self._regress(population, level, list(model.doubt.T), CENTRE, LEVEL_SPREAD)
+        self._move_spread(population, level - self.shared.level, LEVEL_SPREAD)
         counts = (state.shape[:, :, None] == np.arange(len(SHAPES))).sum(axis=1)
         state = state._replace(
             population=population,
@@ -238,8 +366,9 @@ class _Chains:
             # With learning off the outcomes say nothing of the curves, so those follow the prior.
             fresh = self._from_prior()
             fresh.population[:, LEVEL_SPREAD:] = population[:, LEVEL_SPREAD:]
-            state = _choose(state.learning, state, fresh)._replace(learning=state.learning)
-        self.state, self.found = model.settle(state, level)
+            curves = {name: getattr(fresh, name) for name in _CURVE_FIELDS}
+            state = _choose(state.learning, state, state._replace(**curves))
+        self.state, self.shared, self.found = model.settle(state, self.shared.standard, level)
 
     def _regress(
         self, population: Floats, values: Floats, predictors: list[Floats], mean: int, spread: int
@@ -257,8 +386,11 @@ class _Chains:
         pull += np.linalg.cholesky(precision) @ random.standard_normal(pull.shape)
         slopes = np.linalg.solve(precision, pull)
         population[:, columns] = slopes[:, :, 0]
+        self._move_spread(population, values - (design @ slopes)[:, :, 0], spread)
 
-        arms, squares = self.size[1], ((values - (design @ slopes)[:, :, 0]) ** 2).sum(axis=1)
+    def _move_spread(self, population: Floats, deviations: Floats, spread: int) -> None:
+        model, random = self.model, self.random
+        arms, squares = self.size[1], (deviations**2).sum(axis=1)
         old = population[:, spread]
         both = np.array([old, old + random.standard_normal(CHAINS) * 2 / np.sqrt(2 * arms + 2)])
         surprise = (both - model.prior_mean[spread]) / model.prior_sd[spread]
@@ -266,11 +398,15 @@ class _Chains:
         population[:, spread] = np.where(self._accepts(density[1] - density[0]), both[1], old)
 
 
-def _choose(taken: NDArray[np.bool_], new: _Fields, old: _Fields) -> _Fields:
+def _choose(taken: Booleans, new: _Fields, old: _Fields) -> _Fields:
     """`new` where taken and `old` elsewhere, by chain or by chain and arm."""
-    by_field = {taken.ndim: taken, taken.ndim + 1: taken[..., None]}
+    by_field = {taken.ndim + n: taken[(..., *[None] * n)] for n in range(3)}
     fields: list[Any] = [
         before if after is before else np.where(by_field[before.ndim], after, before)
         for after, before in zip(new, old, strict=True)
     ]
     return type(old)(*fields)
+
+
+def _stacked(records: Sequence[_Fields]) -> _Fields:
+    return type(records[0])(*map(np.concatenate, zip(*records, strict=True)))

@@ -1,0 +1,211 @@
+"""Equally likely draws of every term of the model, for one outcome, on its link scale."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from upcurve._arrays import Floats, Integers
+from upcurve._model.sampled.case_mix import CaseMix, Covariate, estimate_case_mix
+from upcurve._model.sampled.cases import Cases
+from upcurve._model.sampled.cells import gather
+from upcurve._model.sampled.diagnostics import Diagnostics
+from upcurve._model.sampled.model import (
+    GAIN,
+    GAIN_SPREAD,
+    LEAN,
+    LEVEL_SPREAD,
+    PACE,
+    PACE_SPREAD,
+    Model,
+    half_life_logs,
+)
+from upcurve._model.sampled.sampler import Draws, Effort, sample
+from upcurve._model.sampled.setbacks import share_of_setback
+from upcurve._model.sampled.skills import Skills, estimate_skills
+from upcurve._model.sampled.streaks import variance_of_mean
+from upcurve._model.shapes import FLAT, SHAPES, progress
+
+
+class Curves:
+    """Arrays are draws × arms unless they say otherwise. `every` thins the draws."""
+
+    diagnostics: Diagnostics
+
+    def __init__(
+        self,
+        cases: Cases,
+        mix: CaseMix,
+        model: Model,
+        draws: Draws,
+        now: Floats,
+        skills: Skills | None,
+    ) -> None:
+        self.cases, self.case_mix, self.now, self.skills = cases, mix, now, skills
+        self.dispersion = model.cells.dispersion
+        self.direction = model.direction
+        self.stretch = np.ones((len(draws.shared), 1))
+        """For an outcome fitted by its logarithm: its mean over its geometric mean."""
+        state, found, shared = draws
+        arms, first = np.arange(cases.arms), model.first_calendar_term
+        plateau = found.plateau - shared[:, 1:first] @ mix.doubt.T
+        self.shape: Integers = np.where(found.gain == 0, FLAT, state.shape)
+        self.half_life = np.exp(half_life_logs(state))
+        self._start, self._plateau = (
+            cases.family.mean(plateau - found.gain),
+            cases.family.mean(plateau),
+        )
+
+        self._onset = model.setbacks.onset[arms, state.setback]
+        self._length = model.setbacks.length[arms, state.setback]
+        self.setback = np.where(state.setback > 0, state.setback_size, 0)
+        streaks = model.streaks
+        noise = np.random.default_rng(0).standard_normal(found.drift.shape)
+        ends = found.drift + streaks.ends_sd[state.streaks] * noise
+        self.first_drift, self.drift = ends[..., 0], ends[..., 1]
+        self.has_streaks = state.streaks > 0
+        self._fading = streaks.length[state.streaks, None]
+        self._streak_variance = streaks.variance[state.streaks]
+        self._lasting = streaks.lasting[state.streaks, None]
+        self.noise = (
+            streaks.noise[state.streaks]
+            if cases.family.learns_noise
+            else np.full_like(plateau, self.dispersion)
+        )
+        """The dispersion of one outcome, apart from streaks."""
+
+        self.has_calendar = state.calendar > 0
+        self.calendar_weights = shared[:, first:]
+        self._calendar_mean = model.cells.calendar_mean
+        self.today = self.calendar(np.array([cases.today]))
+        """Draws × 1: the calendar now."""
+        self._to_average_mix = np.zeros_like(plateau)
+        if skills is not None:
+            shares = skills.counts.sum(axis=0) / skills.counts.sum()
+            self._to_average_mix = np.column_stack(
+                [skills.draws(arm, len(noise)) @ shares for arm in arms]
+            )
+
+        self._population, self._shares, self._learning = (
+            state.population,
+            state.shares,
+            state.learning,
+        )
+        self._centre = model.centre + shared[:, 0]
+        self._standing, self._typical = model.standing, model.typical_experience
+
+    def practice(self, arm: int, experience: Floats, every: int = 1) -> Floats:
+        """Draws × experience: the curve alone, for the average case and date."""
+        own = slice(None, None, every), slice(arm, arm + 1)
+        done = _progress(self.shape[::every, arm], self.half_life[own], experience)
+        means = self._plateau[own] - (self._plateau[own] - self._start[own]) * (1 - done)
+        return self.cases.family.link(means) + self._to_average_mix[own]
+
+    def own_change(self, arm: int, experience: Floats, every: int = 1) -> Floats:
+        """Draws × experience: the setback, and the drift, which fades either side of now."""
+        own = slice(None, None, every), slice(arm, arm + 1)
+        setback = self.setback[own] * share_of_setback(
+            self._onset[own], self._length[own], experience
+        )
+        fade = np.exp(-np.abs(experience - self.now[arm]) / self._fading[::every])
+        return np.asarray(setback + self.drift[own] * fade)
+
+    def calendar(self, time: Floats) -> Floats:
+        """Draws × time, from the log's average."""
+        if not self.case_mix.calendar.width:
+            return np.zeros((len(self.shape), len(time)))
+        columns = self.case_mix.calendar.columns(time).toarray() - self._calendar_mean
+        return np.asarray(self.calendar_weights @ columns.T)
+
+    def mean_calendar(self, time: Floats) -> Floats:
+        if not self.case_mix.calendar.width:
+            return np.zeros(len(time))
+        weights = self.calendar_weights.mean(axis=0)
+        return np.asarray(
+            self.case_mix.calendar.columns(time) @ weights - self._calendar_mean @ weights
+        )
+
+    def links(self, arm: int, experience: Floats, every: int = 1) -> Floats:
+        """Draws × experience, for the average case today."""
+        own = self.practice(arm, experience, every) + self.own_change(arm, experience, every)
+        return np.asarray(own + self.today[::every])
+
+    def current(self) -> Floats:
+        return np.hstack([self.links(arm, self.now[[arm]]) for arm in range(self.cases.arms)])
+
+    def plateau(self) -> Floats:
+        plateau = self.cases.family.link(self._plateau) + self._to_average_mix
+        return np.asarray(plateau + self.setback + self.today)
+
+    def skill(self, arm: int) -> Floats:
+        """Draws × types of case, from the arm's level for the average mix of them."""
+        assert self.skills is not None
+        return self.skills.draws(arm, len(self.shape)) - self._to_average_mix[:, [arm]]
+
+    def streak_sd(self, arm: int, first: float, count: int) -> Floats:
+        """By draw: what streaks and new drift add to the mean of cases from the `first` ahead."""
+        fading = self._fading[:, 0]
+        known = self._lasting[:, 0] * np.exp(-(2 * first + count) / fading)
+        share = variance_of_mean(np.array(float(count)), fading) - known
+        return np.asarray(np.sqrt(self._streak_variance[:, arm] * share.clip(0)))
+
+    def newcomer(self, experience: Floats, random: np.random.Generator) -> Floats:
+        """Draws × experience, for an arm that is drawn from the population."""
+        family, population = self.cases.family, self._population
+        noise = random.standard_normal((3, len(population)))
+        shape = (random.random((len(population), 1)) > self._shares.cumsum(axis=1)[:, :-1]).sum(
+            axis=1
+        )
+        shape = np.where(self._learning, shape, FLAT)
+        level = self._centre + np.exp(population[:, LEVEL_SPREAD]) * noise[0]
+        log_gain = population[:, GAIN] + np.exp(population[:, GAIN_SPREAD]) * noise[1]
+        log_gain += population[:, LEAN] * self._standing(level)
+        gain = ((shape != FLAT) * self.direction * np.exp(log_gain.clip(max=3)))[:, None]
+        pace = population[:, PACE] + np.exp(population[:, PACE_SPREAD]) * noise[2]
+        half_life = np.exp(pace.clip(0))[:, None]
+        typically_done = _progress(shape, half_life, self._typical).mean(axis=1, keepdims=True)
+        plateau = family.plateau(family.mean(level[:, None]), typically_done, gain)
+        done = _progress(shape, half_life, experience)
+        means = done * family.mean(plateau) + (1 - done) * family.mean(plateau - gain)
+        return np.asarray(family.link(means) + self.today)
+
+    def offset(self, columns: Sequence[Covariate]) -> Floats | float:
+        """The case mix of other cases, with the columns that this was fitted to."""
+        pairs = zip(self.case_mix.columns, columns, strict=True)
+        return sum((fitted.at(column.values) for fitted, column in pairs), 0.0)
+
+
+def fit_curves(
+    cases: Cases,
+    columns: Sequence[Covariate],
+    case_type: int | None,
+    now: Floats,
+    direction: float,
+    learning_chance: float,
+    effort: Effort,
+    report: Callable[[float], None],
+) -> Curves:
+    """`case_type` is a position among the columns, and `now` each arm's experience."""
+    with_skill = mix = estimate_case_mix(cases, columns)
+    skills = None
+    if case_type is not None:
+        kind = columns[case_type].values.astype(np.int64)
+        skills = estimate_skills(cases, mix, kind, len(mix.columns[case_type].shares))
+        with_skill = replace(mix, offset=mix.offset + skills.mean()[cases.arm, kind])
+    model = Model(cases, gather(cases, with_skill), mix, direction, learning_chance)
+
+    def watched(draws: Draws) -> Floats:
+        curves = Curves(cases, mix, model, draws, now, None)
+        return np.c_[curves.current(), curves.plateau(), (curves.shape != FLAT).any(axis=1)]
+
+    draws, diagnostics = sample(model, effort, watched, report)
+    curves = Curves(cases, mix, model, draws, now, skills)
+    curves.diagnostics = diagnostics
+    return curves
+
+
+def _progress(shapes: Integers, half_life: Floats, experience: Floats) -> Floats:
+    done = np.empty((len(shapes), len(experience)))
+    for code, name in enumerate(SHAPES):
+        done[shapes == code] = progress(name, half_life[shapes == code], experience)
+    return done
