@@ -78,16 +78,12 @@ def backtest(log: CaseLog, report: Callable[[float], None]) -> Backtest | None:
             forecasts.append(forecast)
             held.append(0.05 <= place <= 0.95)
             sizes.append(len(block))
-    past = pd.Series(outcome[early], log.arm[early])
+    past = pd.Series(outcome[early], log.arm[early]).groupby(level=0)
+    latest = past.tail(_LATEST).groupby(level=0)
     guesses = {
         "model": np.concatenate(forecasts),
-        "arm's mean": past.groupby(level=0).mean().loc[log.arm[late]].to_numpy(),
-        "last 20": past.groupby(level=0)
-        .tail(_LATEST)
-        .groupby(level=0)
-        .mean()
-        .loc[log.arm[late]]
-        .to_numpy(),
+        "arm's mean": past.mean().reindex(log.arm[late]).to_numpy(),
+        "last 20": latest.mean().reindex(log.arm[late]).to_numpy(),
     }
     squares = pd.DataFrame(guesses).sub(outcome[late], axis=0) ** 2
     return _judged(squares, np.repeat(np.arange(len(sizes)), sizes), np.array(held))

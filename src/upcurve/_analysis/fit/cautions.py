@@ -74,9 +74,9 @@ def _in_step(posterior: Posterior, separable: bool | None) -> list[str]:
     if separable is not False or changed < _LIKELY:
         return []
     return [
-        "Experience grew in step with the date, so practice cannot be told apart from the calendar: "
-        "a new tool or easier times would look the same. Only arms that start at different dates "
-        "can show which it was."
+        "Experience grew in step with the date, so practice cannot be told apart from the "
+        "calendar: a new tool or easier times would look the same. Only arms that start at "
+        "different dates can show which it was."
     ]
 
 

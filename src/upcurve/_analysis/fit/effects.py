@@ -26,7 +26,7 @@ def effect_table(posterior: Posterior) -> pd.DataFrame:
         measure = "ratio" if number else measure
         for fitted in part.case_mix.columns:
             for value, against, contrast in _contrasts(fitted):
-                sd = np.sqrt(max(contrast @ fitted.covariance @ contrast, 0))
+                sd = np.sqrt(max(float(contrast @ fitted.covariance @ contrast), 0))
                 ends = contrast @ fitted.weights + sd * _ENDS
                 ends *= cases.unit if cases.family is GAUSSIAN else 1
                 ends = ends if measure == "difference" else np.exp(ends)

@@ -86,7 +86,7 @@ class Fit:
 
     @property
     def calendar(self) -> pd.DataFrame | None:
-        """The average outcome by date, with practice and case mix held still: `mean`, `low`, `high`."""
+        """By date, with practice and case mix held still: the `mean` outcome, `low` and `high`."""
         return _copy(self._findings.calendar)
 
     @property

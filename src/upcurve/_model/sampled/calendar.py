@@ -52,8 +52,8 @@ class Calendar(NamedTuple):
         weights, roots = [], []
         for setting in itertools.product(*sizes):
             variances = [(unit * size) ** 2 for size, _ in setting]
-            smooth = sum(each * kernel for each, kernel in zip(variances, kernels, strict=False))
-            values, vectors = np.linalg.eigh(linalg.block_diag(smooth, *variances[3:]))
+            smooth = np.tensordot(variances[:3], kernels, 1)
+            values, vectors = np.linalg.eigh(linalg.block_diag(smooth, np.diag(variances[3:])))
             roots.append(vectors * np.sqrt(values.clip(0)) @ vectors.T)
             weights.append(np.prod([weight for _, weight in setting]))
         moving = np.array(weights[1:]) / sum(weights[1:]) * (1 - FIT_PRIORS.calendar_still)

@@ -12,9 +12,7 @@ from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.regression import indicators
 
 _MOST_BINS = 22
-_LATEST = np.array(
-    [0.015, 0.04, 0.1]
-)  # Shares of an arm's cases: finer cells show it as it is now.
+_LATEST = (0.015, 0.04, 0.1)  # Shares of an arm's cases: finer cells show it as it is now.
 _LEAST_LATEST = 3
 _EXPOSURE_BINS = 12
 _PERIODS = 4
@@ -111,7 +109,7 @@ def gather(cases: Cases, mix: CaseMix) -> Cells:
         scatter,
         dispersion,
         first.reshape(count.shape),
-        total(breaks * 1.0) > 0,
+        total(breaks.astype(np.float64)) > 0,
         calendar.reshape(*count.shape, len(calendar_mean)),
         calendar_mean,
         *_linearised(family, level, average, weight, noise, odds),

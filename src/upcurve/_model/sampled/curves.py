@@ -83,7 +83,7 @@ class Curves:
         if skills is not None:
             shares = skills.counts.sum(axis=0) / skills.counts.sum()
             self._to_average_mix = np.column_stack(
-                [skills.draws(arm, len(noise)) @ shares for arm in arms]
+                [skills.draws(arm, len(noise)) @ shares for arm in range(cases.arms)]
             )
 
         self._population, self._shares, self._learning = (
@@ -196,7 +196,8 @@ def fit_curves(
 
     def watched(draws: Draws) -> Floats:
         curves = Curves(cases, mix, model, draws, now, None)
-        return np.c_[curves.current(), curves.plateau(), (curves.shape != FLAT).any(axis=1)]
+        learning = (curves.shape != FLAT).any(axis=1)
+        return np.column_stack([curves.current(), curves.plateau(), learning])
 
     draws, diagnostics = sample(model, effort, watched, report)
     curves = Curves(cases, mix, model, draws, now, skills)

@@ -206,7 +206,7 @@ class Model:
         guide = self.guide(state)
         factor, pull = self._shared_guess(state, guide)
         standard = np.linalg.solve(factor.swapaxes(1, 2), (pull + state.shared_residual)[..., None])
-        shared = self._shared_terms(state, standard[..., 0], factor)
+        shared = self._shared_terms(state, np.asarray(standard[..., 0], np.float64), factor)
         return shared, self.evaluate_arms(state, shared, guide)
 
     def evaluate_arms(self, state: State, shared: SharedTerms, guide: Guide) -> ArmTerms:

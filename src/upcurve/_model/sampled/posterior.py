@@ -46,7 +46,7 @@ class Posterior:
 
     @property
     def learns(self) -> Floats:
-        return np.any([part.shape != FLAT for part in self.parts], axis=0) * 1.0
+        return np.asarray(np.any([part.shape != FLAT for part in self.parts], axis=0), np.float64)
 
     @property
     def learning_probability(self) -> float:
@@ -128,7 +128,7 @@ def infer(
         return Posterior([whole], pace, case_type)
 
     each = 1 - 0.5**0.5  # So that learning in either part has the usual prior chance.
-    any_at_all = replace(cases, family=BERNOULLI, outcome=some * 1.0)
+    any_at_all = replace(cases, family=BERNOULLI, outcome=some.astype(np.float64))
     chance = fit_curves(
         any_at_all, columns, case_type, now, direction, each, effort, lambda done: report(done / 2)
     )

@@ -400,7 +400,7 @@ class _Chains:
 
 def _choose(taken: Booleans, new: _Fields, old: _Fields) -> _Fields:
     """`new` where taken and `old` elsewhere, by chain or by chain and arm."""
-    by_field = {taken.ndim + n: taken[(..., *[None] * n)] for n in range(3)}
+    by_field = {taken.ndim + n: taken.reshape(taken.shape + (1,) * n) for n in range(3)}
     fields: list[Any] = [
         before if after is before else np.where(by_field[before.ndim], after, before)
         for after, before in zip(new, old, strict=True)
