@@ -3,19 +3,20 @@ import pytest
 from scipy import optimize, special
 
 from upcurve._model.families import BERNOULLI, FAMILIES
+from upcurve._model.priors import FIT_PRIORS
 from upcurve._model.sampled import model as parts
 from upcurve._model.sampled.case_mix import Covariate, estimate_case_mix
-from upcurve._model.sampled.cases import scaled_cases
+from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.cells import gather
 from upcurve._model.sampled.posterior import infer
-from upcurve._model.sampled.sampler import sample
+from upcurve._model.sampled.sampler import Effort, sample
 from upcurve._model.shapes import progress
 
 
-def binary_model(arms, arm, experience, outcome):
-    cases = scaled_cases(BERNOULLI, arms, arm, experience * 1.0, outcome * 1.0)
+def binary_model(arms, arm, experience, outcome, time=None):
+    cases = Cases(BERNOULLI, arms, arm, experience * 1.0, outcome * 1.0, time=time)
     mix = estimate_case_mix(cases, [])
-    return parts.Model(cases, gather(cases, mix), mix.doubt, lower_is_better=False)
+    return parts.Model(cases, gather(cases, mix), mix, direction=1.0, learning_chance=0.5)
 
 
 @pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
@@ -26,25 +27,31 @@ def test_the_plateau_gives_back_the_average(family):
     assert mixed == pytest.approx(average, rel=1e-8)
 
 
-def test_without_the_likelihood_the_sampler_returns_the_prior(monkeypatch):
-    # Long enough for bias to stand out from sampling error.
-    monkeypatch.setattr("upcurve._model.sampled.sampler.KEPT", 800)
+def test_without_the_likelihood_the_sampler_returns_the_prior():
     """Every move still follows the data, so a wrong Jacobian or correction would show here."""
     arm, experience = np.repeat([0, 1, 2], 3), np.array([0, 1, 2, 0, 9, 20, 50, 60, 70])
-    model = binary_model(3, arm, experience, np.array([0, 0, 1, 0, 1, 1, 1, 1, 1]))
-    model._log_likelihood = lambda plateau, gain, done: np.zeros_like(plateau)
-    model._information /= 10
-    states = [state for state, _ in sample(model)]
-    population = np.concatenate([state.population for state in states])
-    standard = ((population - model.prior_mean) / model.prior_sd)[:, : parts.CENTRE]
+    time = np.array([0.0, 3, 6, 1, 4, 7, 2, 5, 8])
+    model = binary_model(3, arm, experience, np.array([0, 0, 1, 0, 1, 1, 1, 1, 1]), time)
+    model._log_likelihood = lambda settings, links: (0 * links[..., 0], 0 * links[..., :2])
+    # Long enough for bias to stand out from sampling error.
+    effort = Effort(kept=800, doublings=0)
+    (state, _, _), _ = sample(model, effort, lambda draws: draws.shared, lambda share: None)
+    standard = (state.population - model.prior_mean) / model.prior_sd
     assert standard.mean(axis=0) == pytest.approx(0, abs=0.1)
     assert standard.std(axis=0) == pytest.approx(1, abs=0.08)
-    assert np.mean([state.learning for state in states]) == pytest.approx(0.5, abs=0.03)
-    flat = np.mean([state.shape == parts.FLAT for state in states])
-    assert flat == pytest.approx(0.4 / 1.4, abs=0.03)
+    assert state.learning.mean() == pytest.approx(0.5, abs=0.03)
+    assert (state.shape == parts.FLAT).mean() == pytest.approx(0.4 / 1.4, abs=0.03)
+    assert (state.calendar == 0).mean() == pytest.approx(FIT_PRIORS.calendar_still, abs=0.04)
+    assert (state.streaks == 0).mean() == pytest.approx(FIT_PRIORS.steady, abs=0.04)
+    assert (state.setback == 0).mean() == pytest.approx(
+        np.exp(model.setbacks.log_prior[:, 0]).mean(), abs=0.01
+    )
 
 
-def test_one_arm_agrees_with_weighting_draws_from_the_prior():
+def test_one_arm_agrees_with_weighting_draws_from_the_prior(monkeypatch):
+    curves_alone = FIT_PRIORS._replace(steady=1 - 1e-9, setback_chance=1e-9)
+    for module in ("streaks", "setbacks"):
+        monkeypatch.setattr(f"upcurve._model.sampled.{module}.FIT_PRIORS", curves_alone)
     outcome = np.array([0, 0, 1, 0, 0, 1, 0, 1, 1, 0, 1, 1, 1, 1, 0, 1, 1, 1]) * 1.0
     arm, experience = np.zeros(18, dtype=int), np.arange(18.0)
     model, random, draws = (
@@ -52,8 +59,9 @@ def test_one_arm_agrees_with_weighting_draws_from_the_prior():
         np.random.default_rng(1),
         10**5,
     )
-    prior = random.normal(model.prior_mean, model.prior_sd, (draws, 7)).T
-    level = random.normal(prior[parts.CENTRE], np.exp(prior[parts.LEVEL_SPREAD]))
+    prior = random.normal(model.prior_mean, model.prior_sd, (draws, 6)).T
+    centre = random.normal(model.centre, model.centre_sd, draws)
+    level = random.normal(centre, np.exp(prior[parts.LEVEL_SPREAD]))
     gain = random.lognormal(
         prior[parts.GAIN] + prior[parts.LEAN] * model.standing(level),
         np.exp(prior[parts.GAIN_SPREAD]),
@@ -69,7 +77,9 @@ def test_one_arm_agrees_with_weighting_draws_from_the_prior():
     means += (1 - done) * special.expit(plateau - gain)[:, None]
     weights = np.where(outcome, means[:, :18], 1 - means[:, :18]).prod(axis=1)
 
-    posterior = infer(scaled_cases(BERNOULLI, 1, arm, experience, outcome))
+    posterior = infer(
+        Cases(BERNOULLI, 1, arm, experience, outcome), [], np.array([18.0]), np.ones(1)
+    )
     expected = np.average(learns, weights=weights)
     assert posterior.learning_probability == pytest.approx(expected, abs=0.04)
     levels = [0.05, 0.5, 0.95]
@@ -88,10 +98,10 @@ def test_case_mix_effects_match_a_plain_logistic_regression():
         lambda b: np.logaddexp(0, design @ b).sum() - outcome @ design @ b, [0] * 3
     )
 
-    cases = scaled_cases(BERNOULLI, 2, arm, experience, outcome)
+    cases = Cases(BERNOULLI, 2, arm, experience, outcome)
     for column in (Covariate("urgent", urgent, ["no", "yes"]), Covariate("urgent", urgent * 1.0)):
         mix = estimate_case_mix(cases, [column])
-        ((_, effect),) = mix.effects
+        effect = mix.columns[0].effect
         no, yes = (effect._of(value, "urgent") for value in column.labels or (0, 1))
         assert yes - no == pytest.approx(plain.x[2], abs=0.01)
         assert np.where(urgent, yes, no) == pytest.approx(mix.offset)
