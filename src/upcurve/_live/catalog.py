@@ -54,6 +54,10 @@ class Catalog:
         ledger, is_new = opening.matching(self._store, name, spec, unset, self._cache_bytes)
         return (self._hold(ledger) if is_new else self.open(ledger.stored.name)), is_new
 
+    def copy(self, name: str, new_name: str) -> ManagedBandit:
+        self.open(name).copy(name=new_name).close()
+        return self.open(new_name)
+
     def close(self) -> None:
         for bandit in list(self._bandits.values()):
             bandit.close()

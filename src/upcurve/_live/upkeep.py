@@ -79,7 +79,7 @@ def update(ledger: Ledger, settings: Mapping[str, Any]) -> None:
 
 def erase(ledger: Ledger, kind: str, name: str | int) -> int:
     """Remove the cases with this id, segment or person, and count them."""
-    find, is_erased = _selection(ledger, kind, name)
+    find, is_erased = selection(ledger, kind, name)
     count = 0
     while found := ledger.read(find):
         count += _erase_part(ledger, find, is_erased, found, [name] if kind == "segment" else [])
@@ -117,7 +117,7 @@ def change(
     ledger.write(commit)
 
 
-def _selection(
+def selection(
     ledger: Ledger, kind: str, name: str | int
 ) -> tuple[Callable[[], list[Entry]], _Filter]:
     def of_id() -> list[Entry]:

@@ -1,11 +1,12 @@
 """Reading a ledger as plain values, a page at a time."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from upcurve._arms import Arm, checked_name
 from upcurve._live.events import EVERY, STATUSES, Entry, Scope, SegmentName, Status
 from upcurve._live.ledger.base import PAGE, Ledger
 from upcurve._live.ledger.totals import Totals
@@ -63,11 +64,15 @@ class View:
             "retired": [roster.names[arm] for arm in np.flatnonzero(~roster.active)],
         }
 
+    def arms(self) -> tuple[Arm, ...]:
+        """Retired ones too."""
+        return self._ledger.latest().arms
+
     def feature_columns(self) -> dict[str, str]:
         return feature_columns(self._ledger.latest())
 
     def case(self, id: object) -> Row:
-        return self._ledger.read(lambda: self._row(self._ledger.entry(checked_id(id))))
+        return self._ledger.read(lambda: self.row(self._ledger.entry(checked_id(id))))
 
     def page(
         self, segment: Scope = None, after: int = 0, limit: int = 1_000
@@ -77,7 +82,7 @@ class View:
         def read() -> tuple[list[Row], int | None]:
             found = self._ledger.cases(_checked(segment), after, limit + 1)
             cursor = found[limit - 1].case.seq if len(found) > limit else None
-            return list(map(self._row, found[:limit])), cursor
+            return list(map(self.row, found[:limit])), cursor
 
         return self._ledger.read(read)
 
@@ -90,7 +95,7 @@ class View:
 
     def newest(self, segment: Scope, limit: int) -> list[Row]:
         ledger, scope = self._ledger, _checked(segment)
-        return ledger.read(lambda: list(map(self._row, ledger.newest_cases(scope, limit))))
+        return ledger.read(lambda: list(map(self.row, ledger.newest_cases(scope, limit))))
 
     def segments(self, after: SegmentName = None, limit: int = 1_000) -> list[str | int]:
         ledger = self._ledger
@@ -98,10 +103,11 @@ class View:
 
     def segment_called(self, text: str) -> str | int:
         """The segment that a file or a command line means: a number, if only that one has cases."""
-        is_number = text.removeprefix("-").isdecimal() and len(text) < 19 and str(int(text)) == text
-        if is_number and self.newest(int(text), 1) and not self.newest(text, 1):
-            return int(text)
-        return text
+        return _name_meant(text, lambda name: self.newest(name, 1))
+
+    def person_called(self, text: str) -> str | int:
+        ledger, checked = self._ledger, str(checked_name(text, "person"))
+        return _name_meant(checked, lambda name: ledger.read(lambda: ledger.cases_of(name)))
 
     def totals(self) -> dict[str | int, dict[Status, int]]:
         roster, totals = self.tallied()
@@ -128,7 +134,7 @@ class View:
             ledger.give_way()
         return found
 
-    def _row(self, entry: Entry) -> Row:
+    def row(self, entry: Entry) -> Row:
         (case, standing, _), roster = entry, self._ledger.roster
         features = roster.spec.features or ()
         return Row(
@@ -150,6 +156,11 @@ class View:
             None if case.slate is None else case.position + 1,
             None if case.context is None else dict(zip(features, case.context, strict=True)),
         )
+
+
+def _name_meant(text: str, cases_of: Callable[[str | int], list[Any]]) -> str | int:
+    is_number = text.removeprefix("-").isdecimal() and len(text) < 19 and str(int(text)) == text
+    return int(text) if is_number and cases_of(int(text)) and not cases_of(text) else text
 
 
 def _checked(segment: Scope) -> Scope:

@@ -115,6 +115,14 @@ DUE = (
     .order_by(*pending.c["at", "seq"])
     .limit(_limit)
 )
+_place = pending.c["at", "seq"]
+_is_later = sa.tuple_(*_place) > sa.tuple_(sa.bindparam("since", type_=sa.Double), _after)
+WAITING = sa.select(*_place).where(pending.c.bandit == _bandit, _is_later)
+WAITING = WAITING.order_by(*_place).limit(_limit)
+COUNT_DUE = DUE.with_only_columns(sa.func.count()).order_by(None).limit(None)
+_is_before = _case.c.seq < sa.bindparam("before", type_=sa.BigInteger)
+CASES_BEFORE = _cases.where(_is_before).order_by(_case.c.seq.desc()).limit(_limit)
+SEGMENT_CASES_BEFORE = _newest_with("segment").where(_is_before).limit(_limit)
 NEWEST_CASES = _cases.order_by(_case.c.seq.desc()).limit(_limit)
 NEWEST_SEGMENT_CASES = _newest_with("segment").limit(_limit)
 # The concatenation keeps the planner off the index of segments.
@@ -127,6 +135,13 @@ NEXT_SEGMENT = (
     .order_by(events.c.segment)
     .limit(_ONE)
 )
+SEGMENTS = _indexed(NEXT_SEGMENT.distinct().limit(_limit), "segment", events)
+COUNT_IN_SEGMENT = (
+    sa.select(sa.func.count())
+    .select_from(events)
+    .where(events.c.bandit == _bandit, events.c.segment == _segment, events.c.revision == _ZERO)
+)
+COUNT_IN_SEGMENT = _indexed(COUNT_IN_SEGMENT, "segment", events)
 # How many events moved an arm's cases from one standing to another, and the outcomes' sums.
 _move = _case.c.arm, _before.c.kind, _event.c.kind
 MOVES = _indexed(

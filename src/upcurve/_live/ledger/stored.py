@@ -85,36 +85,36 @@ class StoredLedger(Ledger):
         return self._head[0]
 
     def find(self, id: str) -> Entry | None:
-        return next(iter(self._entries(queries.CASES_BETWEEN_IDS, first=id, last=id)), None)
+        return next(iter(self.entries(queries.CASES_BETWEEN_IDS, first=id, last=id)), None)
 
     def find_all(self, ids: Collection[str]) -> list[Entry]:
         wanted, found, size = sorted(ids), [], queries.IDS_AT_ONCE
         for start in range(0, len(wanted), size):
             part = wanted[start : start + size]
             named = {f"id{place}": part[min(place, len(part) - 1)] for place in range(size)}
-            found += self._entries(queries.CASES_BY_ID, first=part[0], last=part[-1], **named)
+            found += self.entries(queries.CASES_BY_ID, first=part[0], last=part[-1], **named)
         return found
 
     def last_case_of(self, name: SegmentName, person: str | int) -> CaseAssigned | None:
         keys = {"segment": as_key(name), "person": as_key(person)}
-        return next((case for case, _, _ in self._entries(queries.PERSONS_LAST_CASE, **keys)), None)
+        return next((case for case, _, _ in self.entries(queries.PERSONS_LAST_CASE, **keys)), None)
 
     def cases_of(self, person: str | int) -> list[Entry]:
-        return self._entries(queries.PERSONS_CASES, person=as_key(person))
+        return self.entries(queries.PERSONS_CASES, person=as_key(person))
 
     def cases(self, scope: Scope, after: int, limit: int) -> list[Entry]:
         if scope is EVERY:
-            return self._entries(queries.CASES, after=after, limit=limit)
-        return self._entries(queries.SEGMENT_CASES, segment=as_key(scope), after=after, limit=limit)
+            return self.entries(queries.CASES, after=after, limit=limit)
+        return self.entries(queries.SEGMENT_CASES, segment=as_key(scope), after=after, limit=limit)
 
     def newest_cases(self, scope: Scope, limit: int) -> list[Entry]:
         if scope is EVERY:
-            return self._entries(queries.NEWEST_CASES, limit=limit)[::-1]
-        return self._entries(queries.NEWEST_SEGMENT_CASES, segment=as_key(scope), limit=limit)[::-1]
+            return self.entries(queries.NEWEST_CASES, limit=limit)[::-1]
+        return self.entries(queries.NEWEST_SEGMENT_CASES, segment=as_key(scope), limit=limit)[::-1]
 
     def due_cases(self, until: float, limit: int) -> list[Entry]:
         due = self._journal.read(queries.DUE, until=until, limit=limit)
-        return [entry for (seq,) in due for entry in self._entries(queries.CASE_AT, after=seq)]
+        return [entry for (seq,) in due for entry in self.entries(queries.CASE_AT, after=seq)]
 
     def events(self, scope: Scope, after: int, limit: int) -> Sequence[Event]:
         if scope is EVERY:
@@ -276,8 +276,11 @@ class StoredLedger(Ledger):
                 return
         raise self.out_of_order(case)
 
-    def _entries(self, query: Any, **values: object) -> list[Entry]:
-        found = self._journal.read(query, **values)
+    def query(self, query: Any, **values: object) -> Sequence[Any]:
+        return self._journal.read(query, **values)
+
+    def entries(self, query: Any, **values: object) -> list[Entry]:
+        found = self.query(query, **values)
         entries = self._decoded(lambda: [rows.entry_in(row, self._features) for row in found])
         for entry in entries:
             self._check(entry.case)

@@ -1,0 +1,27 @@
+"""A bandit's cases as the rows of a file."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+
+from upcurve._live.events import Scope
+from upcurve._live.view import Row, View
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_COLUMNS = Row._fields[: Row._fields.index("context")]
+
+
+def table(
+    view: View, scope: Scope, cancelled: bool
+) -> tuple[list[str], Iterator[Sequence[object]]]:
+    """The columns of `history`, and rows that are read as they are asked for."""
+    features = view.feature_columns()
+    rows = (
+        (row.id, _as_text(row.at), *row[2 : len(_COLUMNS)], *map((row.context or {}).get, features))
+        for row in view.rows(scope)
+        if cancelled or row.status != "cancelled"
+    )
+    return [*_COLUMNS, *features.values()], rows
+
+
+def _as_text(seconds: float) -> str:
+    return (_EPOCH + timedelta(seconds=seconds)).isoformat(timespec="microseconds")
