@@ -152,7 +152,7 @@ def test_import_reads_what_export_writes(run, monkeypatch):
     for _ in range(2):
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(written.encode())))
         run("import", "-", "--name", "copy")
-    unchosen = {"probability": "", "least_probability": ""}
+    unchosen = {"probability": "", "least_probability": "", "recorded": "True"}
     copied = rows_in(run("export", "--name", "copy", "--cancelled"))
     assert copied == [row | unchosen for row in rows_in(written)]
     assert len(rows_in(run("export", "--name", "copy"))) == 6
@@ -202,3 +202,84 @@ def test_no_command_shows_the_password(command, postgres, postgres_server):
         _, out, err = command(*arguments.split(), "--store", postgres)
         assert out or err
         assert password not in out + err
+
+
+def test_update_keeps_what_it_does_not_name(run):
+    def described():
+        return json.loads(run("status", "--json", "--no-beliefs"))["description"]
+
+    arms = "--arm", "A", "--arm", "B=1", "--arm", "C"
+    run("init", *arms, "--policy", "UCB", "--floor", "5%", "--cap", "A=0.5", "--horizon", 9)
+    run("update", "--floor", "B=1=20%", "--cap", "80%", "--policy", "Thompson")
+    now = described()
+    assert now["floors"] == {"each": 0.05, "arms": {"B=1": 0.2}, "best": []}
+    assert (now["caps"], now["horizon"]) == ({"each": 0.8, "arms": {"A": 0.5}}, 9)
+    run("update", "--cap", "none", "--horizon", "none", "--family", "poisson")
+    assert not {"caps", "horizon"} & set(described())
+    assert described()["policy"] == Thompson("poisson").to_dict()
+
+
+def test_features_slates_and_leavers_reach_the_export_and_come_back(run, tmp_path):
+    features = "--feature", "age=number", "--feature", "arm=category"
+    for name in "default", "other":
+        run("init", "--arm", "A", "--arm", "B", "--policy", "UCB", *features, "--name", name)
+    case = "--id", "s", "--segment", "ann", "--feature", "age=41,5", "--feature", "arm==1+1"
+    assert sorted(
+        line.split("\t")[1] for line in run("decide", "--slate", 2, *case).splitlines()
+    ) == [
+        "A",
+        "B",
+    ]
+    run("decide", "--context", '{"age": 3}')
+    run("observe", "s:2", 0, "--left")
+    run("export", "--output", "log.csv")
+    lines = (tmp_path / "log.csv").read_text().splitlines()
+    released = "id,at,segment,arm,outcome,status,probability,least_probability,experience,case_type"
+    assert lines[0] == f"{released},person,threshold,recorded,left,slate,position,age,feature.arm"
+    assert lines[2].endswith(",False,True,s,2,41.5,'=1+1")
+    run("import", "log.csv", "--name", "other")
+    with uc.Bandit.open("cases.db", "other") as other:
+        back = other.history(all_segments=True)
+    assert back["age"].tolist() == [41.5, 41.5, 3]
+    assert (back["left"].tolist(), back["feature.arm"][0]) == ([False, True, False], "=1+1")
+
+
+@pytest.mark.parametrize("answer", ["", "\n", "no\n"])
+def test_erasing_and_deleting_ask_first(run, command, monkeypatch, answer):
+    with uc.Bandit(ARMS, UCB(), store="cases.db") as bandit:
+        play(bandit, 3, segment=7)
+        bandit.decide(id="x")
+    for arguments, question in (["erase", "--segment", 7], "7 (3 cases)"), (["delete"], "Delete"):
+        monkeypatch.setattr(sys, "stdin", io.StringIO(answer))
+        code, _, err = command(*arguments)
+        assert (code, question in err, "--yes" in err) == (2, True, True)
+    assert len(rows_in(run("export"))) == 4
+    monkeypatch.setattr(sys, "stdin", io.StringIO("y\n"))
+    run("erase", "--segment", 7)
+    assert [row["id"] for row in rows_in(run("export"))] == ["x"]
+    assert "nothing to erase" in command("erase", "--segment", 7)[2]
+    run("delete", "--yes")
+    assert "holds none" in command("export")[2]
+
+
+def test_copy_goes_to_another_name_or_store(run, command):
+    with uc.Bandit(ARMS, UCB(), store="cases.db", name="teams") as bandit:
+        play(bandit, 5)
+    written = run("export")
+    run("copy", "--to-store", "other.db")
+    run("copy", "--to-name", "spare")
+    assert run("export", "--name", "spare") == written
+    assert run("export", "--store", "other.db", "--name", "teams") == written
+    assert "already" in command("copy", "--name", "teams", "--to-name", "spare")[2]
+
+
+def test_status_gives_the_librarys_beliefs(run):
+    with uc.Bandit(["A", "B"], Thompson(), store="cases.db") as bandit:
+        for number in range(40):
+            bandit.record("AB"[number % 2], number % 2, segment="east")
+        expected = bandit.beliefs(segment="east")
+    shown = json.loads(run("status", "--segment", "east", "--json"))["beliefs"]
+    assert shown == expected.reset_index().to_dict("records")
+    assert f"{expected['current']['B']:.4g} (" in run("status", "--segment", "east")
+    together = json.loads(run("status", "--all-segments", "--json"))
+    assert ([arm["mean"] for arm in together["arms"]], together["beliefs"]) == ([0, 1], None)

@@ -16,6 +16,7 @@ from upcurve._cli.plan import plan
 from upcurve._cli.serve import open_app, serve
 from upcurve._cli.simulate import simulate
 from upcurve._cli.store.cases import decide, observe
+from upcurve._cli.store.changes import copy, delete, erase, update
 from upcurve._cli.store.files import export, import_
 from upcurve._cli.store.init import init
 from upcurve._cli.store.status import status
@@ -35,6 +36,8 @@ app.command(rich_help_panel=_STORED, context_settings={"ignore_unknown_options":
 app.command("import", rich_help_panel=_STORED)(import_)
 app.command(rich_help_panel=_STORED)(status)
 app.command(rich_help_panel=_STORED)(export)
+for _change in update, copy, erase, delete:
+    app.command(rich_help_panel=_STORED)(_change)
 
 
 def _show_version(asked: bool) -> None:

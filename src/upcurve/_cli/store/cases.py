@@ -1,31 +1,28 @@
 """`upcurve decide` and `upcurve observe`."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from upcurve._cli.output import print_json, printable
-from upcurve._cli.parsing import parse_json
 from upcurve._cli.store.options import (
     AsJson,
+    CaseType,
+    Context,
+    Features,
     Name,
     Segment,
     Store,
+    context_meant,
     name_meant,
+    of_case,
     opened,
     segment_meant,
 )
 
-if TYPE_CHECKING:
-    from upcurve._live.managed import ManagedBandit as Bandit
-
 # Eight digits are a date.
 _UNIX_SECONDS = re.compile(r"[0-9]{9,}(\.[0-9]+)?")
-
-
-def _case(name: str, metavar: str, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="The case")
 
 
 def decide(
@@ -33,39 +30,49 @@ def decide(
     name: Name = None,
     segment: Segment = None,
     id: Annotated[
-        str | None, _case("--id", "ID", "Your own id. Repeating it gives the same decision.")
+        str | None, of_case("--id", "ID", "Your own id. Repeating it gives the same decision.")
     ] = None,
     eligible: Annotated[
-        list[str] | None, _case("--eligible", "ARM", "Only these arms can have it. Repeatable.")
+        list[str] | None, of_case("--eligible", "ARM", "Only these arms can have it. Repeatable.")
     ] = None,
-    case_type: Annotated[str | None, _case("--case-type", "NAME", "Its kind.")] = None,
-    context: Annotated[
-        str | None, _case("--context", "JSON", "Features, as a list of rows or by name.")
-    ] = None,
+    case_type: CaseType = None,
+    features: Features = None,
+    context: Context = None,
     threshold: Annotated[
-        float | None, _case("--threshold", "X", "The outcome at which this person leaves.")
+        float | None, of_case("--threshold", "X", "The outcome at which this person leaves.")
     ] = None,
-    person: Annotated[str | None, _case("--person", "ID", "Ties their rounds together.")] = None,
+    person: Annotated[str | None, of_case("--person", "ID", "Ties their rounds together.")] = None,
     at: Annotated[
-        str | None, _case("--at", "TIME", "ISO 8601, or Unix seconds. Default: now.")
+        str | None, of_case("--at", "TIME", "ISO 8601, or Unix seconds. Default: now.")
+    ] = None,
+    slate: Annotated[
+        int | None,
+        typer.Option(metavar="K", help="Choose K different arms, best first: a line for each."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Give the next case to an arm. Prints the id, the arm and its probability, between tabs."""
+    """Give the next case to an arm, or to a slate of them.
+
+    Prints the id, the arm and its probability, between tabs.
+    """
     with opened(store, name) as bandit:
-        decision = bandit.decide(
-            id=id,
-            eligible=[name_meant(arm, bandit.arm_names) for arm in eligible] if eligible else None,
-            segment=segment_meant(segment, bandit),
-            case_type=case_type and name_meant(case_type, bandit.spec.case_types),
-            context=None if context is None else _context(context, bandit),
-            threshold=threshold,
-            person=person,
-            at=float(at) if at and _UNIX_SECONDS.fullmatch(at) else at,
-        )
+        names = bandit.arm_names
+        case: dict[str, Any] = {
+            "id": id,
+            "eligible": [name_meant(arm, names) for arm in eligible] if eligible else None,
+            "segment": segment_meant(segment, bandit),
+            "case_type": case_type and name_meant(case_type, bandit.spec.case_types),
+            "context": context_meant(context, features, bandit),
+            "threshold": threshold,
+            "person": person,
+            "at": float(at) if at and _UNIX_SECONDS.fullmatch(at) else at,
+        }
+        decisions = [bandit.decide(**case)] if slate is None else bandit.slate(slate, **case)
     if as_json:
-        print_json(decision._asdict())
-    else:
+        shown = [decision._asdict() for decision in decisions]
+        print_json(shown[0] if slate is None else shown)
+        return
+    for decision in decisions:
         cells = ("" if cell is None else printable(cell) for cell in decision)
         print("\t".join(cells).replace("\n", "\\n"))
 
@@ -79,14 +86,10 @@ def observe(
         bool, typer.Option("--provisional", help="An estimate that the final outcome replaces.")
     ] = False,
     replace: Annotated[bool, typer.Option("--replace", help="Correct a final outcome.")] = False,
+    left: Annotated[
+        bool, typer.Option("--left", help="The segment or the person left after this case.")
+    ] = False,
 ) -> None:
     """Report a decision's outcome. The same value twice counts once."""
     with opened(store, name) as bandit:
-        bandit.observe(id, outcome, provisional=provisional, replace=replace)
-
-
-def _context(text: str, bandit: "Bandit") -> Any:
-    context = parse_json(text, "--context")
-    if isinstance(context, dict) and bandit.policy._needs_context():
-        return {name_meant(arm, bandit.arm_names): row for arm, row in context.items()}
-    return context
+        bandit.observe(id, outcome, provisional=provisional, replace=replace, left=left)

@@ -6,7 +6,6 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, TextIO, cast
 
@@ -24,8 +23,6 @@ from upcurve._cli.table_options import (
     parse_where,
 )
 from upcurve._errors import InputError
-
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def _column(help: str) -> Any:
@@ -49,6 +46,7 @@ def import_(
     status: Annotated[
         str | None, _column("pending, provisional, final, expired or cancelled.")
     ] = None,
+    left: Annotated[str | None, _column("Whether the segment or person left after it.")] = None,
     context: Annotated[list[str] | None, _column("A feature of the case. Repeatable.")] = None,
     where: Where = None,
     success: Success = None,
@@ -72,6 +70,7 @@ def import_(
             case_type=case_type,
             person=person,
             status=status,
+            left=left,
             context=context or (),
             success=success or None,
             where=parse_where(where),
@@ -95,23 +94,13 @@ def export(
     ] = False,
 ) -> None:
     """Write the cases of all segments as CSV, for plan, evaluate or import."""
+    from upcurve._live import exporting
     from upcurve._live.events import EVERY
-    from upcurve._live.view import EXPORTED_COLUMNS
     from upcurve._tables import write_csv
 
     with opened(store, name) as bandit, _writing_to(output) as stream:
-        rows = (
-            (row.id, _as_text(row.at), *row[2 : len(EXPORTED_COLUMNS)])
-            for row in bandit.view.rows(
-                EVERY if segment is None else segment_with_cases(segment, bandit)
-            )
-            if cancelled or row.status != "cancelled"
-        )
-        write_csv(stream, EXPORTED_COLUMNS, rows)
-
-
-def _as_text(seconds: float) -> str:
-    return (_EPOCH + timedelta(seconds=seconds)).isoformat(timespec="microseconds")
+        scope = EVERY if segment is None else segment_with_cases(segment, bandit)
+        write_csv(stream, *exporting.table(bandit.view, scope, cancelled))
 
 
 class _Terminal:

@@ -1,74 +1,94 @@
 """`upcurve init`."""
 
-import dataclasses
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from upcurve._cli.output import note
-from upcurve._cli.parsing import parse_policy, parse_share
-from upcurve._cli.store.options import Name, Store
+from upcurve._cli.parsing import parse_policy
+from upcurve._cli.store.options import Name, Store, named_value
+from upcurve._cli.store.settings import (
+    CapShares,
+    Family,
+    FloorShares,
+    PolicyText,
+    setting,
+    with_family,
+    with_shares,
+)
 from upcurve._errors import InputError
-
-
-def _setting(name: str, metavar: str | None, help: str) -> Any:
-    panel = "The bandit (these replace the file's settings)"
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel)
 
 
 def init(
     store: Store,
     file: Annotated[
         Path | None,
-        typer.Argument(metavar="[FILE.toml]", help="The arms and settings, as Bandit names them."),
+        typer.Argument(
+            metavar="[FILE.toml]",
+            help="The arms and settings, as Bandit names them. Options replace them.",
+        ),
     ] = None,
     name: Name = None,
-    arms: Annotated[list[str] | None, _setting("--arm", "NAME", "An arm. Repeatable.")] = None,
-    policy: Annotated[
-        str | None, _setting("--policy", "NAME", "A policy's name, or its description as JSON.")
-    ] = None,
-    family: Annotated[
-        str | None, _setting("--family", "NAME", "bernoulli, gaussian, exponential or poisson.")
-    ] = None,
-    horizon: Annotated[int | None, _setting("--horizon", "N", "The decisions expected.")] = None,
-    floor: Annotated[
-        str | None, _setting("--floor", "SHARE", "Every arm's least share, such as 0.05 or 5%.")
-    ] = None,
+    arms: Annotated[list[str] | None, setting("--arm", "NAME", "An arm. Repeatable.")] = None,
+    policy: PolicyText = None,
+    family: Family = None,
+    horizon: Annotated[int | None, setting("--horizon", "N", "The decisions expected.")] = None,
+    floors: FloorShares = None,
+    caps: CapShares = None,
     lower_is_better: Annotated[
-        bool, _setting("--lower-is-better", None, "For durations, costs and complications.")
+        bool, setting("--lower-is-better", None, "For durations, costs and complications.")
     ] = False,
     case_types: Annotated[
-        list[str] | None, _setting("--case-type", "NAME", "A kind of case. Repeatable.")
+        list[str] | None, setting("--case-type", "NAME", "A kind of case. Repeatable.")
     ] = None,
-    seed: Annotated[int | None, _setting("--seed", "N", "Default: drawn once and stored.")] = None,
+    features: Annotated[
+        list[str] | None,
+        setting(
+            "--feature", "NAME=KIND", "A fact about each case: number or category. Repeatable."
+        ),
+    ] = None,
+    pool_segments: Annotated[
+        bool, setting("--pool-segments", None, "Segments learn from one another.")
+    ] = False,
+    seed: Annotated[int | None, setting("--seed", "N", "Default: drawn once and stored.")] = None,
 ) -> None:
     """Create a bandit in a store. One that is there already must have the same description."""
+    from upcurve._arms import checked_arms
     from upcurve._descriptions import brief, listing
-    from upcurve._limits import DEFAULT_CACHE_BYTES
-    from upcurve._live import opening
-    from upcurve._live.spec import spec_in
+    from upcurve._live.managed import ManagedBandit
+    from upcurve._live.spec import default_policy
     from upcurve._toml_files import read_toml
+    from upcurve.policies import Policy
 
     if file is None and not arms:
         raise InputError("Name the arms with --arm, once for each, or give a TOML file.")
+    kinds = [
+        named_value(each, "--feature", "NAME=number or NAME=category") for each in features or ()
+    ]
     given = {
         "arms": arms or None,
-        "policy": None if policy is None else parse_policy(policy),
+        "policy": None if policy is None else parse_policy(policy).to_dict(),
         "horizon": horizon,
-        "floors": None if floor is None else {"each": parse_share(floor, "--floor")},
         "lower_is_better": lower_is_better or None,
         "case_types": case_types or None,
+        "features": dict(kinds) or None,
+        "pool_segments": pool_segments or None,
         "seed": seed,
     }
     description = {} if file is None else read_toml(file)
-    spec, unset = spec_in(description | {key: it for key, it in given.items() if it is not None})
+    description |= {key: value for key, value in given.items() if value is not None}
+    for key, texts in ("floor", floors), ("cap", caps):
+        if texts:
+            names = [arm.name for arm in checked_arms(description.get("arms", ()))]
+            description[f"{key}s"] = with_shares({}, texts, f"--{key}", names)
     if family is not None:
-        chosen = spec.policy.from_dict({**spec.policy.to_dict(), "family": family})
-        spec = dataclasses.replace(spec, policy=chosen)
-    ledger, is_new = opening.matching(store, name, spec, unset, DEFAULT_CACHE_BYTES)
-    ledger.close()
-    note(
-        f"{'Created' if is_new else 'Found'} {ledger.label}, with the policy "
-        f"{brief(ledger.roster.spec.policy)} and the arms {listing(ledger.roster.names)}."
-    )
+        chosen = description.get("policy")
+        chosen = default_policy() if chosen is None else Policy.from_dict(chosen)
+        description["policy"] = with_family(chosen, family)
+    bandit, is_new = ManagedBandit.described(store, name, description)
+    with bandit:
+        note(
+            f"{'Created' if is_new else 'Found'} {bandit.label}, with the policy "
+            f"{brief(bandit.policy)} and the arms {listing(bandit.arm_names)}."
+        )

@@ -1,41 +1,95 @@
 """`upcurve status`."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from upcurve._cli.output import print_json, print_table, say
-from upcurve._cli.store.options import AsJson, Name, Segment, Store, opened, segment_with_cases
+import typer
+
+from upcurve._cli.output import note, print_json, print_table, say
+from upcurve._cli.store.options import (
+    AsJson,
+    CaseType,
+    Context,
+    Features,
+    Name,
+    Segment,
+    Store,
+    context_meant,
+    name_meant,
+    opened,
+    segment_with_cases,
+)
+from upcurve._errors import InputError
 
 if TYPE_CHECKING:
-    from upcurve._live.managed import ManagedBandit as Bandit
+    from upcurve._live.managed import ManagedBandit
 
 
 def status(
-    store: Store, name: Name = None, segment: Segment = None, as_json: AsJson = False
+    store: Store,
+    name: Name = None,
+    segment: Segment = None,
+    all_segments: Annotated[
+        bool, typer.Option("--all-segments", help="Add up the cases of all segments.")
+    ] = False,
+    case_type: CaseType = None,
+    features: Features = None,
+    context: Context = None,
+    with_beliefs: Annotated[
+        bool, typer.Option("--beliefs/--no-beliefs", help="Estimate how good each arm is.")
+    ] = True,
+    as_json: AsJson = False,
 ) -> None:
-    """Show each arm's cases, mean outcome, and share beside its floor."""
+    """Show how good each arm is believed to be, and its cases and share beside its floor."""
     with opened(store, name) as bandit:
         chosen = segment_with_cases(segment, bandit)
-        arms = bandit.summary(segment=chosen).reset_index().to_dict("records")
-        is_split = chosen is None and bandit.view.segments(limit=1)
-        by_arm = bandit.view.totals() if is_split else {}
+        arms = _records(bandit.summary(segment=chosen, all_segments=all_segments))
+        is_split = chosen is None and bool(bandit.view.segments(limit=1))
+        by_arm = bandit.view.totals() if is_split and not all_segments else {}
         totals: list[Any] = [{"arm": arm, **counts} for arm, counts in by_arm.items()]
+        has_cases = any(row["decisions"] for row in arms)
+        # Segments that learn alone have no beliefs in common.
+        is_one = not is_split or bandit.spec.pool_segments or (has_cases and not all_segments)
+        beliefs = None
+        if with_beliefs and is_one:
+            kind = case_type and name_meant(case_type, bandit.spec.case_types)
+            beliefs = _beliefs(bandit, chosen, kind, context_meant(context, features, bandit))
         if as_json:
-            description = bandit.view.description()
-            print_json({"description": description, "arms": arms, "all_segments": totals or None})
+            found = {"arms": arms, "all_segments": totals or None, "beliefs": beliefs}
+            print_json({"description": bandit.view.description(), **found})
             return
         say(f"This is {bandit.label}.")
         say(_heading(bandit))
-    if not totals or any(row["decisions"] for row in arms):
+        is_capped = bool(bandit.spec.caps)
+    if beliefs:
+        say("\nBeliefs, with 90% ranges:")
+        _print_beliefs(beliefs)
+    elif with_beliefs and not is_one:
+        say("Each segment learns alone; choose one with --segment to see its beliefs.")
+    if not totals or has_cases:
         say("\nCases with no segment:" if totals else "")
-        _print_arms(arms)
+        _print_arms(arms, is_capped)
     if totals:
         say("\nAll segments together; choose one with --segment:")
         rows = [[arm, *(f"{n:,}" for n in counts.values())] for arm, counts in by_arm.items()]
         print_table(list(totals[0]), rows)
 
 
-def _heading(bandit: "Bandit") -> str:
+def _records(by_arm: Any) -> list[Any]:
+    return list(by_arm.reset_index().to_dict("records"))
+
+
+def _beliefs(bandit: "ManagedBandit", segment: Any, kind: Any, context: Any) -> list[Any] | None:
+    try:
+        return _records(bandit.beliefs(segment=segment, case_type=kind, context=context))
+    except InputError as error:
+        if kind is not None or context is not None:
+            raise
+        note(f"warning: no beliefs are shown: {error}")
+        return None
+
+
+def _heading(bandit: "ManagedBandit") -> str:
     spec = bandit.spec
     policy = repr(spec.policy)
     parts = [f"Policy: {policy if len(policy) < 100 else type(spec.policy).__name__}."]
@@ -46,19 +100,45 @@ def _heading(bandit: "Bandit") -> str:
     if spec.floors and any(spec.floors.best):
         shares = ", ".join(f"{share:.1%}" for share in spec.floors.best)
         parts.append(f"Floors by rank, the best arm first: {shares}.")
+    if spec.features:
+        parts.append(f"Features: {', '.join(spec.features)}.")
+    if spec.pool_segments:
+        parts.append("Segments are pooled.")
     return " ".join(parts)
 
 
-def _print_arms(arms: list[Any]) -> None:
+def _cell(value: float, form: str) -> str:
+    return "-" if math.isnan(value) else f"{value:{form}}"
+
+
+def _print_beliefs(arms: list[Any]) -> None:
+    def level(row: Any, key: str) -> str:
+        middle, low, high = (_cell(row[key + end], ".4g") for end in ("", "_low", "_high"))
+        return f"{middle} ({low} to {high})"
+
+    forms = {"p_best_now": ".0%", "p_best": ".0%", "expected_loss": ".3g"}
+    print_table(
+        ["arm", "current", "plateau", *forms],
+        (
+            [
+                *(row["arm"], level(row, "current"), level(row, "plateau")),
+                *(_cell(row[key], form) for key, form in forms.items()),
+            ]
+            for row in arms
+        ),
+    )
+
+
+def _print_arms(arms: list[Any], is_capped: bool) -> None:
     counts = "decisions", "outcomes", "pending", "provisional"
     forms = dict.fromkeys(counts, ",") | {"experience": ",.10g", "mean": ".4g"}
-    forms |= {"share": ".1%", "floor": ".1%"}
+    forms |= {"share": ".1%", "floor": ".1%"} | ({"cap": ".1%"} if is_capped else {})
     print_table(
         ["arm", *forms],
         (
             [
                 f"{row['arm']} (retired)" if row["retired"] else row["arm"],
-                *("-" if math.isnan(row[key]) else f"{row[key]:{it}}" for key, it in forms.items()),
+                *(_cell(row[key], form) for key, form in forms.items()),
             ]
             for row in arms
         ),
