@@ -14,7 +14,7 @@ from starlette.concurrency import run_in_threadpool
 
 from upcurve._errors import StoreError
 from upcurve._live.catalog import Catalog
-from upcurve._live.managed import ManagedBandit as Bandit
+from upcurve._live.managed import ManagedBandit
 from upcurve._server.refusals import BAD_CALLS
 
 _Answer = TypeVar("_Answer")
@@ -23,7 +23,7 @@ _MOST_IN_A_GROUP = 64
 
 
 class _Write:
-    def __init__(self, act: Callable[[Bandit], Any]) -> None:
+    def __init__(self, act: Callable[[ManagedBandit], Any]) -> None:
         self.act, self.is_taken = act, False
         self.result: Any = StoreError("the service stopped before the write was confirmed")
 
@@ -47,7 +47,9 @@ class Queues:
         async with queue.turn:
             yield
 
-    async def write(self, catalog: Catalog, name: str, act: Callable[[Bandit], _Answer]) -> _Answer:
+    async def write(
+        self, catalog: Catalog, name: str, act: Callable[[ManagedBandit], _Answer]
+    ) -> _Answer:
         """Return what `act` gives once that is durable, or raise what it raised."""
         queue, write = self._queues.setdefault(name, _Queue()), _Write(act)
         queue.waiting.append(write)
@@ -78,7 +80,7 @@ def _commit(catalog: Catalog, name: str, group: list[_Write]) -> None:
         write.result = result
 
 
-def _attempt(write: _Write, bandit: Bandit) -> Any:
+def _attempt(write: _Write, bandit: ManagedBandit) -> Any:
     try:
         return write.act(bandit)
     except BAD_CALLS as refusal:

@@ -13,7 +13,7 @@ from pydantic import AfterValidator
 
 from upcurve._arms import checked_name
 from upcurve._live.catalog import Catalog
-from upcurve._live.managed import ManagedBandit as Bandit
+from upcurve._live.managed import ManagedBandit
 from upcurve._server.access import is_page
 from upcurve._server.metrics import Metrics
 from upcurve._server.queues import Queues
@@ -45,7 +45,7 @@ class Call(Request):
     def wants_page(self) -> bool:
         return is_page(self.scope["path"]) and "text/html" in self.headers.get("accept", "")
 
-    async def write(self, name: str, act: Callable[[Bandit], _Answer]) -> _Answer:
+    async def write(self, name: str, act: Callable[[ManagedBandit], _Answer]) -> _Answer:
         queues: Queues = self.app.state.queues
         return await queues.write(self.catalog, name, act)
 

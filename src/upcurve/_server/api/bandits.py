@@ -1,4 +1,4 @@
-"""Making bandits, changing their arms and reading their state."""
+"""Making bandits, changing them and reading their state."""
 
 from typing import Annotated, Any
 
@@ -6,13 +6,10 @@ import pandas as pd
 from fastapi import Query, Response
 
 from upcurve._arms import Arm
-from upcurve._descriptions import brief
-from upcurve._errors import ConflictError
-from upcurve._live.managed import ManagedBandit as Bandit
-from upcurve._live.spec import spec_in
+from upcurve._live.managed import ManagedBandit
+from upcurve._server import changes
 from upcurve._server.api import paging, requests, responses
-from upcurve._server.routing import Call, NameInPath, new_router, path_of
-from upcurve._server.sizes import check_room, check_size
+from upcurve._server.routing import Call, NameInPath, lengthy, new_router, path_of
 
 _REPEATED: dict[int | str, dict[str, Any]] = {
     200: {"model": responses.Bandit, "description": "It was there already, just as described."}
@@ -25,12 +22,7 @@ router = new_router("bandits", "/v1/bandits")
 def create_bandit(call: Call, body: requests.NewBandit, response: Response) -> responses.Bandit:
     """Make a bandit. Repeating this is safe; another description under its name is a conflict."""
     description = body.model_dump(exclude={"name"}, exclude_none=True)
-    names = call.catalog.names()
-    if body.name not in names:
-        check_room(len(names))
-        spec, _ = spec_in(description)
-        check_size(spec.policy, spec.arms, len(spec.case_types))
-    bandit, created = call.catalog.create(body.name, description)
+    bandit, created = changes.create(call.catalog, body.name, description)
     response.status_code = 201 if created else 200
     response.headers["Location"] = path_of(body.name)
     return _described(body.name, bandit)
@@ -52,28 +44,42 @@ def get_bandit(call: Call, name: NameInPath) -> responses.Bandit:
     return _described(name, call.catalog.open(name))
 
 
+@router.patch("/{name}")
+@lengthy
+def update_bandit(call: Call, name: NameInPath, body: requests.Update) -> responses.Bandit:
+    """Change settings for every process. History and experience stay."""
+    bandit = call.catalog.open(name)
+    changes.update(bandit, **body.model_dump(exclude_unset=True))
+    return _described(name, bandit)
+
+
+@router.delete("/{name}", status_code=204)
+@lengthy
+def delete_bandit(call: Call, name: NameInPath) -> None:
+    """Remove a bandit and all its cases for good."""
+    call.catalog.open(name).delete()
+
+
+@router.post("/{name}/copy", status_code=201)
+@lengthy
+def copy_bandit(
+    call: Call, name: NameInPath, body: requests.Copy, response: Response
+) -> responses.Bandit:
+    """Copy a bandit, with all its cases, to a name in the same store that is not yet taken."""
+    copied = changes.copy(call.catalog, name, body.name)
+    response.headers["Location"] = path_of(body.name)
+    return _described(body.name, copied)
+
+
 @router.post("/{name}/arms", status_code=201, responses=_REPEATED)
+@lengthy
 def add_arm(
     call: Call, name: NameInPath, body: requests.NewArm, response: Response
 ) -> responses.Bandit:
     """Add an arm to every segment, or bring a retired one back. Repeating this is safe."""
-    bandit, arm = call.catalog.open(name), Arm.from_dict(body.model_dump())
-    description = bandit.view.description()
-    if arm.name not in (names := set(bandit.arms)):
-        in_use = [Arm.from_dict(each) for each in description["arms"] if each["name"] in names]
-        added = _arm_named(arm.name, description) or arm
-        check_size(bandit.policy, [*in_use, added], len(description["case_types"]))
-
-    def add() -> None:
-        earlier = _arm_named(arm.name, bandit.view.description())
-        if earlier is not None and arm not in (earlier, Arm(arm.name)):
-            raise ConflictError(f"arm {brief(arm.name)} is already there as {earlier!r}")
-        if arm.name in bandit.arms:
-            response.status_code = 200
-        else:
-            bandit.add_arm(arm)
-
-    bandit.batch(add)
+    bandit = call.catalog.open(name)
+    is_new = changes.add_arm(bandit, Arm.from_dict(body.model_dump()))
+    response.status_code = 201 if is_new else 200
     return _described(name, bandit)
 
 
@@ -86,11 +92,31 @@ def retire_arm(call: Call, name: NameInPath, body: requests.Retirement) -> respo
 
 
 @router.get("/{name}/summary")
+@lengthy
 def summary(
-    call: Call, name: NameInPath, query: Annotated[requests.InSegment, Query()]
+    call: Call, name: NameInPath, query: Annotated[requests.InSegments, Query()]
 ) -> responses.Summary:
     """A row for each arm. `pending` counts the cases that have no final outcome yet."""
-    return responses.Summary(arms=_rows(call.catalog.open(name).summary(segment=query.chosen)))
+    by_arm = call.catalog.open(name).summary(segment=query.chosen, all_segments=query.all_segments)
+    return responses.Summary(arms=_rows(by_arm))
+
+
+@router.get("/{name}/beliefs")
+@lengthy
+def get_beliefs(
+    call: Call, name: NameInPath, query: Annotated[requests.InSegment, Query()]
+) -> responses.Beliefs:
+    """How good each arm is now and at its plateau, and the chance that it is the best."""
+    return responses.Beliefs(arms=_rows(call.catalog.open(name).beliefs(segment=query.chosen)))
+
+
+@router.post("/{name}/beliefs")
+@lengthy
+def beliefs(
+    call: Call, name: NameInPath, body: requests.BeliefsCase | None = None
+) -> responses.Beliefs:
+    """The same for a given case. This changes nothing."""
+    return responses.Beliefs(arms=_rows(call.catalog.open(name).beliefs(**dict(body or ()))))
 
 
 @router.get("/{name}/segments")
@@ -119,17 +145,13 @@ def predict(call: Call, name: NameInPath, body: requests.PredictionCase) -> resp
     return responses.Predictions(arms=_rows(call.catalog.open(name).predict(**dict(body))))
 
 
-def _described(name: str, bandit: Bandit) -> responses.Bandit:
+def _described(name: str, bandit: ManagedBandit) -> responses.Bandit:
     description = bandit.view.description()
     retired = description.pop("retired")
     names = [arm["name"] for arm in description["arms"]]
     gone = set(retired)
     in_use = [arm for arm in names if arm not in gone]
     return responses.Bandit(name=name, arms=in_use, retired_arms=retired, description=description)
-
-
-def _arm_named(name: str | int, description: dict[str, Any]) -> Arm | None:
-    return next((Arm.from_dict(arm) for arm in description["arms"] if arm["name"] == name), None)
 
 
 def _rows(by_arm: pd.DataFrame) -> list[Any]:

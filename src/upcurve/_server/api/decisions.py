@@ -8,11 +8,12 @@ from typing import Annotated, TypeVar
 from fastapi import Query
 
 from upcurve._limits import MAX_BATCH_SECONDS
-from upcurve._live.managed import ManagedBandit as Bandit
+from upcurve._live.events import EVERY
+from upcurve._live.managed import ManagedBandit
 from upcurve._live.view import Row
 from upcurve._server.api import paging, requests, responses
 from upcurve._server.refusals import BAD_CALLS, RefusedError, refusal_for
-from upcurve._server.routing import Call, IdInPath, NameInPath, new_router
+from upcurve._server.routing import Call, IdInPath, NameInPath, lengthy, new_router
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -30,6 +31,14 @@ async def decide(
     decision = await call.write(name, lambda bandit: _decide(bandit, asked))
     call.metrics.count_decisions(name)
     return decision
+
+
+@router.post("/slates")
+async def slate(call: Call, name: NameInPath, body: requests.NewSlate) -> responses.Decisions:
+    """Choose `k` different arms, best first. With an `id`, theirs are `ID:1` to `ID:k`."""
+    chosen = await call.write(name, lambda bandit: bandit.slate(**dict(body)))
+    call.metrics.count_decisions(name, len(chosen))
+    return responses.Decisions(decisions=[responses.Decision(**each._asdict()) for each in chosen])
 
 
 @router.put("/decisions/{id}/outcome")
@@ -55,13 +64,28 @@ def get_decision(call: Call, name: NameInPath, id: IdInPath) -> responses.Case:
     return _case(call.catalog.open(name).view.case(id))
 
 
+@router.delete("/decisions/{id}")
+@lengthy
+def erase_decision(call: Call, name: NameInPath, id: IdInPath) -> responses.Erased:
+    """Remove a case for good, as if it had never been."""
+    return responses.Erased(erased=call.catalog.open(name).erase(id=id))
+
+
+@router.post("/erase")
+@lengthy
+def erase(call: Call, name: NameInPath, body: requests.Erasure) -> responses.Erased:
+    """Remove a case, or all of a segment's or a person's. In a body, a name stays out of logs."""
+    return responses.Erased(erased=call.catalog.open(name).erase(**dict(body)))
+
+
 @router.get("/decisions")
 def list_decisions(
-    call: Call, name: NameInPath, query: Annotated[requests.PagingInSegment, Query()]
+    call: Call, name: NameInPath, query: Annotated[requests.PagingInSegments, Query()]
 ) -> responses.History:
-    """A segment's cases, oldest first."""
+    """A segment's cases, or everyone's, oldest first."""
     after = paging.position(query.after, int) or 0
-    rows, last = call.catalog.open(name).view.page(query.chosen, after, query.limit)
+    scope = EVERY if query.all_segments else query.chosen
+    rows, last = call.catalog.open(name).view.page(scope, after, query.limit)
     return responses.History(decisions=[_case(row) for row in rows], next=paging.cursor(last))
 
 
@@ -74,6 +98,7 @@ async def record(call: Call, name: NameInPath, body: requests.NewRecord) -> resp
 
 
 @router.post("/expire")
+@lengthy
 def expire(call: Call, name: NameInPath, body: requests.Expiry) -> responses.Expired:
     """Close old decisions with a default outcome, which a real one still replaces."""
     age = timedelta(seconds=body.older_than_seconds)
@@ -107,16 +132,18 @@ def record_batch(call: Call, name: NameInPath, body: requests.NewRecords) -> res
     return responses.Records(records=records)
 
 
-def _decide(bandit: Bandit, asked: requests.NewDecision) -> responses.Decision:
+def _decide(bandit: ManagedBandit, asked: requests.NewDecision) -> responses.Decision:
     return responses.Decision(**bandit.decide(**dict(asked))._asdict())
 
 
-def _record(bandit: Bandit, case: requests.NewRecord) -> responses.Decision:
+def _record(bandit: ManagedBandit, case: requests.NewRecord) -> responses.Decision:
     return responses.Decision(**bandit.record(**dict(case))._asdict())
 
 
-def _observe(bandit: Bandit, id: str, given: requests.NewOutcome) -> responses.Outcome:
-    bandit.observe(id, given.outcome, provisional=given.provisional, replace=given.replace)
+def _observe(bandit: ManagedBandit, id: str, given: requests.NewOutcome) -> responses.Outcome:
+    bandit.observe(
+        id, given.outcome, provisional=given.provisional, replace=given.replace, left=given.left
+    )
     row = bandit.view.case(id)
     return responses.Outcome(id=id, status=row.status, outcome=row.outcome)
 
@@ -126,7 +153,11 @@ def _case(row: Row) -> responses.Case:
 
 
 def _all_or_none(
-    call: Call, name: str, key: str, items: Sequence[Item], act: Callable[[Bandit, Item], Answer]
+    call: Call,
+    name: str,
+    key: str,
+    items: Sequence[Item],
+    act: Callable[[ManagedBandit, Item], Answer],
 ) -> list[Answer]:
     bandit = call.catalog.open(name)
 

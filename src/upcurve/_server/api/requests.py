@@ -23,6 +23,7 @@ from upcurve._limits import (
     MAX_NAME_LENGTH,
     MAX_PAGE,
     MAX_SERVED_ARMS,
+    MAX_SLATE,
 )
 from upcurve._live.values import checked_number, checked_time
 from upcurve.policies import Policy
@@ -114,8 +115,8 @@ Context = Annotated[
     PlainValidator(_context),
     WithJsonSchema(
         {
-            "description": "Features by arm, as rows, an object or [name, features] pairs; "
-            "or one case's values by column, for a policy that adjusts for case mix.",
+            "description": "The values of the bandit's `features`, or of a case mix, by name. "
+            "Or features by arm, as rows, an object or [name, features] pairs.",
             "anyOf": [
                 {"type": "array", "items": _ROW},
                 _ROW,
@@ -138,6 +139,17 @@ FloorsDescription = Annotated[
         }
     ),
 ]
+CapsDescription = Annotated[
+    dict[str, Any],
+    WithJsonSchema({"type": "object", "properties": {"each": _SHARE, "arms": _by_name(_SHARE)}}),
+]
+FeatureKinds = Annotated[
+    dict[str, Any],
+    WithJsonSchema({"type": "object", "additionalProperties": {"enum": ["number", "category"]}}),
+]
+BanditName = Annotated[str, BeforeValidator(_reachable), WithJsonSchema(_TEXT)]
+PolicyDescription = Annotated[Any, _described(_KIND)]
+Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON)]
 
 
 class _Body(BaseModel):
@@ -166,18 +178,42 @@ def _as_arm(given: object) -> object:
 class NewBandit(_Body):
     """The keywords of `Bandit`. A policy is its kind, or an object of its kind and settings."""
 
-    name: Annotated[str, BeforeValidator(_reachable), WithJsonSchema(_TEXT)]
+    name: BanditName
     arms: list[
         Annotated[NewArm, BeforeValidator(_as_arm, json_schema_input_type=Name | NewArm)]
     ] = Field(min_length=1, max_length=MAX_SERVED_ARMS, fail_fast=True)
-    policy: Annotated[Any, _described(_KIND)] | None = None
-    horizon: int | None = Field(default=None, ge=1, le=MAX_HORIZON)
+    policy: PolicyDescription | None = None
+    horizon: Horizon | None = None
     floors: FloorsDescription | None = None
     lower_is_better: bool = False
     case_types: Names = []
     shared_experience: Annotated[Any, WithJsonSchema(_by_name(_by_name(_NUMBER)))] | None = None
     log_probabilities: bool | None = None
     seed: int | None = None
+    caps: CapsDescription | None = None
+    features: FeatureKinds | None = None
+    pool_segments: bool = False
+
+
+class Update(_Body):
+    """A key that is left out keeps its setting. Null removes it, or asks for the default policy."""
+
+    floors: FloorsDescription | None = None
+    caps: CapsDescription | None = None
+    horizon: Horizon | None = None
+    policy: PolicyDescription | None = None
+
+
+class Copy(_Body):
+    name: BanditName = Field(description="The copy's name, in the same store.")
+
+
+class Erasure(_Body):
+    """Give exactly one."""
+
+    id: Id | None = None
+    segment: Name | None = None
+    person: Name | None = None
 
 
 class Retirement(_Body):
@@ -200,10 +236,15 @@ class NewDecision(Preview):
     at: Time | None = None
 
 
+class NewSlate(NewDecision):
+    k: int = Field(ge=1, le=MAX_SLATE, description="How many arms to choose.")
+
+
 class NewOutcome(_Body):
     outcome: OutcomeValue
     provisional: bool = Field(False, description="An estimate that the final outcome replaces.")
     replace: bool = Field(False, description="Correct an earlier final outcome.")
+    left: bool = Field(False, description="The segment or the person left after this case.")
 
 
 class BatchOutcome(NewOutcome):
@@ -217,6 +258,7 @@ class NewRecord(_Body):
         default=None, description="Your own id. With one, repeating the call is safe."
     )
     provisional: bool = False
+    left: bool = False
     segment: Name | None = None
     case_type: Name | None = None
     context: Context | None = None
@@ -245,6 +287,12 @@ class PredictionCase(_Body):
     context: Context
     threshold: Number | None = None
     segment: Name | None = None
+
+
+class BeliefsCase(_Body):
+    segment: Name | None = None
+    case_type: Name | None = None
+    context: Context | None = None
 
 
 class InSegment(BaseModel):
@@ -277,5 +325,15 @@ class Paging(BaseModel):
     limit: int = Field(100, ge=1, le=MAX_PAGE)
 
 
-class PagingInSegment(Paging, InSegment):
+class InSegments(InSegment):
+    all_segments: bool = Field(default=False, description="All segments together.")
+
+    @model_validator(mode="after")
+    def _one_or_all(self) -> Self:
+        if self.all_segments and self.chosen is not None:
+            raise InputError("give a segment or all_segments, not both")
+        return self
+
+
+class PagingInSegments(Paging, InSegments):
     pass

@@ -52,6 +52,10 @@ class Case(Decision):
     person: Name | None
     threshold: float | None
     recorded: bool
+    left: bool
+    slate: str | None
+    position: int | None = Field(description="Its place in the slate, from 1.")
+    context: dict[str, Any] | None = Field(description="The named features, as they were given.")
 
 
 class History(BaseModel):
@@ -61,6 +65,10 @@ class History(BaseModel):
 
 class Expired(BaseModel):
     expired: int
+
+
+class Erased(BaseModel):
+    erased: int = Field(description="How many cases.")
 
 
 class Bandit(BaseModel):
@@ -99,10 +107,30 @@ class ArmSummary(BaseModel):
     share: float | None
     floor: float
     retired: bool
+    cap: float
 
 
 class Summary(BaseModel):
     arms: list[ArmSummary]
+
+
+class ArmBeliefs(BaseModel):
+    """A row of `Bandit.beliefs`. Each range holds 90%."""
+
+    arm: Name
+    current: float | None
+    current_low: float | None
+    current_high: float | None
+    plateau: float | None
+    plateau_low: float | None
+    plateau_high: float | None
+    p_best: float | None = Field(description="The chance that its plateau is the best.")
+    p_best_now: float | None
+    expected_loss: float | None = Field(description="If this arm took all the cases that remain.")
+
+
+class Beliefs(BaseModel):
+    arms: list[ArmBeliefs]
 
 
 class ArmProbability(BaseModel):
