@@ -12,7 +12,8 @@ from upcurve import __version__
 from upcurve._live.catalog import Catalog
 from upcurve._server.access import Tokens
 from upcurve._server.api import bandits, decisions, operations
-from upcurve._server.app import dashboard, sign_in
+from upcurve._server.app import sign_in
+from upcurve._server.app.bandits import cases, downloads, outcomes, overview, results, settings
 from upcurve._server.app.pages import error_response
 from upcurve._server.gate import Gate
 from upcurve._server.metrics import Metrics
@@ -23,7 +24,7 @@ _ROUTERS = (
     decisions.router,
     bandits.router,
     operations.router,
-    dashboard.router,
+    *(pages.router for pages in (overview, results, cases, outcomes, downloads, settings)),
     sign_in.router,
 )
 

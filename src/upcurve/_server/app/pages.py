@@ -2,9 +2,10 @@
 
 import functools
 import hmac
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
-from typing import IO, Any, ParamSpec
+import math
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass
+from typing import IO, Any, Generic, ParamSpec, TypeVar
 from urllib.parse import quote, unquote, urlencode
 
 import jinja2
@@ -16,6 +17,7 @@ from starlette.datastructures import FormData, UploadFile
 from upcurve import __version__
 from upcurve._errors import InputError, StoreError, UpcurveError
 from upcurve._limits import MAX_BODY_BYTES, MAX_FORM_FIELDS, MAX_UPLOAD_BYTES
+from upcurve._reports.labels import shortened
 from upcurve._server.access import Visitor
 from upcurve._server.app import wording
 from upcurve._server.refusals import RefusedError, refusal_for
@@ -23,6 +25,7 @@ from upcurve._server.routing import Call
 from upcurve._server.sessions import cookie_name
 
 _Arguments = ParamSpec("_Arguments")
+_Item = TypeVar("_Item")
 CONTENT_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'self'; "
     "connect-src 'self'; frame-src 'self'; form-action 'self'; base-uri 'none'"
@@ -86,12 +89,12 @@ class Visit(Call):
         """End a form that worked. The next page shows the notice, once."""
         response = RedirectResponse(address, 303)
         if notice:
-            text = quote(wording.shortened(notice, _LONGEST_NOTICE), safe="", errors="replace")
+            text = quote(shortened(notice, _LONGEST_NOTICE), safe="", errors="replace")
             response.set_cookie(cookie_name(self.headers, "notice"), text, 60, httponly=True)
         return response
 
 
-def with_query(path: str, **query: object) -> str:
+def with_query(path: str, /, **query: object) -> str:
     """An address, without the keys that are None."""
     given = urlencode({key: value for key, value in query.items() if value is not None})
     return path + ("&" if "?" in path else "?") * bool(given) + given
@@ -123,13 +126,27 @@ def refused_on(
     return decorate
 
 
-@contextmanager
-def about(what: str) -> Iterator[None]:
-    """Say which field an error is about."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{what}: {error}") from None
+@dataclass(frozen=True)
+class Part(Generic[_Item]):
+    """One page of a list, with the addresses of its neighbours."""
+
+    items: Sequence[_Item]
+    number: int
+    first: int
+    count: int
+    before: str | None
+    after: str | None
+
+
+def paged(visit: Visit, items: Sequence[_Item], size: int, key: str = "page") -> Part[_Item]:
+    asked, last = visit.query_params.get(key, ""), max(math.ceil(len(items) / size), 1)
+    number = min(max(int(asked), 1), last) if asked.isdecimal() and len(asked) < 10 else 1
+    start, path = (number - 1) * size, visit.address.partition("?")[0]
+    before, after = (
+        with_query(path, **{**visit.query_params, key: other}) if 1 <= other <= last else None
+        for other in (number - 1, number + 1)
+    )
+    return Part(items[start : start + size], number, start + 1, len(items), before, after)
 
 
 def error_response(request: Request, refusal: RefusedError) -> Response:

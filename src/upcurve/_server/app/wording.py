@@ -9,8 +9,6 @@ from typing import Any
 from upcurve._reports.figures import figure_text
 from upcurve._reports.labels import printable, shortened
 
-__all__ = ["FILTERS", "chance", "counted", "label", "moment", "shortened", "waited"]
-
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -57,6 +55,7 @@ def sentence(text: str) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "count": "{:,}".format,
+    "numbered": enumerate,
     **{
         each.__name__: each
         for each in (chance, counted, figure, label, sentence, share, shortened, waited, when)

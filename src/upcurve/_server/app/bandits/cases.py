@@ -1,0 +1,114 @@
+"""Assigning a case, looking one up, and changing its outcome."""
+
+import secrets
+from datetime import UTC, datetime
+from typing import Any
+
+from fastapi import Response
+
+from upcurve._errors import ConflictError, InputError, UnknownDecisionError
+from upcurve._live.events import EVERY, OPEN_STATUSES
+from upcurve._live.typed import number_in
+from upcurve._server.api import paging
+from upcurve._server.app.addresses import NameInPage
+from upcurve._server.app.bandits import fields
+from upcurve._server.app.bandits.shown import Shown
+from upcurve._server.app.pages import Visit, page_router, refused_on
+from upcurve._server.refusals import refusal_for
+
+_ON_A_PAGE = 50
+
+router = page_router("/bandits/{name}")
+
+
+@router.get("/assign")
+def assign_page(visit: Visit, name: NameInPage) -> Response:
+    shown, id = Shown(visit, name), visit.query_params.get("id")
+    policy, in_use = shown.spec.policy, set(shown.bandit.arms)
+    last = None if id is None or visit.problem else shown.bandit.view.case(id)
+    return shown.page(
+        "assign",
+        "assign",
+        last=last,
+        # The case's id is made with the form, so that sending the form twice assigns it once.
+        new_id=f"{datetime.now(UTC):%y%m%d}-{secrets.token_hex(5)}",
+        arms=[(place, arm) for place, arm in enumerate(shown.arm_names) if arm in in_use],
+        features=_features(shown),
+        needs_rows=policy._needs_context() and not shown.spec.features,
+        needs_threshold=policy._needs_threshold(),
+    )
+
+
+@router.post("/assign")
+@refused_on(assign_page)
+def assign(visit: Visit, name: NameInPage) -> Response:
+    shown, case = Shown(visit, name), dict[str, Any]()
+    bandit, kinds = shown.bandit, shown.spec.case_types
+    if segment := visit.field("segment"):
+        case["segment"] = bandit.view.segment_called(segment)
+    if kinds:
+        case["case_type"] = fields.option_at(visit.field("case_type"), kinds, "a case type")
+    if away := visit.fields.getlist("away"):
+        excluded = {fields.option_at(place, shown.arm_names, "an arm") for place in away}
+        case["eligible"] = [arm for arm in bandit.arms if arm not in excluded]
+        if not case["eligible"]:
+            raise InputError("every arm is marked as unable to take the case")
+    if features := _features(shown):
+        case["context"] = {
+            feature: (number_in(text, feature) if kind == "number" else text) if text else None
+            for place, (feature, kind) in enumerate(features.items())
+            for text in [visit.field(f"feature-{place}")]
+        }
+    threshold = fields.optional_number(visit, "threshold", "the threshold")
+    decision = bandit.decide(
+        id=visit.field("id") or visit.field("new_id"), threshold=threshold, **case
+    )
+    visit.metrics.count_decisions(name)
+    return visit.redirect(shown.link("assign", id=decision.id))
+
+
+@router.get("/cases")
+def cases(visit: Visit, name: NameInPage) -> Response:
+    shown = Shown(visit, name)
+    if id := visit.query_params.get("find", "").strip():
+        try:
+            return visit.redirect(shown.link("case", id=shown.bandit.view.case(id).id))
+        except (InputError, UnknownDecisionError) as error:
+            visit.problem = refusal_for(error)
+    scope, before = shown.scope(), paging.position(visit.query_params.get("before"), int)
+    rows, last = shown.bandit.survey.newest_first(scope, before, _ON_A_PAGE)
+    scope = EVERY if scope == shown.whole else scope
+    older = last and shown.link("cases", scope, before=paging.cursor(last))
+    values = {"scope": scope, "is_all": scope is EVERY, "is_first": before is None}
+    return shown.page("cases", "cases", rows=rows, older=older, **values)
+
+
+@router.get("/case")
+def case_page(visit: Visit, name: NameInPage) -> Response:
+    shown = Shown(visit, name)
+    case = shown.bandit.view.case(visit.query_params.get("id", ""))
+    return shown.page("case", "cases", case=case, is_open=case.status in OPEN_STATUSES)
+
+
+@router.post("/case")
+@refused_on(case_page)
+def change_case(visit: Visit, name: NameInPage) -> Response:
+    bandit, id = visit.catalog.open(name), visit.query_params.get("id", "")
+    if visit.field("action") == "cancel":
+        bandit.cancel(id)
+        return visit.redirect(visit.address, "The case is cancelled.")
+    outcome = fields.outcome_in(visit.field("outcome"))
+    flags = {key: bool(visit.field(key)) for key in ("provisional", "replace", "left")}
+    try:
+        bandit.observe(id, outcome, **flags)
+    except ConflictError:
+        raise ConflictError("the case was changed meanwhile; it now stands as below") from None
+    visit.metrics.count_outcomes(name)
+    return visit.redirect(visit.address, "The outcome is saved.")
+
+
+def _features(shown: Shown) -> dict[str, str]:
+    """Its named features, or else the columns that its prior adjusts for."""
+    case_mix = getattr(shown.spec.policy, "case_mix", None) or {}
+    adjusted = {name: "category" if it.levels else "number" for name, it in case_mix.items()}
+    return dict(shown.spec.features or adjusted)

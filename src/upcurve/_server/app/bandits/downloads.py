@@ -1,0 +1,59 @@
+"""A bandit's cases as CSV."""
+
+import codecs
+import io
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from urllib.parse import quote
+
+from fastapi.responses import StreamingResponse
+
+from upcurve._live import exporting
+from upcurve._live.survey import Survey
+from upcurve._server.app.addresses import NameInPage
+from upcurve._server.app.bandits.shown import Shown
+from upcurve._server.app.pages import Visit, page_router
+from upcurve._server.app.wording import label, when
+from upcurve._tables import write_csv
+
+_ROWS_AT_ONCE = 2_000
+
+router = page_router("/bandits/{name}")
+
+
+@router.get("/cases.csv")
+def export(visit: Visit, name: NameInPage) -> StreamingResponse:
+    shown = Shown(visit, name)
+    return _download(name, *exporting.table(shown.bandit.view, shown.scope(), cancelled=False))
+
+
+@router.get("/pending.csv")
+def export_pending(visit: Visit, name: NameInPage) -> StreamingResponse:
+    """A sheet to fill in and upload."""
+    header = "id", "assigned_utc", "segment", "arm", "outcome"
+    return _download(f"{name}-pending", header, _pending(visit.catalog.open(name).survey))
+
+
+def _pending(survey: Survey) -> Iterator[Sequence[object]]:
+    after = None
+    while True:
+        cases, after = survey.waiting(after, _ROWS_AT_ONCE)
+        yield from ((case.id, when(case.at), case.segment, case.arm, None) for case in cases)
+        if after is None:
+            return
+
+
+def _download(
+    name: str, header: Sequence[str], rows: Iterable[Sequence[object]]
+) -> StreamingResponse:
+    def parts() -> Iterator[bytes]:
+        yield codecs.BOM_UTF8  # Without it, Excel garbles accents.
+        first: Sequence[Sequence[object]] = [header]
+        rest = itertools.chain(first, rows)
+        while part := list(itertools.islice(rest, _ROWS_AT_ONCE)):
+            text = io.StringIO(newline="")
+            write_csv(text, part[0], part[1:])  # type: ignore[arg-type]
+            yield text.getvalue().encode()
+
+    disposition = f"attachment; filename*=UTF-8''{quote(label(name), safe='')}.csv"
+    return StreamingResponse(parts(), 200, {"Content-Disposition": disposition}, "text/csv")

@@ -1,0 +1,72 @@
+"""Reading what was typed into the forms."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from upcurve._descriptions import brief
+from upcurve._errors import InputError
+from upcurve._live.typed import number_in
+from upcurve._server.app.pages import Visit
+from upcurve.policies import Policy
+
+_Option = TypeVar("_Option")
+FAMILIES = {
+    "bernoulli": "Yes or no, such as a success or a sale",
+    "gaussian": "A score or an amount",
+    "exponential": "A duration",
+    "poisson": "A count",
+}
+POLICIES = {
+    "Foresight": "Foresight: allows for learning with practice",
+    "Thompson": "Thompson sampling: arms do not change",
+    "Uniform": "Equal chances, as in an A/B test",
+}
+_WORDS = {"yes": 1, "no": 0}
+
+
+def outcome_in(text: str, what: str = "the outcome") -> float:
+    return _WORDS[text.lower()] if text.lower() in _WORDS else number_in(text, what)
+
+
+def optional_number(visit: Visit, field: str, what: str) -> Any:
+    return number_in(visit.field(field), what) if visit.field(field) else None
+
+
+def as_percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.10g}"
+
+
+def share_in(visit: Visit, field: str, what: str, before: float | None = None) -> float | None:
+    """A percentage. One that was left as the form showed it keeps all its digits."""
+    text = visit.field(field).removesuffix("%")
+    if text == as_percent(before):
+        return before
+    if not text:
+        return None
+    if not 0 <= (percent := number_in(text, what)) <= 100:
+        raise InputError(f"{what} must be a percentage from 0 to 100, not {brief(text)}")
+    return percent / 100
+
+
+def lines_in(visit: Visit, field: str) -> list[str]:
+    return [line.strip() for line in visit.field(field).splitlines() if line.strip()]
+
+
+def option_at(place: object, options: Sequence[_Option], what: str) -> _Option:
+    """Forms name arms and case types by position, since a browser would alter some names."""
+    if (
+        isinstance(place, str)
+        and place.isdecimal()
+        and len(place) < 9
+        and int(place) < len(options)
+    ):
+        return options[int(place)]
+    raise InputError(f"choose {what} from the list")
+
+
+def policy_in(visit: Visit, before: Policy | None = None) -> dict[str, Any]:
+    """A policy that keeps its kind keeps its other settings too."""
+    kind = visit.field("policy")
+    policy = before if before and type(before).__name__ == kind else Policy.from_dict(kind)
+    has_family = hasattr(policy, "family") and visit.field("family")
+    return policy.to_dict() | ({"family": visit.field("family")} if has_family else {})
