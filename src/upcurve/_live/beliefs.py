@@ -88,7 +88,10 @@ def draws(
             tally.pulls,
             tally.experience if experience is None else experience,
         )
-        total += np.array(learner.policy._beliefs(learner.run.state, ask, count))
+        found = learner.policy._beliefs(learner.run.state, ask, count)
+        if found is None:
+            raise InputError(f"{type(learner.policy).__name__} has no posterior to draw from")
+        total += np.array(found)
     return Draws(*total / len(kinds))
 
 
