@@ -74,6 +74,7 @@ def test_a_new_policy_is_held_to_the_limits_on_size(file):
         assert "4,000" in refusal(client.patch(TEAMS, json={"policy": None}), 413, "too_large")
 
 
+@pytest.mark.filterwarnings("ignore:Thompson does not choose by features")
 def test_a_slate_with_features_and_a_leaver(client):
     twin = twin_of(client, features={"age": "number", "country": "category"})
     case = {"id": "s", "segment": "ann", "context": {"age": 41, "country": "uk"}}

@@ -174,7 +174,7 @@ def test_pages_hold_everything_once(client):
 
 def test_a_batch_equals_its_items_sent_singly(client):
     one, many = make(client, "one"), make(client, "many")
-    asked = [{"id": f"d{number}", "segment": number % 2} for number in range(9)] + [{"id": "d0"}]
+    asked = [{"id": f"d{number}", "segment": number % 2} for number in [*range(9), 0]]
     singly = [decide(client, one, **item) for item in asked]
     assert answer(client.post(f"{many}/batch/decisions", json={"decisions": asked})) == {
         "decisions": singly
