@@ -25,7 +25,7 @@ def _name_in(part: str) -> object:
 NameInPage = Annotated[str, Path(), AfterValidator(_name_in)]
 
 
-def page_of(name: str, tab: str = "", scope: Scope = EVERY, **query: object) -> str:
+def page_of(name: str, /, tab: str = "", scope: Scope = EVERY, **query: object) -> str:
     """An empty `segment` stands for the cases that have none."""
     path = f"/bandits/{'~' * bool(_DOTS.fullmatch(name))}{quote(name, safe='')}"
     if scope is not EVERY:
