@@ -42,6 +42,8 @@ MAX_FITTED_ARMS = 1_000
 MAX_ADJUSTED_COLUMNS = 20
 MAX_ADJUSTED_CATEGORIES = 200  # in one column
 MAX_PLANNED_CASES = 100_000
+# Arms times case types, in a plan by case type.
+MAX_PLANNED_CELLS = 2_000
 # The curves that an estimator tries for one arm whose shape is unknown.
 MAX_CANDIDATES = 4_096
 # The cases of one trial in a check of an estimator's bias.

@@ -1,11 +1,9 @@
-import itertools
-
 import numpy as np
+import pandas as pd
 import pytest
 
 import upcurve as uc
-from tests.case_logs import example_fit, three_arm_fit, three_arms
-from upcurve._analysis.plan.allocation import best_split
+from tests.case_logs import example_fit, three_arm_fit
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -20,23 +18,6 @@ def total(fit, shares, horizon):
         fit.predict(name, 100 + np.arange(round(share * horizon)))["mean"].sum()
         for name, share in shares.items()
     )
-
-
-@pytest.mark.parametrize("seed", range(60))
-def test_the_split_is_the_best_of_all_splits(seed):
-    random = np.random.default_rng(seed)
-    arms = random.integers(1, 6)
-    least = random.integers(0, 3, arms)
-    most = least + random.integers(0, 7, arms)
-    cases = int(random.integers(least.sum(), most.sum() + 1))
-    totals = np.pad(np.sort(random.normal(size=(arms, 9))).cumsum(axis=1), ((0, 0), (1, 0)))
-
-    found = best_split(lambda arm, n: totals[arm, n.astype(int)], least, most, cases)
-    assert found.sum() == cases
-    assert ((least <= found) & (found <= most)).all()
-    every = itertools.product(*map(range, least, most + 1))
-    best = max(totals[range(arms), each].sum() for each in every if sum(each) == cases)
-    assert totals[range(arms), found].sum() == pytest.approx(best)
 
 
 def test_a_long_horizon_pays_for_training():
@@ -73,6 +54,10 @@ def test_by_default_no_arm_more_than_doubles_and_the_horizon_is_the_logs_length(
     ("options", "expected"),
     [
         ({"cap": 0.45}, [45, 10, 45]),
+        ({"cap": uc.Caps(each=0.6, arms={"late": 0.3})}, [30, 10, 60]),
+        ({"cap": {"late": 0.9}}, [90, 0, 10]),
+        ({"cap": {"late": 0, "steady": 0.1}}, [0, 90, 10]),
+        ({"exclude": "late", "cap": None}, [0, 0, 100]),
         ({"cap": 1 / 3}, [34, 32, 34]),
         ({"cap": None, "floors": uc.Floors(each=0.051)}, [88, 6, 6]),
         ({"cap": None, "floors": uc.Floors(each=0.07, arms={"quick": 0.2})}, [73, 20, 7]),
@@ -83,7 +68,7 @@ def test_by_default_no_arm_more_than_doubles_and_the_horizon_is_the_logs_length(
     ],
 )
 def test_floors_caps_and_eligibility(options, expected):
-    horizon = 1000 if expected[1] == 90 else 20_000
+    horizon = 1000 if expected[0] == 0 else 20_000
     assert list(split(three_arm_fit().plan(horizon=horizon, **options)).values()) == expected
 
 
@@ -93,12 +78,57 @@ def test_floors_that_do_not_fit_whole_cases_are_rounded_with_a_warning():
     assert sorted(split(plan).values()) == [33, 33, 34]
 
 
-def test_an_arm_that_has_gone_quiet_raises_a_warning_until_it_is_left_out():
-    log = three_arms(30).query("who != 'steady' or day < 20")
-    fit = uc.fit(log, arm="who", outcome="score")
-    with pytest.warns(UserWarning, match="last tenth of the log went to 'steady'"):
-        assert split(fit.plan(99))["steady"] == 33
-    assert split(fit.plan(eligible=["late", "quick"]))["steady"] == 0
+def test_a_split_of_ones_own_is_valued_case_by_case():
+    fit = three_arm_fit()
+    plan = fit.plan(horizon=1200, cap=None, compare={"Steady": 30, "quick": 10})
+    expected = total(fit, {"late": 1}, 1200) - total(fit, {"steady": 0.75, "quick": 0.25}, 1200)
+    assert plan.gains.loc["your split", "gain"] == pytest.approx(expected, rel=0.03)
+    same = plan.compare({"steady": 0.75, "quick": 0.25})
+    pd.testing.assert_frame_equal(same, plan.gains.loc[["your split"]])
+    assert plan.compare(split(plan))["gain"].item() == 0
+    with pytest.warns(UserWarning, match="outside the plan's floors or caps for 'late'"):
+        fit.plan(cap={"late": 0.5}, compare={"late": 60, "steady": 40})
+
+
+def test_equal_arms_share_equally_and_a_floor_that_is_met_anyway_is_free():
+    scores = np.random.default_rng(0).normal(size=400) - np.tile([0, 0, 0, 1], 100)
+    fit = uc.fit({"who": [*"abcd"] * 100, "score": scores}, arm="who", outcome="score")
+    plan = fit.plan(99, cap=None)
+    assert list(split(plan).values()) == pytest.approx([33, 33, 33, 0], abs=8)
+    assert split(plan)["d"] == 0
+    floored = fit.plan(99, cap=None, floors=uc.Floors(arms={"a": 0.2}))
+    assert (split(floored), floored.price_of_fairness) == (split(plan), 0)
+
+
+@pytest.fixture(scope="module")
+def specialists():
+    """Al is quick at bills and Bo at faults; Cy is slow at both. A quarter are faults."""
+    log = pd.DataFrame(
+        {"who": ["Al", "Bo", "Cy"] * 160, "topic": ["bill"] * 9 * 40 + ["fault"] * 120}
+    )
+    log = log.sample(frac=1, random_state=1)
+    means = {"Albill": 10, "Alfault": 26, "Bobill": 14, "Bofault": 20, "Cybill": 16, "Cyfault": 29}
+    log["minutes"] = np.random.default_rng(1).normal((log["who"] + log["topic"]).map(means), 1)
+    columns = {"arm": "who", "outcome": "minutes", "case_type": "topic"}
+    return uc.fit(log, **columns, lower_is_better=True, family="gaussian")
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"cap": None}, [[75, 0], [0, 25], [0, 0]]),
+        ({"cap": 0.6}, [[60, 0], [15, 25], [0, 0]]),
+        ({"cap": None, "floors": uc.Floors(each=0.1)}, [[65, 0], [0, 25], [10, 0]]),
+    ],
+)
+def test_each_kind_of_case_goes_to_who_is_best_at_it(specialists, options, expected):
+    plan = specialists.plan(**options)
+    assert plan.by_case_type.to_numpy().tolist() == expected
+    assert plan.by_case_type.sum(axis=1).to_dict() == split(plan)
+    even = 0.75 * (10 + 14 + 16) / 3 + 0.25 * (26 + 20 + 29) / 3
+    planned = np.sum(np.multiply(expected, [[10, 26], [14, 20], [16, 29]])) / 100
+    assert plan.gains.loc["even split", "gain"] == pytest.approx(480 * (even - planned), rel=0.1)
+    assert three_arm_fit().plan().by_case_type is None
 
 
 @pytest.mark.parametrize(
@@ -116,6 +146,16 @@ def test_an_arm_that_has_gone_quiet_raises_a_warning_until_it_is_left_out():
         ({"floors": uc.Floors(arms={"late": 0.6}), "cap": 0.5}, "above the cap"),
         ({"cap": 0.3}, "at least 1/3"),
         ({"cap": 30}, "at most 1"),
+        ({"cap": {"late": 2}}, "cap of 'late' is 2"),
+        ({"cap": {"nobody": 0.5}}, "'nobody', given as an arm with a cap"),
+        ({"cap": uc.Caps(each=0.4, arms={"late": 0.1})}, "can take 90 of the next 100"),
+        ({"exclude": ["late", "quick", "steady"]}, "No arm is eligible"),
+        ({"compare": [1, 2]}, "give a mapping"),
+        ({"compare": {"late": -1}}, "give a number of cases"),
+        ({"compare": {"late": 0}}, "gives no case"),
+        ({"compare": {"late": 1, "LATE": 2}}, "twice"),
+        ({"compare": {"late": 1}, "exclude": "late"}, r"out of this plan \(excluded"),
+        ({"target": "high"}, "The target is 'high'"),
         ({"eligible": []}, "No arm is eligible"),
         ({"eligible": ["lat"]}, "Its arms are 'late', 'quick', 'steady'"),
     ],

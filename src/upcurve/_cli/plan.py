@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from upcurve._cli.output import note, print_json, print_table, say
+from upcurve._cli.output import note, print_json
 from upcurve._cli.parsing import parse_share
 from upcurve._cli.table_options import (
     DayFirst,
@@ -19,7 +19,7 @@ from upcurve._cli.table_options import (
 from upcurve._errors import InputError
 
 if TYPE_CHECKING:
-    from upcurve._analysis.plan.plan import Plan
+    from upcurve._fairness import Caps
 
 
 def _log(name: str, help: str, metavar: str | None = "COL") -> Any:
@@ -35,13 +35,29 @@ def plan(
         str,
         typer.Argument(metavar="FILE", help="A row for each case; - reads standard input."),
     ],
-    arm: Annotated[str, _log("--arm", "Who or what had the case.")],
     outcome: Annotated[str, _log("--outcome", "How it went; blank while pending.")],
+    arm: Annotated[
+        str | None, _log("--arm", "Who or what had the case. Leave out for one learner's logbook.")
+    ] = None,
     order: Annotated[
-        str | None, _log("--order", "A date or number that sorts the cases. Default: row order.")
+        list[str] | None,
+        _log("--order", "A date or number that sorts the cases; repeat for ties. Default: rows."),
     ] = None,
     adjust_for: Annotated[
         list[str] | None, _log("--adjust-for", "What makes a case easy or hard. Repeatable.")
+    ] = None,
+    category: Annotated[
+        list[str] | None, _log("--category", "Adjust for numeric codes as categories. Repeatable.")
+    ] = None,
+    case_type: Annotated[
+        str | None, _log("--case-type", "The kind of case, for skill and shares by kind.")
+    ] = None,
+    segment: Annotated[
+        str | None, _log("--segment", "The customer, within whom experience is counted.")
+    ] = None,
+    matures: Annotated[
+        float | None,
+        _log("--matures", "An outcome is complete only this long after its case.", "DAYS"),
     ] = None,
     lower_is_better: Annotated[
         bool, _log("--lower-is-better", "For durations, costs and complications.", None)
@@ -69,18 +85,38 @@ def plan(
         str | None, _plan("--floor", "SHARE", "Every arm's least share, such as 0.05 or 5%.")
     ] = None,
     cap: Annotated[
-        str | None,
+        list[str] | None,
         _plan(
             "--cap",
-            "SHARE|none",
-            "Any arm's largest share. Default: twice its recent share, or an even share if larger.",
+            "[NAME=]SHARE",
+            "The largest share of any arm (or none), or of one. Repeatable. "
+            "Default: twice its recent share, or an even share if larger.",
         ),
     ] = None,
     eligible: Annotated[
         list[str] | None, _plan("--eligible", "NAME", "Only these arms get cases. Repeatable.")
     ] = None,
+    exclude: Annotated[
+        list[str] | None, _plan("--exclude", "NAME", "This arm gets no cases. Repeatable.")
+    ] = None,
+    roster: Annotated[
+        str | None,
+        _plan(
+            "--roster",
+            "FILE",
+            "A row for each name, new hires too. Optional columns: available, least, most, "
+            "experience.",
+        ),
+    ] = None,
+    compare: Annotated[
+        list[str] | None, _plan("--compare", "NAME=N", "Your own split, to be valued. Repeatable.")
+    ] = None,
+    target: Annotated[
+        str | None, _plan("--target", "VALUE", "The level that is competent, such as 90% or 45.")
+    ] = None,
     report: Annotated[
-        Path | None, typer.Option("--report", metavar="FILE.html", help="Write the report.")
+        list[Path] | None,
+        typer.Option("--report", metavar="FILE", help="Write .html, .xlsx or .csv. Repeatable."),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     where: Where = None,
@@ -92,17 +128,29 @@ def plan(
 ) -> None:
     """Find who is improving in a log of cases, and who should get the next ones."""
     import upcurve as uc
+    from upcurve._analysis.plan import export
+    from upcurve._cli.plan_text import print_plan
 
     floors = None if floor is None else uc.Floors(each=parse_share(floor, "--floor"))
-    largest = _cap(cap)
-    if report is not None and _same_file(report, Path(file)):
-        raise InputError(f"--report {report} would overwrite the log; choose another name.")
+    largest, own_split = _caps(cap or []), _own_split(compare or [])
+    level = None if target is None else _number(target, "--target", "a level such as 90% or 45")
+    for path in report or []:
+        export.report_suffix(path)
+        for what, source in (("log", file), ("roster", roster)):
+            if source is not None and _same_file(path, Path(source)):
+                raise InputError(
+                    f"--report {path} would overwrite the {what}; choose another name."
+                )
     fit = uc.fit(
         file,
         arm=arm,
         outcome=outcome,
-        order=order,
+        order=order or None,
         adjust_for=adjust_for,
+        category=category,
+        case_type=case_type,
+        segment=segment,
+        matures=matures,
         lower_is_better=lower_is_better,
         experience=experience,
         prior_experience=prior_experience,
@@ -114,25 +162,30 @@ def plan(
         decimal=decimal,
         day_first=day_first,
     )
-    made = fit.plan(
-        next_cases, horizon=horizon, floors=floors, cap=largest, eligible=eligible or None
-    )
-    if report is not None:
-        made.save(report)
-    if as_json:
-        print_json(
-            {
-                "learning_probability": fit.learning_probability,
-                "price_of_fairness": made.price_of_fairness,
-                "horizon": made.horizon,
-                "gains": made.gains.reset_index().to_dict("records"),
-                "arms": made.arms.reset_index().to_dict("records"),
-            }
+    if target is not None and "%" in target and fit.family != "bernoulli":
+        raise InputError(
+            f"--target {target} is a rate, but the outcome is not yes or no. Give the level as a "
+            "plain number, on the scale of the report's levels."
         )
+    made = fit.plan(
+        next_cases,
+        horizon=horizon,
+        floors=floors,
+        cap=largest,
+        eligible=eligible or None,
+        exclude=exclude,
+        roster=roster,
+        target=level,
+        compare=own_split,
+    )
+    for path in report or []:
+        made.save(path)
+    if as_json:
+        print_json(export.as_json(made))
     else:
-        _print(made)
-    if report is not None:
-        note(f"Wrote {report}")
+        print_plan(made)
+    for path in report or []:
+        note(f"Wrote {path}")
 
 
 def _same_file(first: Path, second: Path) -> bool:
@@ -142,43 +195,44 @@ def _same_file(first: Path, second: Path) -> bool:
         return False  # Whichever is missing or unusable is reported when it is opened.
 
 
-def _cap(text: str | None) -> float | Literal["auto"] | None:
-    if text is None:
-        return "auto"
-    return None if text.strip().lower() == "none" else parse_share(text, "--cap")
+def _caps(given: list[str]) -> "float | Literal['auto'] | dict[str, float] | Caps | None":
+    named = _by_name([text for text in given if "=" in text], "--cap")
+    shares = {name: parse_share(text, f"--cap {name}=") for name, text in named.items()}
+    general = [text for text in given if "=" not in text]
+    if not general:
+        return shares or "auto"
+    each = None if general[-1].strip().lower() == "none" else parse_share(general[-1], "--cap")
+    if not shares or each == 0:
+        return each
+    from upcurve._fairness import Caps
+
+    return Caps(each=each or 1, arms=shares)
 
 
-def _print(made: "Plan") -> None:
-    import textwrap
+def _own_split(given: list[str]) -> dict[str, float] | None:
+    named = _by_name(given, "--compare")
+    if len({"%" in text for text in named.values()}) > 1:
+        raise InputError("--compare takes numbers of cases or percentages, but not some of each.")
+    return {name: _number(n, "--compare", "a number of cases") for name, n in named.items()} or None
 
-    from upcurve._analysis.plan.wording import Wording, chance
 
-    def paragraph(*sentences: str) -> None:
-        say(textwrap.fill(" ".join(sentences), 100, break_on_hyphens=False))
+def _by_name(given: list[str], option: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for text in given:
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        if not name:
+            raise InputError(f"{option} takes a name and a figure, such as Ada=30, not {text!r}.")
+        if name in found:
+            raise InputError(f"{option} names {name!r} twice.")
+        found[name] = value
+    return found
 
-    words = Wording(made._proposal)
-    learning, *others = words.summary()
-    paragraph(words.headline(), learning)
-    for sentence in others:
-        paragraph(sentence)
-    say()
-    headers = ["cases", "observed", "now (90%)", "plateau (90%)", "trend", "best", "next"]
-    print_table(
-        [words.log.roles.arm, *headers],
-        (
-            [
-                words.log.names[arm],
-                f"{row['cases']:,}",
-                words.level(row["observed"]),
-                "{} ({})".format(*words.level_range(arm, "current")),
-                "{} ({})".format(*words.level_range(arm, "plateau")),
-                words.trend(arm),
-                chance(row["p_best"]),
-                f"{row['next_cases']:,}" if row["eligible"] else "not eligible",
-            ]
-            for arm in words.ranking
-            for row in [words.arms.iloc[arm]]
-        ),
-    )
-    say()
-    paragraph(*words.terms(), words.price(), words.experience(), *words.doubts())
+
+def _number(text: str, option: str, what: str) -> float:
+    number = text.strip()
+    try:
+        return float(number[:-1]) / 100 if number.endswith("%") else float(number)
+    except ValueError:
+        raise InputError(
+            f"{option} takes {what}, with . as the decimal mark and no commas, not {text!r}."
+        ) from None

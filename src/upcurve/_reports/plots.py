@@ -130,15 +130,20 @@ def _ticks(limits: Range, whole: bool) -> list[float]:
     return [n * step for n in range(math.ceil(low / step), math.floor(high / step) + 1)]
 
 
-def _placed_names(dots: Sequence[tuple[float, float, object]]) -> list[tuple[float, float, str]]:
-    """The names that cover neither another name nor its dot, each on its dot's inner side."""
-    placed: list[tuple[float, float, str]] = []
+def _placed_names(
+    dots: Sequence[tuple[float, float, object]],
+) -> list[tuple[float, float, str, bool]]:
+    """The names that cover neither another name nor its dot, and whether each is to the right."""
+    placed: list[tuple[float, float, str, bool]] = []
     taken = [(x - 1, x + 1, y, _LETTER_HEIGHT / 2) for x, y, _ in dots]
     labels = short_labels([name for *_, name in dots], 16)
     for (x, y, _), label in zip(dots, labels, strict=True):
         width = 3 + _LETTER_WIDTH * len(label)
-        start, end = (x + 1.5, x + width) if x < 50 else (x - width, x - 1.5)
-        if not any(a < end and start < b and abs(y - at) < reach for a, b, at, reach in taken):
-            placed.append((x, y, label))
-            taken.append((start, end, y, _LETTER_HEIGHT))
+        for right in (x < 50, x >= 50):
+            start, end = (x + 1.5, x + width) if right else (x - width, x - 1.5)
+            clash = any(a < end and start < b and abs(y - at) < reach for a, b, at, reach in taken)
+            if not clash and start >= 0 and end <= 100:
+                placed.append((x, y, label, right))
+                taken.append((start, end, y, _LETTER_HEIGHT))
+                break
     return placed

@@ -14,13 +14,13 @@ from upcurve._analysis.fit.findings import Findings
 from upcurve._analysis.fit.prediction import predict
 from upcurve._analysis.fit.progress import Progress
 from upcurve._analysis.fit.roles import PriorExperience, Roles
-from upcurve._analysis.plan.plan import Plan, make_plan
+from upcurve._analysis.plan.plan import Plan, Split, make_plan
 from upcurve._errors import InputError
 from upcurve._model.sampled.diagnostics import Diagnostics
 from upcurve._tables import Source, read_table
 
 if TYPE_CHECKING:
-    from upcurve._fairness import Floors
+    from upcurve._fairness import Caps, Floors
     from upcurve._live.bandit import Bandit
     from upcurve.policies import Policy
 
@@ -150,10 +150,14 @@ class Fit:
         *,
         horizon: int | None = None,
         floors: "Floors | None" = None,
-        cap: float | Literal["auto"] | None = "auto",
+        cap: "float | Literal['auto'] | Caps | Split | None" = "auto",
         eligible: Iterable[str | int] | None = None,
+        exclude: Iterable[str | int] | None = None,
+        roster: Source | None = None,
+        target: float | None = None,
+        compare: Split | None = None,
     ) -> Plan:
-        """Split the next cases so that, kept up over the horizon, the expected total is best.
+        """Split the next cases for the best total over the horizon, as far as the evidence goes.
 
         Parameters
         ----------
@@ -163,13 +167,35 @@ class Fit:
             The cases that remain, the next ones included. By default the log's length.
         floors : Floors, optional
             Each arm's least share.
-        cap : float, "auto" or None
+        cap : float, "auto", None, Caps or mapping
             The largest share for one arm. "auto" is the larger of twice its recent share and an
-            even share, and None is no limit.
+            even share, and None is no limit. A mapping caps the arms that it names, and leaves
+            the others at "auto".
         eligible : iterable of names, optional
-            The arms that may get cases. The others still inform the fit.
+            The arms that may get cases; by default all but leavers. The others inform the fit.
+        exclude : iterable of names, optional
+            Arms that get no cases.
+        roster : path, file, data frame, or mapping of columns, optional
+            A row for each arm that may get cases, under the log's heading or "name". A name that
+            the log lacks is a new hire. Optional columns: `available` (yes or no), `least` and
+            `most` (of the next cases), and a new hire's `experience`.
+        target : float, optional
+            The level of the outcome that counts as competent, for `Plan.competence`.
+        compare : mapping, optional
+            Your own split, as for `Plan.compare`. It joins `Plan.gains` and the report.
         """
-        return make_plan(self._findings, next_cases, horizon, floors, cap, eligible)
+        return make_plan(
+            self._findings,
+            next_cases,
+            horizon=horizon,
+            floors=floors,
+            cap=cap,
+            eligible=eligible,
+            exclude=exclude,
+            roster=roster,
+            target=target,
+            compare=compare,
+        )
 
     def bandit(self, policy: "Policy | None" = None, **settings: Any) -> "Bandit":
         """Carry on live: a bandit that holds the whole log, and takes `Bandit`'s keywords.

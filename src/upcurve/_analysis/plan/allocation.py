@@ -1,68 +1,108 @@
-"""The best split of whole cases when each arm's total is convex in its share.
+"""The best split of whole cases, whatever the shape of each arm's total.
 
-Practice makes an arm's later cases worth at least as much as its earlier ones. So some best split
-has every arm but one at its least or its most: a knapsack, with one arm left over for the rest.
+A price on cases is found at which the arms ask for as many as there are. That gives a split, and
+a bound on the best one (Everett, 1963). Only numbers of cases that lose less than the gap between
+the two can be in a better split, and those few are searched in full.
 """
-
-from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
 
-Total = Callable[[int, Floats], Floats]
-"""What an arm earns in all from each of these numbers of cases."""
+_HALVINGS = 45
+_MOST_OPEN_ARMS = 100
+_MOST_STEPS = 200_000  # In one draw's full search. Past it, the gap is reported instead.
+_ROUNDING = 1e-9
 
 
-def best_split(total: Total, least: Integers, most: Integers, cases: int) -> Integers:
-    """Requires least ≤ most, and least.sum() ≤ cases ≤ most.sum()."""
-    spare = cases - int(least.sum())
-    room = np.minimum(most - least, spare)
-    arms = range(len(least))
+def best_splits(
+    grid: Integers, totals: Floats, cases: int, exact: bool = True
+) -> tuple[Integers, Floats]:
+    """Each draw's best split, and the most by which another could beat it: 0 where it is exact.
 
-    def extra(arm: int, more: Integers) -> Floats:
-        totals = total(arm, least[arm] + np.append(0.0, more))
-        return np.asarray(totals[1:] - totals[0])
+    `grid` is arms × points, rising from each arm's least cases to its most. `totals` is draws ×
+    arms × points, and linear between points. Some split of `cases` must fit.
+    """
+    arms = np.arange(len(grid))
+    slopes = np.diff(totals) / np.diff(grid).clip(1)
+    steepest = np.abs(slopes).max(axis=(1, 2), initial=0) + 1e-300
 
-    worth = [float(extra(arm, room[[arm]])[0]) for arm in arms]
+    def surplus(price: Floats) -> Floats:
+        return totals - price[:, None, None] * grid
 
-    def offer(best: Floats, arm: int) -> Floats:
-        """`best[n]` is the most that n spare cases can earn; now this arm may be filled too."""
-        filled = best.copy()
-        size = int(room[arm])
-        np.maximum(best[size:], best[: len(best) - size] + worth[arm], out=filled[size:])
-        return filled
+    def asked(price: Floats) -> Integers:
+        return np.asarray(grid[arms, surplus(price).argmax(axis=2)])
 
-    def without_each(best: Floats, group: Sequence[int]) -> Iterator[tuple[int, Floats]]:
-        if len(group) == 1:
-            yield group[0], best
-            return
-        first, second = group[: len(group) // 2], group[len(group) // 2 :]
-        for kept_out, others in ((first, second), (second, first)):
-            filled = best
-            for arm in others:
-                filled = offer(filled, arm)
-            yield from without_each(filled, kept_out)
+    low, high = -2 * steepest, 2 * steepest
+    fewer, more = (np.tile(grid[:, end], (len(totals), 1)) for end in (0, -1))
+    for _ in range(_HALVINGS):
+        price = (low + high) / 2
+        split = asked(price)
+        over = split.sum(axis=1) > cases
+        low, high = np.where(over, price, low), np.where(over, high, price)
+        more[over], fewer[~over] = split[over], split[~over]
+    room = (more - fewer).clip(0)
+    spare = cases - fewer.sum(axis=1, keepdims=True)
+    splits = fewer + (spare - room.cumsum(axis=1) + room).clip(0, room)
 
-    nothing = np.full(spare + 1, -np.inf)
-    nothing[0] = 0
-    record, partial, taken = -np.inf, 0, 0
-    for arm, best in without_each(nothing, arms):
-        more = np.arange(room[arm] + 1)
-        earned = best[spare - more] + extra(arm, more)
-        if earned.max() > record:
-            record, partial, taken = earned.max(), arm, int(earned.argmax())
+    losses = surplus(high)
+    losses = losses.max(axis=2, keepdims=True) - losses
+    gaps = np.sum([read_at(grid[arm], losses[:, arm], splits[:, arm]) for arm in arms], axis=0)
+    gaps[gaps <= _ROUNDING * steepest * cases] = 0
+    for draw in np.flatnonzero(gaps) if exact else ():
+        found = _search(grid, losses[draw], splits[draw], gaps[draw] * (1 + _ROUNDING))
+        if found is not None:
+            splits[draw], gaps[draw] = found, 0
+    return splits, gaps
 
-    split, left = least.copy(), spare - taken
-    split[partial] += taken
-    best, choices = nothing[: left + 1], []
-    for arm in arms:
-        if arm != partial and room[arm] <= left:
-            filled = offer(best, arm)
-            choices.append((arm, filled > best))
-            best = filled
-    for arm, chosen in reversed(choices):
-        if chosen[left]:
-            split[arm] += room[arm]
-            left -= int(room[arm])
-    return split
+
+def read_at(points: Integers | Floats, values: Floats, at: Integers | Floats) -> Floats:
+    """Each row of `values` at its own entry of `at`, on straight lines between the points."""
+    place = np.interp(at, points, np.arange(len(points)))
+    below = place.astype(np.int64).clip(max=len(points) - 2)
+    rows = np.arange(len(values))
+    return np.asarray(
+        values[rows, below] + (values[rows, below + 1] - values[rows, below]) * (place - below)
+    )
+
+
+def _search(grid: Integers, losses: Floats, split: Integers, gap: float) -> Integers | None:
+    """The split that loses least, by dynamic programming; None if that would take too long."""
+    widths = np.diff(grid)
+    one_step = np.minimum(losses[:, 1:], losses[:, :-1]) + np.abs(np.diff(losses)) / widths.clip(1)
+    open_arms = np.flatnonzero(
+        ((one_step <= gap) & (widths > 0)).any(axis=1)
+        | ((losses <= gap) & (grid != split[:, None])).any(axis=1)
+    )
+    if len(open_arms) > _MOST_OPEN_ARMS:
+        return None
+    options = []
+    for arm in open_arms:
+        counts = np.arange(grid[arm, 0], grid[arm, -1] + 1)
+        lost = np.interp(counts, grid[arm], losses[arm])
+        options.append((arm, counts[lost <= gap], lost[lost <= gap]))
+    if len(options) < 2:
+        return split
+    *others, (last, last_counts, last_lost) = sorted(options, key=lambda option: len(option[1]))
+
+    cases, steps = split[open_arms].sum(), 0
+    used, loss, trail = np.zeros(1, dtype=np.int64), np.zeros(1), []
+    for arm, counts, lost in others:
+        if (steps := steps + len(used) * len(counts)) > _MOST_STEPS:
+            return None
+        used, loss = np.add.outer(used, counts).ravel(), np.add.outer(loss, lost).ravel()
+        kept = np.flatnonzero((loss <= gap) & (used <= cases))
+        kept = kept[np.argsort(loss[kept], kind="stable")]
+        kept = kept[np.unique(used[kept], return_index=True)[1]]
+        used, loss = used[kept], loss[kept]
+        trail.append((arm, counts, kept))
+    place = np.searchsorted(last_counts, cases - used).clip(max=len(last_counts) - 1)
+    state = int(
+        np.where(last_counts[place] == cases - used, loss + last_lost[place], np.inf).argmin()
+    )
+    found = split.copy()
+    found[last] = cases - used[state]
+    for arm, counts, kept in reversed(trail):
+        state, choice = divmod(int(kept[state]), len(counts))
+        found[arm] = counts[choice]
+    return found

@@ -1,25 +1,25 @@
 """`Plan`: who gets the next cases."""
 
-import numbers
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from upcurve._analysis.fit.case_log import CaseLog
 from upcurve._analysis.fit.findings import Findings
-from upcurve._analysis.plan.limits import floor_shares, recent_shares, whole_caps, whole_limits
-from upcurve._analysis.plan.outlook import Outlook
-from upcurve._analysis.plan.proposal import Proposal
-from upcurve._arrays import Integers
+from upcurve._analysis.plan.limits import checked_floors, real_number
+from upcurve._analysis.plan.proposal import OWN_SPLIT, Proposal
+from upcurve._analysis.plan.roster import make_roster
 from upcurve._errors import InputError
 from upcurve._limits import MAX_HORIZON, MAX_PLANNED_CASES
+from upcurve._tables import Source
 
 if TYPE_CHECKING:
     from upcurve._fairness import Floors
+
+Split = Mapping[str, float] | Mapping[int, float]
 
 
 class Plan:
@@ -36,6 +36,8 @@ class Plan:
         The expected gain over the split so far and over an even split.
     price_of_fairness : float
         What the floors are expected to cost.
+    by_case_type, competence, alarms : DataFrame
+        The next cases by type, cases to the target, and the control charts' signals.
     next_cases, horizon : int
         The settings used, given or not.
     """
@@ -45,7 +47,11 @@ class Plan:
 
     @property
     def arms(self) -> pd.DataFrame:
-        """`Fit.arms`, with `eligible`, `recent_share` and `next_cases`."""
+        """`Fit.arms` and any new hires, with the plan.
+
+        `eligible`, `recent_share`, `next_cases`; `status` (eligible, a new hire, or why it is left
+        out); `p_best_eligible` (the chance of the best plateau among the eligible).
+        """
         return self._proposal.arms.copy()
 
     @property
@@ -59,6 +65,38 @@ class Plan:
         return self._proposal.price_of_fairness
 
     @property
+    def by_case_type(self) -> pd.DataFrame | None:
+        """The next cases, with a column for each case type; None if the fit has no case types."""
+        proposal = self._proposal
+        if not proposal.case_types:
+            return None
+        names = proposal.arms.index
+        columns = pd.Index(proposal.case_types, name="case_type")
+        cases = pd.DataFrame(proposal.by_type, names[proposal.eligible], columns)
+        return cases.reindex(names, fill_value=0)
+
+    @property
+    def competence(self) -> pd.DataFrame | None:
+        """When each arm reached the target or will; None without a target.
+
+        `p_competent` (now) and `p_reached` (now or with practice); `cases_to_target` (from no
+        experience) and `cases_to_go`, with 90% intervals and infinite for never; `signal_at`, the
+        arm's outcome at which the LC-CUSUM showed competence.
+        """
+        competence = self._proposal.competence
+        return None if competence is None else competence.table.copy()
+
+    @property
+    def alarms(self) -> pd.DataFrame:
+        """The funnel plot and the risk-adjusted CUSUM, by arm.
+
+        `outcomes` and their `adjusted` mean; the 99.8% limits `funnel_low` and `funnel_high`, and
+        `funnel`: "within", "better" or "worse"; `cusum` (now), `cusum_limit`, and `alarm_at`, the
+        arm's outcome at which it first passed that limit.
+        """
+        return self._proposal.monitoring.table.copy()
+
+    @property
     def next_cases(self) -> int:
         return self._proposal.next_cases
 
@@ -66,17 +104,38 @@ class Plan:
     def horizon(self) -> int:
         return self._proposal.outlook.horizon
 
+    def compare(self, split: Split) -> pd.DataFrame:
+        """This plan's gain over a split of your own, as a row like those of `gains`.
+
+        Parameters
+        ----------
+        split : mapping
+            Cases or shares by arm; only their proportions count. An arm left out gets none.
+
+        Examples
+        --------
+        >>> import upcurve as uc
+        >>> log = {"who": ["Al", "Bo"] * 60, "won": [1, 0] * 60}
+        >>> plan = uc.fit(log, arm="who", outcome="won").plan()
+        >>> bool(plan.compare({"Al": 30, "Bo": 70})["gain"].item() > 0)
+        True
+        """
+        proposal = self._proposal
+        shares = np.outer(proposal.read_split(split), np.ones(len(proposal.mix)))
+        return proposal.gains_over({OWN_SPLIT: shares})
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the report: one HTML page that needs no other file and no network.
+        """Write the report.
 
         Parameters
         ----------
         path : str or path
-            The file to write.
+            A name that ends in .xlsx gives a workbook, and .csv the table of arms. Any other gives
+            one HTML page that needs no other file and no network.
         """
-        from upcurve._analysis.plan.report import save_report  # Loads Matplotlib.
+        from upcurve._analysis.plan.export import save_report
 
-        save_report(self._proposal, path)
+        save_report(self, path)
 
     def __repr__(self) -> str:
         shown = self.arms[["cases", "current", "plateau", "p_best", "next_cases"]]
@@ -86,10 +145,15 @@ class Plan:
 def make_plan(
     findings: Findings,
     next_cases: int,
+    *,
     horizon: int | None,
     floors: "Floors | None",
     cap: object,
     eligible: Iterable[str | int] | None,
+    exclude: Iterable[str | int] | None,
+    roster: Source | None,
+    target: float | None,
+    compare: Split | None,
 ) -> Plan:
     log = findings.log
     next_cases = _count(next_cases, "number of next cases", MAX_PLANNED_CASES)
@@ -100,29 +164,16 @@ def make_plan(
             f"The horizon of {horizon:,} includes the next {next_cases:,} cases, "
             "so it must be at least as large."
         )
-    chosen = _eligible(log, eligible)
-    outlook = Outlook(findings, chosen, horizon)
-    caps = whole_caps(cap, recent_shares(log)[chosen], next_cases)
-    shares = floor_shares(log, floors, chosen, outlook.ranking(caps / next_cases))
-    limits = whole_limits(shares, cap, caps, next_cases)
-    proposal = Proposal(findings, chosen, outlook, limits, next_cases, cap)
+    floors = checked_floors(floors)
+    wanted = [] if floors is None else [name for name, floor in floors.arms.items() if floor]
+    staff = make_roster(log, roster, eligible, exclude, wanted)
+    proposal = Proposal(findings, staff, next_cases, horizon, floors, cap, target, compare)
     for caution in proposal.cautions:
         warnings.warn(caution, stacklevel=3)
     return Plan(proposal)
 
 
 def _count(value: object, what: str, most: int) -> int:
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        in_range = not value < 1 and value <= most
-        if in_range and float(value).is_integer():
-            return int(float(value))
+    if 1 <= (count := real_number(value)) <= most and count.is_integer():
+        return int(count)
     raise InputError(f"The {what} is {value!r}; it must be a whole number from 1 to {most:,}.")
-
-
-def _eligible(log: CaseLog, names: Iterable[str | int] | None) -> Integers:
-    if names is None:
-        return np.arange(len(log.names))
-    given = [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
-    if not given:
-        raise InputError("No arm is eligible; name at least one, or leave eligible out for all.")
-    return np.unique([log.position(name, "eligible") for name in given])

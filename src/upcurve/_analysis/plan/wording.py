@@ -4,35 +4,19 @@ import math
 
 import numpy as np
 
-from upcurve._analysis.plan.proposal import Proposal
+from upcurve._analysis.plan.phrases import case_count, chance, in_words, rounded
+from upcurve._analysis.plan.proposal import OWN_SPLIT, Proposal
 from upcurve._model.families import BERNOULLI
 from upcurve._tables.cells import counted
 
-_SURE = 0.9
-_LIKELY = 0.75
+SURE = 0.9
+LIKELY = 0.75
 _UNLIKELY = 0.35
 _TOSS_UP = 0.6
-_STILL_IMPROVING = "still improving"
+_ENDS = ("", "_low", "_high")
 
-
-def chance(probability: float) -> str:
-    if probability > 0.99:
-        return "over 99%"
-    return "under 1%" if probability < 0.01 else f"{probability:.0%}"
-
-
-def rounded(value: float, digits: int = 2) -> str:
-    """To this many significant digits, written out in full."""
-    if abs(value) < 1e-12:
-        return "0"
-    places = digits - 1 - math.floor(math.log10(abs(value)))
-    return f"{round(value, places):,.{max(places, 0)}f}".replace("-", "−")
-
-
-def in_words(names: list[str], most: int = 5) -> str:
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1:,} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+STILL_IMPROVING, GOT_WORSE = "still improving", "has got worse"
+_MAY_IMPROVE, _LEVELLED = "may still improve", "levelled off"
 
 
 class Wording:
@@ -41,14 +25,18 @@ class Wording:
         self.findings = proposal.findings
         self.log = proposal.findings.log
         self.arms = arms = proposal.arms
+        self.cautions = [*self.findings.cautions, *proposal.cautions]
         self.is_rate = self.log.family is BERNOULLI
+        self.who = "arm" if self.log.roles.arm is None else str(self.log.roles.arm)
         self.outcome = str(self.log.roles.outcome)
         if self.log.successes:
             self.outcome += f" = {' or '.join(self.log.successes)}"
+        self.better = "lower" if self.log.lower_is_better else "higher"
         self.learning = self.findings.posterior.learning_probability
-        ranked = proposal.outlook.ranking(proposal.limits.caps / proposal.next_cases)
-        ineligible = np.flatnonzero(~arms["eligible"])
-        self.ranking: list[int] = np.append(proposal.eligible[ranked], ineligible).tolist()
+        self.alone = len(arms) == 1
+        """There is one curve, and nothing to split."""
+        self.present: list[int] = proposal.eligible[proposal.ranking].tolist()
+        self.ranking: list[int] = self.present + np.flatnonzero(~arms["eligible"]).tolist()
         """The arms in the order shown: the best over the horizon first, the ineligible last."""
         # Show levels just finely enough for the typical interval.
         width = float((arms["current_high"] - arms["current_low"]).median())
@@ -57,8 +45,13 @@ class Wording:
 
     def name(self, arm: int) -> str:
         """A bare number would read badly in a sentence, so it follows its column's name."""
-        name = str(self.log.names[arm])
-        return f"{self.log.roles.arm} {name}" if name.isdigit() else name
+        name = str(self.proposal.roster.names[arm])
+        if self.log.roles.arm is None and arm == 0:
+            return "the learner"
+        return f"{self.who} {name}" if name.isdigit() else name
+
+    def names(self, arms: list[int], most: int = 5) -> str:
+        return in_words(list(map(self.name, arms)), most)
 
     def level(self, value: float) -> str:
         if math.isnan(value):
@@ -66,27 +59,44 @@ class Wording:
         text = f"{value:.{self._places}%}" if self.is_rate else f"{value:z,.{self._places}f}"
         return text.replace("-", "−")
 
+    def step(self, value: float) -> str:
+        """A difference between levels, in percentage points for a rate."""
+        text = f"{value * (100 if self.is_rate else 1):z,.{self._places}f}".replace("-", "−")
+        return text if text.startswith("−") or not text.strip("0.,") else f"+{text}"
+
+    def interval(self, value: float, low: float, high: float) -> tuple[str, str]:
+        return self.level(value), f"{self.level(low).removesuffix('%')} to {self.level(high)}"
+
     def level_range(self, arm: int, column: str) -> tuple[str, str]:
-        value, low, high = (self.level(self.arms[column + end].iloc[arm]) for end in _ENDS)
-        return value, f"{low.removesuffix('%')} to {high}"
+        return self.interval(*(self.arms[column + end].iloc[arm] for end in _ENDS))
 
     def cases_to_go(self, arm: int) -> tuple[str, str]:
         counts = [self.arms["cases_to_plateau" + end].iloc[arm] for end in _ENDS]
-        value, low, high = (f"{n:.0f}" if n < 100 else rounded(n) for n in counts)
+        if math.isnan(counts[0]):
+            return "", ""
+        value, low, high = map(case_count, counts)
         return value, f"{low} to {high}" if counts[2] else ""
 
     def trend(self, arm: int) -> str:
+        if arm >= len(self.log.names):
+            return "new hire"
         learner, rising = self.arms["p_learning"].iloc[arm], self.findings.p_still_improving[arm]
-        if rising >= _LIKELY:
-            return _STILL_IMPROVING
+        if self.arms["p_setback"].iloc[arm] >= LIKELY:
+            return GOT_WORSE
         if learner <= _UNLIKELY:
-            return "no sign of change"
-        if learner >= _LIKELY:
-            return "levelled off" if rising <= 1 - _LIKELY else "may still improve"
+            return "no sign of learning"
+        if self.findings.separable is False:
+            return "cannot tell"
+        if rising >= LIKELY:
+            return STILL_IMPROVING
+        if learner >= LIKELY:
+            return _LEVELLED if rising <= 1 - LIKELY else _MAY_IMPROVE
         return "cannot tell"
 
     def amount(self, gain: float) -> str:
         """A gain over the horizon; a negative one is a loss."""
+        if gain == 0:
+            return "the same results"
         up = gain * self.findings.direction >= 0
         size, outcome = rounded(abs(gain)), f"‘{self.outcome}’"
         if self.is_rate:
@@ -95,39 +105,84 @@ class Wording:
         return f"{outcome} {'higher' if up else 'lower'} by {each} a case ({size} in all)"
 
     def headline(self) -> str:
-        if self.learning >= _SURE:
-            return "Results improve with practice."
-        if self.learning >= _LIKELY:
-            return "Results probably improve with practice."
-        if self.learning > _UNLIKELY:
-            return "This log cannot tell whether results improve with practice."
-        return "This log shows no sign that results improve with practice."
+        if self.findings.separable is False:
+            finding = "This log cannot tell practice from the calendar"
+        elif self.learning >= SURE:
+            finding = "Results improve with practice"
+        elif self.learning >= LIKELY:
+            finding = "Results probably improve with practice"
+        elif self.learning > _UNLIKELY:
+            finding = "This log cannot tell whether results improve with practice"
+        else:
+            finding = "This log shows no sign that results improve with practice"
+        return f"{finding} ({self.better} ‘{self.outcome}’ counts as better)."
 
     def summary(self) -> list[str]:
-        return [self._learning(), self._best(), self._plan()]
-
-    def doubts(self) -> list[str]:
-        """What else could explain the learning, if the log shows any."""
-        if self.learning < _LIKELY:
-            return []
-        return ["Calendar trends and drop-out can look like learning."]
+        """Paragraphs: learning, the arms, competence, the plan, and any failed check."""
+        found = [self._learning(), " ".join([*self._trends(), self._best()]), self._competence()]
+        if not self.alone:
+            found += [self._plan(), self._own_split()]
+        backtest = self.findings.backtest
+        if backtest is not None and backtest.worse_than is not None:
+            found.append(f"Take care: {backtest.verdict[0].lower()}{backtest.verdict[1:]}")
+        return list(filter(None, found))
 
     def _learning(self) -> str:
+        findings = self.findings
         text = f"The probability that there is any learning is {chance(self.learning)}."
-        rising = [self.name(arm) for arm in self.ranking if self.trend(arm) == _STILL_IMPROVING]
-        return f"{text} Still improving: {in_words(rising)}." if rising else text
+        if findings.separable is False:
+            who = "Experience grew" if self.alone else "Everyone gained experience"
+            return (
+                f"{who} in step with time, so a change may come from practice or from something "
+                f"else that changed, such as tools or rules. {text}"
+            )
+        if findings.separable is None:
+            if self.learning >= LIKELY:
+                text += " The log has no dates, so a calendar trend would look like learning."
+        elif (moved := findings.calendar_probability or 0) >= LIKELY:
+            text += (
+                f" Results {'also ' * (self.learning >= LIKELY)}moved with the calendar, for "
+                f"everyone alike ({chance(moved)} chance); that is not counted as practice."
+            )
+        if findings.streak_probability >= LIKELY:
+            text += " Outcomes come in streaks, which is allowed for."
+        return text
+
+    def _trends(self) -> list[str]:
+        trends = {arm: self.trend(arm) for arm in self.present}
+        labels = {
+            STILL_IMPROVING: "Still improving",
+            _MAY_IMPROVE: "Improved, and may improve further",
+            _LEVELLED: "Improved, and levelled off",
+            GOT_WORSE: "Got worse",
+        }
+        found = [
+            f"{label}: {self.names(arms)}."
+            for trend, label in labels.items()
+            if (arms := [arm for arm in self.present if trends[arm] == trend])
+        ]
+        sure = self.learning >= LIKELY and self.findings.separable is not False
+        known = [arm for arm in self.present if arm < len(self.log.names)]
+        if sure and known and set(trends.values()).isdisjoint(list(labels)[:3]):
+            p_learning = self.arms["p_learning"].to_numpy()
+            likeliest = sorted(known, key=lambda arm: -p_learning[arm])[:3]
+            each = [f"{self.name(arm)} ({chance(p_learning[arm])})" for arm in likeliest]
+            found.insert(0, f"The likeliest to have improved: {in_words(each)}.")
+        return found
 
     def _best(self) -> str:
-        p_best = self.arms["p_best"].to_numpy()
-        first, *others = np.argsort(-p_best, kind="stable").tolist()
-        value, interval = self.level_range(first, "plateau")
-        plateau = f"about {value} ({interval})"
+        p_best = self.arms["p_best_eligible"].to_numpy()
+        first, *others = sorted(self.present, key=lambda arm: -p_best[arm])
+        now, plateau = (
+            "{} ({})".format(*self.level_range(first, c)) for c in ("current", "plateau")
+        )
         if not others:
-            return f"The plateau of {self.name(first)}, the only arm, is {plateau}."
-        if p_best[first] >= _LIKELY:
+            whose = "" if self.alone else f" of {self.name(first)}, the only eligible arm,"
+            return f"The level{whose} is about {now} now, and the plateau about {plateau}."
+        if p_best[first] >= LIKELY:
             return (
                 f"The best in the long run is likely to be {self.name(first)} "
-                f"({chance(p_best[first])} chance), with a plateau of {plateau}."
+                f"({chance(p_best[first])} chance), with a plateau of about {plateau}."
             )
         leaders = [f"{self.name(arm)} ({chance(p_best[arm])})" for arm in [first, *others[:2]]]
         return (
@@ -135,20 +190,54 @@ class Wording:
             f"The best chances are with {in_words(leaders)}."
         )
 
+    def _competence(self) -> str:
+        if (competence := self.proposal.competence) is None:
+            return ""
+        table, target = competence.table, self.target()
+        p_now = table["p_competent"].to_numpy()
+        if self.alone:
+            cases, low, high = (case_count(table["cases_to_target" + e].iloc[0]) for e in _ENDS)
+            text = f"The chance that the target of {target} is met now is {chance(p_now[0])}."
+            if cases == "never":
+                ever = chance(table["p_reached"].iloc[0])
+                return f"{text} The chance that practice will ever reach it is {ever}."
+            return f"{text} Reaching it takes about {cases} cases in all ({low} to {high})."
+        groups = {
+            "Likely to meet it now": p_now >= LIKELY,
+            "Too close to tell": (p_now < LIKELY) & (p_now > 1 - LIKELY),
+            "Likely to fall short of it now": p_now <= 1 - LIKELY,
+        }
+        found = [
+            f"{label}: {self.names(arms)}."
+            for label, member in groups.items()
+            if (arms := [arm for arm in self.present if member[arm]])
+        ]
+        return " ".join([f"The target is {target}.", *found])
+
+    def target(self) -> str:
+        assert self.proposal.competence is not None
+        value = self.proposal.competence.target
+        return f"{value * 100:.6g}%" if self.is_rate else f"{value:,.10g}"
+
+    def at_cap(self, arm: int) -> bool:
+        proposal = self.proposal
+        place = np.searchsorted(proposal.eligible, arm)
+        return arm in self.present and bool(
+            0 < proposal.split[place] == proposal.limits.caps[place] < proposal.next_cases
+        )
+
     def _plan(self) -> str:
         proposal, given = self.proposal, self.arms["next_cases"].to_numpy()
-        takers = [arm for arm in self.ranking if given[arm]]
+        takers = sorted((arm for arm in self.present if given[arm]), key=lambda arm: -given[arm])
         shares = [f"{given[arm]:,} to {self.name(arm)}" for arm in takers]
-        first = np.searchsorted(proposal.eligible, takers[0])
-        if proposal.split[first] == proposal.limits.caps[first] < proposal.next_cases:
-            shares[0] += " (as many as the cap allows)"
         if len(shares) > 4:
-            rest = given[takers[3:]].sum()
-            others = f", and the other {rest:,} as in the table"
+            others = f", and the other {given[takers[3:]].sum():,} as in the table"
             shares = [in_words(shares[:3]) + others]
         text = f"Of the next {proposal.next_cases:,} cases, give {in_words(shares)}."
         if proposal.next_cases == 1:
             text = f"Give the next case to {self.name(takers[0])}."
+        if capped := list(filter(self.at_cap, takers)):
+            text += f" That is as many as the cap allows for {self.names(capped)}."
         gain, p_better = proposal.gains.iloc[0][["gain", "p_better"]]
         if gain == 0:
             return f"{text} Expect the same results as with the split so far."
@@ -156,55 +245,75 @@ class Wording:
             f" Kept up for {counted(proposal.outlook.horizon, 'case')}, expect "
             f"{self.amount(gain)}, compared with the split so far."
         )
-        if gain > 0 and p_better < _SURE:
-            text += f" That is not sure: the chance that it does better is {chance(p_better)}."
-        if gain > 0 and p_better < _TOSS_UP:
+        if p_better < SURE:
+            text += f" The chance that it does better is {chance(p_better)}."
+        if gain < 0 and p_better <= 1 - LIKELY:
+            text += " The split so far breaks this plan's limits, or backs leads that are in doubt."
+        elif p_better < _TOSS_UP:
             text += " So the log gives little reason to change the split."
         return text
 
+    def _own_split(self) -> str:
+        if self.proposal.own_split is None:
+            return ""
+        gain, p_better = (self.proposal.gains[column][OWN_SPLIT] for column in ("gain", "p_better"))
+        text = f"Compared with your own split, expect {self.amount(gain)} from this plan."
+        return f"{text} The chance that it does better is {chance(p_better)}." if gain else text
+
     def price(self) -> str:
         proposal = self.proposal
-        if not proposal.limits.least.any() and proposal.limits.floors_met:
+        if not proposal.has_floors:
             return "This plan has no floors, so it pays no price for fairness."
         if proposal.price_of_fairness == 0:
-            return "The floors cost nothing: the best plan meets them anyway."
+            return "The floors are expected to cost nothing."
         return (
             f"The price of the floors is {self.amount(-proposal.price_of_fairness)} over the "
-            "horizon, compared with the best plan without them."
+            "horizon, compared with the plan without them."
         )
 
     def terms(self) -> list[str]:
-        """The horizon and the caps."""
-        proposal, cap = self.proposal, self.proposal.cap
+        """The horizon, the caps and the search."""
+        proposal, ceilings = self.proposal, self.proposal.ceilings
         horizon = proposal.outlook.horizon
         source = ", the length of the log" if horizon == len(self.log.arm) else ""
-        if cap is None:
-            caps = "There is no cap on any arm's share."
-        elif isinstance(cap, str):
-            recent = "the log" if self.log.recent is None else "the log's last tenth"
-            caps = (
-                f"No arm gets more than the larger of twice its recent share (of {recent}) and an "
-                "even share, unless its floor is higher."
-            )
-        else:
-            caps = f"No arm gets more than {counted(int(proposal.limits.caps.max()), 'case')}."
-        return [
+        found = [
             f"The horizon is {counted(horizon, 'case')}{source}, and includes the next "
-            f"{proposal.next_cases:,}.",
-            caps,
+            f"{proposal.next_cases:,}."
         ]
+        given = np.flatnonzero(np.isfinite(ceilings.given))
+        if len(given) == len(ceilings.given) and np.ptp(ceilings.given) == 0:
+            found.append(f"No arm gets more than {counted(proposal.limits.caps.max(), 'case')}.")
+        elif len(given):
+            each = [f"{ceilings.cases[a]:,} for {self.name(proposal.eligible[a])}" for a in given]
+            found.append(f"The cap is {in_words(each, 8)}.")
+        elif not ceilings.by_default:
+            found.append("There is no cap on any arm's share.")
+        if ceilings.by_default:
+            recent = "the log" if self.log.recent is None else "the log's last tenth"
+            found.append(
+                f"No {'other ' * bool(len(given))}arm gets more than the larger of twice its "
+                f"recent share (of {recent}) and an even share, unless its floor is higher."
+            )
+        if proposal.gap > 1e-6 * abs(proposal.gains["gain"]).max():
+            found.append(
+                "The search for the best split was not exact: an exact one could gain at most "
+                f"{rounded(proposal.gap)} more in ‘{self.outcome}’ over the horizon."
+            )
+        return found
 
     def experience(self) -> str:
         roles = self.log.roles
         if roles.experience is not None:
             return f"Experience is the column ‘{roles.experience}’, read as earlier cases."
-        order = "the order of the rows" if roles.order is None else f"‘{roles.order}’"
-        counting = f"Experience counts each arm's earlier cases, by {order}"
+        order = "the order of the rows"
+        if roles.order is not None:
+            order = " and then ".join(f"‘{column}’" for column in (roles.order, *roles.then_by))
+        within = "" if roles.segment is None else f" with the same ‘{roles.segment}’"
+        counting = f"Experience counts each arm's earlier cases{within}, by {order}"
+        if roles.segment is not None and roles.prior_experience is None:
+            return f"{counting}."
         if roles.prior_experience is None:
             return f"{counting}. No prior experience was given: everyone was taken for a novice."
         given = roles.prior_experience
         source = f"in ‘{given}’" if isinstance(given, str) else "given"
         return f"{counting}, on top of the prior experience {source} (0 where there is none)."
-
-
-_ENDS = ("", "_low", "_high")
