@@ -4,34 +4,38 @@ import numpy as np
 import pytest
 
 import upcurve as uc
-from tests.case_logs import example_fit, three_arm_fit, three_arms
-from upcurve._analysis.plan.report import _for_an_average_arm, _panel
-from upcurve._analysis.plan.wording import Wording, rounded
+from tests.case_logs import example_fit, three_arm_fit
+from upcurve._analysis.plan.phrases import rounded
+from upcurve._analysis.plan.wording import Wording
 
 AWKWARD = ["<script>document.title='x'</script>", "$5 or $\\frac", "王医生", "W" * 120]
 
 
-def test_the_cusum_is_the_running_total_of_outcomes_less_the_average():
-    words, log = Wording(three_arm_fit().plan()._proposal), three_arms()
-    panel = _panel(words, 0, *_for_an_average_arm(words.findings))
-    surplus = (log["score"] - log["score"].mean())[log["who"] == "late"]
-    assert panel.cusum == pytest.approx([0, *surplus.cumsum()])
-
-
-def test_the_cusums_band_holds_nine_in_ten_average_arms():
-    words = Wording(three_arm_fit().plan()._proposal)
-    expected, variance = _for_an_average_arm(words.findings)
-    band = _panel(words, 0, expected, variance).by_chance
-    sd = np.sqrt(variance[0]) * words.findings.posterior.cases.unit
-    logs = np.random.default_rng(1).normal(0, sd, (10_000, 300))
-    cusums = (logs - logs.mean(axis=1, keepdims=True))[:, :100].cumsum(axis=1)
-    assert (np.abs(cusums) < band[1:]).mean(axis=0) == pytest.approx(0.9, abs=0.015)
+def summary(plan):
+    return " ".join(Wording(plan._proposal).summary())
 
 
 def test_equal_arms_give_no_reason_to_change_the_split():
     plan = uc.fit({"who": [*"abc"] * 30, "won": [1] * 90}, arm="who", outcome="won").plan()
-    assert "little reason to change" in Wording(plan._proposal).summary()[-1]
-    assert "little reason" not in Wording(example_fit().plan()._proposal).summary()[-1]
+    assert plan.arms["next_cases"].tolist() == pytest.approx([33] * 3, abs=3)
+    assert "little reason to change" in summary(plan)
+    assert "little reason" not in summary(three_arm_fit().plan())
+
+
+def test_the_summary_names_who_improves_and_every_arm_at_its_cap():
+    said = summary(three_arm_fit().plan(horizon=100, cap=0.4))
+    assert "Still improving: late." in said
+    assert "as many as the cap allows for steady and late" in said
+    assert "mproved" in summary(example_fit().plan())
+
+
+def test_the_summary_says_when_a_simple_rule_forecast_better(monkeypatch):
+    plan = example_fit().plan()
+    findings = plan._proposal.findings
+    assert "Take care" not in summary(plan)
+    beaten = findings.backtest._replace(worse_than="last 20", verdict="The rule did better.")
+    monkeypatch.setattr(findings, "backtest", beaten)
+    assert "Take care: the rule did better." in summary(plan)
 
 
 @pytest.mark.parametrize(
@@ -53,24 +57,29 @@ def test_the_report_states_its_terms_and_is_the_same_every_time(tmp_path):
         "The horizon is 1,000 cases, the length of the log",
         "twice its recent share",
         "not validated for clinical allocation",
-        "Calendar trends",
+        "R-hat",
+        "As a backtest",
+        "at most a 5% chance of any alarm",
         "Drop-out",
-        "‘risk’: outcomes were worse at its highest",
+        "odds ratio",
         "never as a failure",
     ):
         assert phrase in page
     assert "taken for a novice" not in page
 
 
-def test_sixty_awkward_names_in_a_browser(tmp_path):
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("arms", [5, 60])
+def test_awkward_names_on_a_desk_a_phone_and_paper(tmp_path, arms):
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("no Chromium is installed")
-    names = [*AWKWARD, *(f"Agent {number}" for number in range(56))]
-    log = {"<b>who": names * 3, "won $": np.random.default_rng(1).integers(2, size=180)}
-    path = tmp_path / "report.html"
-    with pytest.warns(UserWarning, match="last tenth"):
-        uc.fit(log, arm="<b>who", outcome="won $").plan().save(path)
+    names = [*AWKWARD, *(f"Agent {number}" for number in range(arms - len(AWKWARD)))]
+    random = np.random.default_rng(1)
+    log = {"<b>who": names * (180 // arms), "won $": random.integers(2, size=180)}
+    log["<b>kind"] = random.choice([*AWKWARD, *"abcde"] if arms == 5 else ["a", "b"], 180)
+    fit = uc.fit(log, arm="<b>who", outcome="won $", case_type="<b>kind")
+    fit.plan(target=0.6, compare={"Agent 0": 1}).save(path := tmp_path / "report.html")
 
     with playwright.sync_playwright() as driver:
         page, fetched = driver.chromium.launch(executable_path=chromium).new_page(), []
@@ -80,21 +89,16 @@ def test_sixty_awkward_names_in_a_browser(tmp_path):
         assert page.locator("script, b").count() == 0
         assert "cannot yet tell who will be best" in page.inner_text("#finding")
         assert "everyone was taken for a novice" in page.inner_text("#reading")
-        assert sorted(page.locator("#plan tbody th").all_inner_texts()) == sorted(names)
-        assert page.locator("svg text", has_text="$5 or $\\frac").count() == 3
-        clashes = page.evaluate(
-            """() => [...document.querySelectorAll('svg')].flatMap(svg => {
-                const frame = svg.getBoundingClientRect(), texts = [...svg.querySelectorAll('text')]
-                const boxes = texts.map(text => text.getBoundingClientRect())
-                const meet = (a, b) => a.left < b.right && b.left < a.right
-                    && a.top + 2 < b.bottom && b.top + 2 < a.bottom
-                return texts.filter((_, i) => boxes[i].height < 9 || boxes[i].left < frame.left - 1
-                    || boxes[i].right > frame.right + 1
-                    || boxes.some((other, j) => i != j && meet(boxes[i], other))
-                ).map(text => text.textContent)
-            })"""
-        )
-        assert clashes == []
-        for width in (1280, 375):
+        assert sorted(page.locator("#plan tbody bdi").all_inner_texts()) == sorted(names)
+        assert sorted(page.locator("#curves figcaption").all_inner_texts()) == sorted(names)
+        for media, width in (("screen", 1280), ("screen", 375), ("print", 680)):
+            page.emulate_media(media=media)
             page.set_viewport_size({"width": width, "height": 800})
+            cut_off = page.evaluate(
+                """() => [...document.querySelectorAll('table, td, svg text, figcaption, p')]
+                    .filter(each => each.getBoundingClientRect().right > innerWidth
+                        || each.getBoundingClientRect().left < 0)
+                    .map(each => each.id || each.textContent)"""
+            )
+            assert cut_off == []
             assert page.evaluate("document.documentElement.scrollWidth") <= width

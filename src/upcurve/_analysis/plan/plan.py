@@ -98,10 +98,12 @@ class Plan:
 
     @property
     def next_cases(self) -> int:
+        """The number of cases that are split."""
         return self._proposal.next_cases
 
     @property
     def horizon(self) -> int:
+        """The cases that gains are totals over, the next ones included."""
         return self._proposal.outlook.horizon
 
     def compare(self, split: Split) -> pd.DataFrame:
