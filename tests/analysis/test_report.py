@@ -59,7 +59,7 @@ def test_the_report_states_its_terms_and_is_the_same_every_time(tmp_path):
         "not validated for clinical allocation",
         "R-hat",
         "As a backtest",
-        "at most a 5% chance of any alarm",
+        "at most about a 5% chance of any alarm",
         "Drop-out",
         "odds ratio",
         "never as a failure",

@@ -1,7 +1,7 @@
 """The best split of whole cases, whatever the shape of each arm's total.
 
 A price on cases is found at which the arms ask for as many as there are. That gives a split, and
-a bound on the best one (Everett, 1963). Only numbers of cases that lose less than the gap between
+a bound on the best one. Only numbers of cases that lose less than the gap between
 the two can be in a better split, and those few are searched in full.
 """
 
