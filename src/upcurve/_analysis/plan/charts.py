@@ -62,7 +62,9 @@ def _curve(words: Wording, arm: int) -> list[Mark]:
     if not len(own):
         reach = max(reach, float(np.median(log.cases_by_arm())) if log.segment is None else 0)
     x = np.unique(np.append(np.linspace(0, 1, 40) ** 1.5 * reach + first, now))
-    low, middle, high = np.quantile(forecast.curve(arm, x, 4), [0.05, 0.5, 0.95], axis=0)
+    low, middle, high = np.quantile(
+        forecast.curve(arm, x, forecast.thinning(800)), [0.05, 0.5, 0.95], axis=0
+    )
     marks = [
         Mark("band", x, low, _BLUE, "90% range", top=high),
         Mark("line", x[x <= now], middle[x <= now], _BLUE, "estimated level"),

@@ -37,7 +37,7 @@ class Competence:
     @cached_property
     def table(self) -> pd.DataFrame:
         forecast, names = self._forecast, self._forecast.roster.names
-        every = 2 if len(names) <= 60 else 8
+        every = forecast.thinning(800 if len(names) <= 60 else 200)
         furthest = _FURTHEST * max(forecast.experience.max(), 100)
         ahead = np.unique(np.append(0, np.geomspace(1, furthest, _POINTS).round()))
         to_go, reached = [], []

@@ -1,5 +1,6 @@
 """What the eligible arms would earn over the horizon, by how many cases they get."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -21,16 +22,21 @@ class Forecast:
         self.findings, self.roster = findings, roster
         self.known = len(findings.log.names)
         self.experience = np.append(findings.arms["experience"], roster.new_experience)
-        self.draws = len(findings.posterior.ahead(0, np.zeros(1)))
+        self._draws = len(findings.posterior.ahead(0, np.zeros(1)))
+
+    def thinning(self, draws: int) -> int:
+        """Leaves about this many draws. The chains take turns, so a round step would miss some."""
+        every = max(self._draws // draws, 1)
+        return next(step for step in range(every, every + 6) if math.gcd(step, 6) == 1)
 
     def ahead(
         self, arm: int, cases: Floats, every: int = 1, case_type: int | None = None
     ) -> Floats:
         """Draws × cases: the mean outcome after this many more."""
-        posterior, segment = self.findings.posterior, self.findings.log.segment
+        posterior = self.findings.posterior
         if arm < self.known:
             return posterior.ahead(arm, cases, every, case_type)
-        gained = cases if segment is None else cases / (segment.max() + 1)
+        gained = cases * posterior.pace.mean()
         means = posterior.newcomer(self.experience[arm] + gained, every, arm - self.known)
         return means if case_type is None else means + self._type_effects[::every, [case_type]]
 
@@ -62,7 +68,7 @@ class Outlook:
         eligible, direction = forecast.roster.eligible, forecast.findings.direction
         kinds = [None] if case_types is None else list(range(case_types))
         curves = len(eligible) * len(kinds)
-        every = max(1, forecast.draws // int(np.clip(_CURVES // curves, *_DRAWS)))
+        every = forecast.thinning(int(np.clip(_CURVES // curves, *_DRAWS)))
         points = int(np.clip(_CURVES // curves, *_POINTS))
         self._cases = cases = np.unique(np.append(0, np.geomspace(1, horizon, points).round()))
         middles = (cases[:-1] + cases[1:] - 1) / 2

@@ -96,7 +96,7 @@ def _grid(outlook: Outlook, least: Integers, most: Integers) -> Integers:
 def _best_means(totals: Floats, grid: Integers) -> Floats:
     """Draws × arms × case types: the most that one case can be worth, within the arm's limits."""
     means = np.where(grid[..., None] > 0, totals / grid[..., None].clip(1), -np.inf).max(axis=2)
-    return np.where(np.isinf(means), means[np.isfinite(means)].min(), means)
+    return np.asarray(np.where(np.isinf(means), means[np.isfinite(means)].min(), means))
 
 
 def _by_case_type(
