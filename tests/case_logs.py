@@ -31,6 +31,12 @@ def three_arm_fit():
 
 
 @functools.cache
+def overtaken_fit():
+    """The same arms once "late" has passed the others, so that their order is in no doubt."""
+    return uc.fit(three_arms(260), arm="who", outcome="score", order="day")
+
+
+@functools.cache
 def example_fit():
     columns = {"arm": "team", "outcome": "success", "order": "date"}
     return uc.fit(EXAMPLE, **columns, adjust_for="risk", prior_experience="prior_cases")

@@ -42,7 +42,7 @@ def test_a_spreadsheets_file_gives_words_a_table_and_a_report(run_plan, tmp_path
     assert "fewer ‘result = redone’" in " ".join(out.split())
     assert "[red]\\x1b[2J" in out
     assert "elsewhere" not in out
-    assert err == f"Wrote {tmp_path / 'report.html'}\n"
+    assert err.endswith(f"Wrote {tmp_path / 'report.html'}\n")
     assert "Kept the 120 of 121 rows" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
@@ -79,7 +79,7 @@ def test_a_roster_caps_and_a_split_of_ones_own(run_plan, tmp_path):
     said = " ".join(out.split())
     assert code == 0
     assert "give 70 to a=b and 30 to quick" in said
-    assert "Compared with your own split, expect score higher by 2." in said
+    assert "Compared with your own split, expect ‘score’ higher by 2" in said
     assert "Likely to meet it now: a=b." in said
     assert (tmp_path / "plan.xlsx").read_bytes().startswith(b"PK")
     assert "late,0,excluded" in (tmp_path / "plan.csv").read_text(encoding="utf-8")

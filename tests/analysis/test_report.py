@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import upcurve as uc
-from tests.case_logs import example_fit, three_arm_fit
+from tests.case_logs import example_fit, overtaken_fit, three_arm_fit
 from upcurve._analysis.plan.phrases import rounded
 from upcurve._analysis.plan.wording import Wording
 
@@ -23,9 +23,9 @@ def test_equal_arms_give_no_reason_to_change_the_split():
 
 
 def test_the_summary_names_who_improves_and_every_arm_at_its_cap():
-    said = summary(three_arm_fit().plan(horizon=100, cap=0.4))
+    said = summary(overtaken_fit().plan(horizon=100, cap=0.4))
     assert "Still improving: late." in said
-    assert "as many as the cap allows for steady and late" in said
+    assert "as many as the cap allows for late and steady" in said
     assert "mproved" in summary(example_fit().plan())
 
 

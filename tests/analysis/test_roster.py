@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import upcurve as uc
-from tests.case_logs import three_arm_fit
+from tests.case_logs import overtaken_fit, three_arm_fit
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -55,7 +55,7 @@ def test_a_roster_as_a_spreadsheet_saves_it(tmp_path):
         "Rota for May\n\nWho;Available;Least;Most\nLATE ;yes;;70\nquick;Y;12;\nsteady;yes;;\n",
         encoding="utf-8-sig",
     )
-    plan = three_arm_fit().plan(horizon=20_000, roster=path)
+    plan = overtaken_fit().plan(roster=path)
     assert split(plan) == {"late": 70, "quick": 12, "steady": 18}
     assert plan.price_of_fairness == 0
 

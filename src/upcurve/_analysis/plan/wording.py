@@ -132,11 +132,11 @@ class Wording:
         text = f"The probability that there is any learning is {chance(self.learning)}."
         if findings.separable is False:
             who = "Experience grew" if self.alone else "Everyone gained experience"
-            return (
+            text = (
                 f"{who} in step with time, so a change may come from practice or from something "
                 f"else that changed, such as tools or rules. {text}"
             )
-        if findings.separable is None:
+        elif findings.separable is None:
             if self.learning >= LIKELY:
                 text += " The log has no dates, so a calendar trend would look like learning."
         elif (moved := findings.calendar_probability or 0) >= LIKELY:
