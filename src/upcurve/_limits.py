@@ -77,3 +77,11 @@ MAX_SERVED_ARMS = 1_000
 # Each of these two keeps a segment to some tens of megabytes.
 MAX_SERVED_FORESIGHT_CURVES = 3_000
 MAX_SERVED_CANDIDATES = 75_000
+
+# The app's analyses, in one store. A job reads, fits, plans or makes a bandit.
+MAX_ANALYSES = 500
+MAX_PREVIEWED_COLUMNS = 200
+MAX_RUNNING_JOBS = 2
+MAX_WAITING_JOBS = 8
+MAX_JOB_BYTES = 4_000_000_000
+MAX_JOB_SECONDS = 1_800

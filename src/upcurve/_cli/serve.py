@@ -13,7 +13,7 @@ from upcurve._cli.output import note
 from upcurve._errors import InputError
 from upcurve._limits import MAX_SERVER_WORKERS
 
-_PACKAGES = "fastapi", "itsdangerous", "prometheus_client", "python_multipart", "uvicorn"
+_PACKAGES = "fastapi", "itsdangerous", "prometheus_client", "psutil", "python_multipart", "uvicorn"
 
 _Host = Annotated[
     str, typer.Option(help="The address to listen on. Any but loopback needs UPCURVE_TOKEN.")
@@ -38,10 +38,14 @@ def serve(
     access_log: _AccessLog = False,
 ) -> None:
     """Serve a store's bandits over HTTP, with the app at /."""
-    _serve(store, host, port, workers, access_log, page=None)
+    _require_packages()
+    _serve(store, host, port, workers, access_log, page="/", browser=False)
 
 
 def open_app(
+    file: Annotated[
+        Path | None, typer.Argument(help="A log of cases to analyse.", show_default=False)
+    ] = None,
     store: Annotated[str | None, _store(" Default: one in your user's folder for apps.")] = None,
     host: _Host = "127.0.0.1",
     port: _Port = 8000,
@@ -50,7 +54,13 @@ def open_app(
     browser: Annotated[bool, typer.Option(help="Open the first page in a browser.")] = True,
 ) -> None:
     """Do the whole job in a browser. It runs until Ctrl-C."""
-    _serve(store or _default_store(), host, port, workers, access_log, "/" if browser else None)
+    _require_packages()
+    store, page = store or _default_store(), "/"
+    if file is not None:
+        from upcurve._server.app.analysis.own_file import add_own_file
+
+        page = add_own_file(store, file)
+    _serve(store, host, port, workers, access_log, page, browser)
 
 
 def _default_store() -> str:
@@ -62,18 +72,23 @@ def _default_store() -> str:
     return str(folder / "upcurve.db")
 
 
-def _serve(
-    store: str, host: str, port: int, workers: int, access_log: bool, page: str | None
-) -> None:
+def _require_packages() -> None:
     if not all(map(importlib.util.find_spec, _PACKAGES)):
         raise InputError(
             "the service needs more packages; in upcurve's clone, run pip install '.[server]'"
         )
+
+
+def _serve(
+    store: str, host: str, port: int, workers: int, access_log: bool, page: str, browser: bool
+) -> None:
     from upcurve._server import run
 
     def announce(label: str, address: str) -> None:
         note(f"Serving {label} at {address}")
-        if page is not None:
+        if page != "/":
+            note(f"The analysis is at {address}{page}")
+        if browser:
             # Some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=[address + page], daemon=True).start()
 

@@ -31,6 +31,10 @@ class Catalog:
         self._bandits: dict[str, ManagedBandit] = {}
         self._opening = new_lock()
 
+    @property
+    def store(self) -> Store:
+        return self._store
+
     def names(self) -> list[str]:
         return directory.names(self._store)
 

@@ -13,6 +13,8 @@ from upcurve._live.catalog import Catalog
 from upcurve._server.access import Tokens
 from upcurve._server.api import bandits, decisions, operations
 from upcurve._server.app import sign_in
+from upcurve._server.app.analysis import listing, steps
+from upcurve._server.app.analysis.runner import Runner
 from upcurve._server.app.bandits import cases, downloads, outcomes, overview, results, settings
 from upcurve._server.app.pages import error_response
 from upcurve._server.gate import Gate
@@ -25,6 +27,8 @@ _ROUTERS = (
     bandits.router,
     operations.router,
     *(pages.router for pages in (overview, results, cases, outcomes, downloads, settings)),
+    listing.router,
+    steps.router,
     sign_in.router,
 )
 
@@ -32,7 +36,10 @@ _ROUTERS = (
 def build_app(store: str, token: str | None = None, read_token: str | None = None) -> FastAPI:
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with contextlib.closing(Catalog(store, create=True)) as app.state.catalog:
+        with (
+            contextlib.closing(Catalog(store, create=True)) as app.state.catalog,
+            contextlib.closing(Runner(app.state.catalog, store)) as app.state.runner,
+        ):
             yield
 
     app = FastAPI(

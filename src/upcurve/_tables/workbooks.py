@@ -63,6 +63,15 @@ def read_workbook(label: str, data: bytes, wanted: Sequence[str], sheet_name: st
     return sheet
 
 
+def sheet_names(label: str, data: bytes) -> list[str]:
+    """Empty if this is no readable workbook."""
+    try:
+        sheets = xlsx.Package(label, data).book.sheets_metadata
+    except _DAMAGE:
+        return []
+    return [each.name for each in sheets if each.typ == SheetTypeEnum.WorkSheet]
+
+
 def _choose(label: str, package: xlsx.Package, wanted: Sequence[str], name: str | None) -> _Page:
     sheets = [each for each in package.book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     chosen = [each for each in sheets if name is None or name_key(each.name) == name_key(name)]

@@ -61,6 +61,7 @@ class Proposal:
         self.outlook = Outlook(self.forecast, horizon, len(self.case_types) or None)
         self.ranking = self.outlook.ranking(self.ceilings.cases / next_cases, self.mix)
         shares = floor_shares(roster, checked_floors(floors), self.ranking, next_cases)
+        self.floors = shares
         self.limits = whole_limits(roster, shares, self.ceilings, next_cases)
         self._needed = whole_cases(self.mix * next_cases, next_cases)
         self._contracted = roster.least[self.eligible].astype(np.int64)

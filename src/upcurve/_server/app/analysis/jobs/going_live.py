@@ -1,0 +1,62 @@
+"""A live bandit that keeps to a plan's roster, floors and caps."""
+
+from pathlib import Path
+
+import numpy as np
+
+from upcurve._analysis.fit.fit import Fit
+from upcurve._analysis.plan.plan import Plan
+from upcurve._arrays import Floats
+from upcurve._server.app.analysis.records import PlannedArm, Summary
+
+
+def summary(plan: Plan) -> Summary:
+    proposal, log = plan._proposal, plan._proposal.findings.log
+    arms = [
+        PlannedArm(
+            name=str(name),
+            in_log=place < len(log.names),
+            eligible=row["eligible"],
+            next_cases=row["next_cases"],
+        )
+        for place, (name, row) in enumerate(plan.arms.iterrows())
+    ]
+    for place, floor, cap in zip(proposal.eligible, proposal.floors, _caps(plan), strict=True):
+        arms[place].floor, arms[place].cap = float(floor), float(max(floor, cap))
+    return Summary(
+        arms=arms,
+        is_rate=log.family.name == "bernoulli",
+        cases=len(log.arm),
+        pending=int(np.isnan(log.outcome).sum()),
+        horizon=plan.horizon,
+    )
+
+
+def write_bandit(fit: Fit, plan: Plan, store: Path) -> None:
+    from upcurve._arms import Arm  # These load Numba.
+    from upcurve._fairness import Caps, Floors
+
+    arms, roster = summary(plan).arms, plan._proposal.roster
+    hires = [arm for arm in arms if not arm.in_log]
+    floors = {arm.name: arm.floor for arm in arms if arm.eligible}
+    caps = {arm.name: arm.cap for arm in arms if arm.eligible}
+    # What all have in common also holds for an arm that joins later.
+    least, most = min(floors.values()), max(caps.values())
+    with fit.bandit(horizon=plan.horizon, store=store) as bandit:
+        for arm, experience in zip(hires, roster.new_experience, strict=True):
+            bandit.add_arm(Arm(arm.name, experience=float(experience)))
+        for arm in arms:
+            if not arm.eligible:
+                bandit.retire_arm(arm.name)
+        bandit.update(
+            floors=Floors(each=least, arms={k: v for k, v in floors.items() if v > least}) or None,
+            caps=Caps(each=most, arms={k: v for k, v in caps.items() if v < most}) or None,
+        )
+
+
+def _caps(plan: Plan) -> Floats:
+    """Those that were given need no rounding to whole cases here."""
+    proposal = plan._proposal
+    if proposal.ceilings.by_default:
+        return proposal.limits.caps / plan.next_cases
+    return proposal.ceilings.given.clip(max=1)

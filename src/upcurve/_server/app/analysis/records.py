@@ -1,0 +1,149 @@
+"""What is kept of an analysis, as JSON. A key that a release adds needs a default."""
+
+import io
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from upcurve._tables import write_csv
+
+Kind = Literal["read", "fit", "plan", "live"]
+ColumnKind = Literal["dates", "numbers", "yes or no", "words", "empty", "unclear"]
+ROSTER_FILE = "roster.csv"
+
+
+class Columns(BaseModel):
+    """The keywords of `fit`."""
+
+    outcome: str | None = None
+    arm: str | None = None
+    lower_is_better: bool | None = None
+    success: list[str] = []
+    order: list[str] = []
+    adjust_for: list[str] = []
+    category: list[str] = []
+    case_type: str | None = None
+    segment: str | None = None
+    experience: str | None = None
+    prior_experience: str | None = None
+    matures: float | None = None
+    family: str | None = None
+    where: list[tuple[str, str, str]] = []
+    """Column, operator and value."""
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+
+    def conditions(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for column, operator, value in self.where:
+            found.setdefault(column + operator * (operator != "="), []).append(value)
+        return found
+
+    def keywords(self) -> dict[str, Any]:
+        return self.model_dump() | {"where": self.conditions(), "success": self.success or None}
+
+    def has_arms_and_outcome_of(self, other: "Columns") -> bool:
+        deciding = {"arm", "outcome", "success", "family", "where", "sheet", "encoding"}
+        return self.model_dump(include=deciding) == other.model_dump(include=deciding)
+
+
+class Place(BaseModel):
+    """A row of the roster."""
+
+    name: str
+    available: bool = True
+    least: int | None = None
+    most: int | None = None
+    experience: int | None = None
+
+
+class Terms(BaseModel):
+    """What `Fit.plan` is told."""
+
+    next_cases: int = 100
+    horizon: int | None = None
+    floor: float | None = None
+    cap: float | None = None
+    target: float | None = None
+    roster: list[Place] = []
+    compare: dict[str, float] = {}
+
+    def roster_csv(self) -> bytes:
+        text = io.StringIO(newline="")
+        rows = [
+            (it.name, "yes" if it.available else "no", it.least, it.most, it.experience)
+            for it in self.roster
+        ]
+        write_csv(text, list(Place.model_fields), rows)
+        return text.getvalue().encode("utf-8-sig")
+
+
+class Job(BaseModel):
+    kind: Kind
+    claim: str = ""
+    """New for each run, so that a run that was cancelled or taken over can tell."""
+    tries: int = 0
+    stage: str = ""
+    share: float | None = None
+
+
+class Detail(BaseModel):
+    files: dict[str, str] = {}
+    """The store's name for each file."""
+    columns: Columns = Columns()
+    terms: Terms = Terms()
+    """These two are as last asked for, and so as the forms show them."""
+    fitted: Columns | None = None
+    planned: Terms = Terms()
+    """These two are the report's."""
+    headline: str = ""
+    warnings: list[str] = []
+    """About the columns, in the library's words."""
+    bandit: str = ""
+    job: Job = Job(kind="read")
+    """The latest."""
+    problem: str = ""
+    """Why that job did not finish, in the library's words."""
+
+
+class Column(BaseModel):
+    name: str
+    kind: ColumnKind
+    examples: list[str] = []
+    distinct: int = 0
+    blanks: int = 0
+    values: list[str] = []
+    """All of them, if they are few."""
+    lower_is_better: bool | None = None
+    """As far as its name tells."""
+
+
+class Preview(BaseModel):
+    sheet: str | None = None
+    encoding: str | None = None
+    sheets: list[str] = []
+    rows: int = 0
+    columns: list[Column] = []
+    notes: list[str] = []
+
+
+class PlannedArm(BaseModel):
+    name: str
+    in_log: bool
+    eligible: bool
+    next_cases: int
+    floor: float = 0
+    cap: float = 1
+    """These two are its shares in a live bandit."""
+
+
+class Summary(BaseModel):
+    """What the forms need to know of the report."""
+
+    arms: list[PlannedArm]
+    is_rate: bool
+    cases: int
+    pending: int
+    horizon: int

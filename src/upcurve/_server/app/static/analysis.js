@@ -1,0 +1,51 @@
+// Conveniences for the analysis pages, which also work without them.
+"use strict";
+
+const zone = document.querySelector(".drop");
+if (zone) {
+  addEventListener("dragover", (event) => {
+    event.preventDefault();
+    zone.classList.add("over");
+  });
+  addEventListener("dragleave", () => zone.classList.remove("over"));
+  addEventListener("drop", (event) => {
+    event.preventDefault();
+    zone.classList.remove("over");
+    const input = zone.querySelector("input[type=file]");
+    const [file] = event.dataTransfer.files;
+    if (!file) return;
+    const one = new DataTransfer();
+    one.items.add(file);
+    input.files = one.files;
+    input.dispatchEvent(new Event("change"));
+    input.form.requestSubmit();
+  });
+}
+
+// What was said of one outcome must not be taken for another's.
+const parts = document.querySelector("#parts");
+document.querySelector("#outcome")?.addEventListener("change", (event) => {
+  const lowerIsBetter = JSON.parse(parts.dataset.better)[event.target.value];
+  document.querySelector("#lower_is_better").value = { true: "lower", false: "higher" }[lowerIsBetter] ?? "";
+  const success = document.querySelector("#success");
+  if (success) success.hidden = event.target.value !== event.target.form.success_of.value;
+});
+
+const bar = document.querySelector("progress[data-from]");
+async function follow() {
+  try {
+    const response = await fetch(bar.dataset.from);
+    if (response.status < 500) {
+      const job = response.ok && (await response.json());
+      if (!job) return location.reload();
+      const stage = document.querySelector("#stage");
+      if (stage.textContent !== job.stage) stage.textContent = job.stage;
+      if (job.share === null) bar.removeAttribute("value");
+      else bar.value = job.share;
+    }
+  } catch {
+    // The service is restarting, and will take the job up again.
+  }
+  setTimeout(follow, 500);
+}
+if (bar) setTimeout(follow, 500);
