@@ -1,11 +1,13 @@
 import os
 import secrets
+import sqlite3
 
 import pytest
 
 import upcurve as uc
 from tests.live.driving import ARMS, sql
 from upcurve import policies
+from upcurve._storage import sqlite as backend
 
 
 @pytest.fixture
@@ -32,6 +34,27 @@ def sqlite(tmp_path):
 @pytest.fixture(params=["sqlite", "postgres"])
 def store(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["rollback journal", "write-ahead log"])
+def journalled(request):
+    return _journalled(request)
+
+
+def _journalled(request):
+    """A SQLite file that will get this kind of journal."""
+    is_logged = request.param == "write-ahead log"
+    if is_logged and not backend.has_safe_wal(sqlite3.sqlite_version_info):
+        pytest.skip("this SQLite gets no write-ahead log")
+    request.getfixturevalue("monkeypatch").setattr(backend, "has_safe_wal", lambda _: is_logged)
+    return request.getfixturevalue("sqlite")
+
+
+@pytest.fixture(params=["rollback journal", "write-ahead log", "postgres"])
+def any_store(request):
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres")
+    return _journalled(request)
 
 
 @pytest.fixture(params=["memory", "sqlite", "postgres"])

@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import os
 import sqlite3
 import zlib
 
@@ -10,6 +11,8 @@ from upcurve._live.managed import ManagedBandit
 
 ARMS = ["A", "B", "C"]
 RATES = {"A": 0.2, "B": 0.5, "C": 0.8}
+# Of kills, forks and interrupts. With -s the tests print what they counted.
+ROUNDS = int(os.environ.get("UPCURVE_TEST_ROUNDS", "4"))
 # A forked writer starts with its policy already compiled.
 FORK = multiprocessing.get_context("fork")
 

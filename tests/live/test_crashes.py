@@ -16,11 +16,10 @@ import pytest
 import sqlalchemy as sa
 
 import upcurve as uc
-from tests.live.driving import ARMS, FORK, outcome_of, play, sql
+from tests.live.driving import ARMS, FORK, ROUNDS, outcome_of, play, sql
 from upcurve import StoreError
 from upcurve.policies import Thompson
 
-ROUNDS = int(os.environ.get("UPCURVE_TEST_ROUNDS", "4"))
 SETTINGS = {"arms": ARMS, "policy": Thompson(), "seed": 1, "log_probabilities": False}
 
 

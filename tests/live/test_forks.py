@@ -6,10 +6,9 @@ import threading
 import pytest
 
 import upcurve as uc
-from tests.live.driving import ARMS, FORK, play
+from tests.live.driving import ARMS, FORK, ROUNDS, play
 from upcurve.policies import UCB
 
-ROUNDS = int(os.environ.get("UPCURVE_TEST_ROUNDS", "4"))
 
 
 def succeeds(child):
