@@ -50,7 +50,9 @@ class Books:
         if provisional:
             if case.status in ("pending", "provisional"):
                 case.status, case.outcome, case.left = "provisional", outcome, left
-        elif case.status == "final" and (case.outcome, case.left) != (outcome, left) and not replace:
+        elif (
+            case.status == "final" and (case.outcome, case.left) != (outcome, left) and not replace
+        ):
             raise RefusedError
         else:
             case.status, case.outcome, case.left = "final", outcome, left
@@ -108,7 +110,9 @@ class Books:
             own = [it for it in self.cases if it.arm == arm and it.segment in segments]
             finals = [it.outcome for it in own if it.status in ("final", "expired")]
             made = sum(it.status != "cancelled" for it in own)
-            rows.append([made, len(finals), sum(it.status == "provisional" for it in own), sum(finals)])
+            rows.append(
+                [made, len(finals), sum(it.status == "provisional" for it in own), sum(finals)]
+            )
         return rows
 
     def fresh_bandit(self, seed):

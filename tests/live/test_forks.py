@@ -1,6 +1,5 @@
 """A bandit that is open when the process forks. UPCURVE_TEST_ROUNDS sets the rounds."""
 
-import os
 import threading
 
 import pytest
@@ -8,7 +7,6 @@ import pytest
 import upcurve as uc
 from tests.live.driving import ARMS, FORK, ROUNDS, play
 from upcurve.policies import UCB
-
 
 
 def succeeds(child):

@@ -1,18 +1,22 @@
-"""What version 1 stored opens for ever."""
+"""What any version stored opens for ever."""
 
 import contextlib
+import os
 import shutil
+import signal
 import sqlite3
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
+from alembic import op
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
 
 import upcurve as uc
-from tests.live.driving import connect, play, sql
+from tests.live.driving import FORK, connect, play, sql
 from upcurve import curves
 from upcurve._live.ledger import descriptions
 from upcurve._storage import schema
@@ -106,3 +110,35 @@ def test_the_migrations_lead_to_the_schema_that_the_queries_use(store):
     url = store.replace(":", "+psycopg:", 1) if "://" in store else f"sqlite:///{store}"
     with sa.create_engine(url, poolclass=sa.NullPool).connect() as reading:
         assert compare_metadata(MigrationContext.configure(reading), schema.metadata) == []
+
+
+def test_the_pending_cases_of_version_1_can_expire(old):
+    with uc.Bandit.open(old, "cases") as bandit:
+        assert bandit.expire(timedelta(0), 0) == 2
+        assert "pending" not in bandit.history(all_segments=True).status.values
+
+
+def test_a_migration_that_is_killed_leaves_version_1_whole(old):
+    def everything():
+        tables = "version", "bandits", "events", "snapshots"
+        return [sorted(sql(old, f"SELECT * FROM upcurve_{it}"), key=repr) for it in tables]
+
+    def die_after_the_last_step():
+        execute = op.execute
+        op.execute = lambda statement: (execute(statement), os.kill(os.getpid(), signal.SIGKILL))
+        uc.Bandit.open(old, "cases")
+
+    before, child = everything(), FORK.Process(target=die_after_the_last_step)
+    child.start()
+    child.join(120)
+    assert child.exitcode == -signal.SIGKILL
+    assert everything() == before
+    assert before[0] == [("1",)]
+    with uc.Bandit.open(old, "cases") as bandit:
+        assert len(bandit.history(all_segments=True)) == 8
+
+
+def test_an_event_of_an_unknown_kind_is_an_error(old):
+    sql(old, "UPDATE upcurve_events SET kind = 'arm_paused' WHERE kind = 'arm_retired'")
+    with pytest.raises(uc.StoreError, match="unknown kind 'arm_paused'"):
+        uc.Bandit.open(old, "cases")

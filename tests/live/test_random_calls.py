@@ -125,7 +125,9 @@ class Run:
         assert bandit.expire(timedelta(days), 0) == expected
 
     def erase(self, bandit):
-        what = self.luck.choice([{"id": self.some_id()}, {"segment": self.luck.choice(SEGMENTS[1:])}])
+        what = self.luck.choice(
+            [{"id": self.some_id()}, {"segment": self.luck.choice(SEGMENTS[1:])}]
+        )
         self.both(lambda: self.books.erase(**what), lambda: bandit.erase(**what))
 
     def add_arm(self, bandit):
@@ -172,7 +174,11 @@ class Run:
 
     def check(self):
         books, bandit = self.books, self.luck.choice(self.handles)
-        assert (bandit.arms, bandit.policy, bandit.horizon) == (books.active, books.policy, books.horizon)
+        assert (bandit.arms, bandit.policy, bandit.horizon) == (
+            books.active,
+            books.policy,
+            books.horizon,
+        )
         history = bandit.history(all_segments=True)
         history["at"] = [moment.timestamp() for moment in history["at"]]
         rows = [
@@ -185,7 +191,10 @@ class Run:
             for row in rows
         ]
         segment = self.luck.choice(SEGMENTS)
-        for segments, scope in ([segment], {"segment": segment}), (SEGMENTS, {"all_segments": True}):
+        for segments, scope in (
+            ([segment], {"segment": segment}),
+            (SEGMENTS, {"all_segments": True}),
+        ):
             found = bandit.summary(**scope).eval("total = mean * outcomes").fillna(0).round(9)
             columns = ["decisions", "outcomes", "provisional", "total"]
             assert found[columns].values.tolist() == books.summary(segments)
