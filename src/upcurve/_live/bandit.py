@@ -3,7 +3,6 @@
 import enum
 import os
 import time
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Self, TypeVar, cast
@@ -29,6 +28,7 @@ from upcurve._live.values import (
     checked_segment,
     checked_time,
 )
+from upcurve._warnings import warn
 from upcurve.policies import Policy
 
 if TYPE_CHECKING:
@@ -681,10 +681,9 @@ class Bandit:
     def _warn_of_unused_features(self) -> None:
         roster = self._ledger.roster
         if roster.features and not roster.uses_features:
-            warnings.warn(
+            warn(
                 f"{type(roster.spec.policy).__name__} does not choose by features, though the "
-                "ledger keeps them; Foresight, LinUCB and HRUCB do",
-                stacklevel=3,
+                "ledger keeps them; Foresight, LinUCB and HRUCB do"
             )
 
 

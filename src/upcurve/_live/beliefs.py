@@ -3,7 +3,6 @@
 A policy with no posterior of its own is shadowed by Foresight, which hears the same cases.
 """
 
-import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from upcurve._live.events import SegmentName
 from upcurve._live.learner import Learner
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.roster import Roster
+from upcurve._warnings import warn
 from upcurve.policies import Foresight, Policy
 
 if TYPE_CHECKING:
@@ -40,10 +40,9 @@ def beliefs(ledger: Ledger, name: SegmentName, context: Any, case_type: Any) -> 
 
     roster, found = ledger.read(lambda: (ledger.roster, draws(ledger, name, context, case_type)))
     if roster.spec.policy._needs_context() and not roster.features:
-        warnings.warn(
+        warn(
             "beliefs leaves array contexts out, so an arm that got easier cases looks better; "
-            "predict(context) allows for them",
-            stacklevel=3,
+            "predict(context) allows for them"
         )
     sign = -1.0 if roster.spec.lower_is_better else 1.0
     now, plateau, remaining = (np.where(roster.active, sign * part, -np.inf) for part in found)

@@ -10,7 +10,6 @@ import sys
 import tempfile
 import time
 import urllib.parse
-import warnings
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -20,6 +19,7 @@ from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 from upcurve._errors import InputError, StoreError
 from upcurve._limits import MAX_LOCK_WAIT_SECONDS
 from upcurve._storage.backend import UnknownBanditError
+from upcurve._warnings import warn
 
 _APPLICATION_ID = int.from_bytes(b"UPCV")
 _WRITE = "BEGIN IMMEDIATE"
@@ -125,10 +125,9 @@ class SQLite:
             try:
                 _take_turn(cursor, "PRAGMA journal_mode = DELETE", time.monotonic())
             except sqlite3.OperationalError:
-                warnings.warn(
+                warn(
                     f"{self.label} is in use with a write-ahead log, which SQLite "
-                    f"{sqlite3.sqlite_version} can corrupt; upgrade to SQLite 3.51.3 or later",
-                    stacklevel=2,
+                    f"{sqlite3.sqlite_version} can corrupt; upgrade to SQLite 3.51.3 or later"
                 )
 
     def scrub(self) -> None:

@@ -2,13 +2,13 @@
 
 import contextlib
 import difflib
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from upcurve import _warnings
 from upcurve._errors import InputError
 from upcurve._tables.cells import (
     ERRORS,
@@ -84,7 +84,7 @@ class Table:
         if note not in self._sheet.notes:
             self._sheet.notes.append(note)
             if warn:
-                warnings.warn(note, stacklevel=4)
+                _warnings.warn(note)
 
     def unnamed_columns(self) -> list[int]:
         """The numbers, from 1, of the columns that hold values under a blank name."""

@@ -4,11 +4,11 @@ Their states have a model for contexts with a row for each arm, and one for name
 the two is None. Numba drops a branch on an argument that is None, so each gets code of its own.
 """
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 from upcurve._arrays import Booleans, Floats
+from upcurve._warnings import warn
 from upcurve.policies._base import Policy
 
 
@@ -20,10 +20,9 @@ class LinearPolicy(Policy, abstract=True):
             return matrix
         rows = matrix[eligible]
         if len(rows) > 1 and rows[0].tobytes() * len(rows) == rows.tobytes():
-            warnings.warn(
+            warn(
                 f"every arm has the same row in this context, so {type(self).__name__} cannot "
-                "tell the arms apart; for facts about the case, make the bandit with features=",
-                stacklevel=2,
+                "tell the arms apart; for facts about the case, make the bandit with features="
             )
         return matrix
 

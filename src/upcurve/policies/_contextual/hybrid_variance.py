@@ -9,7 +9,6 @@ many arms, k stops early, and only the leading columns affect the variance.
 
 import bisect
 import math
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ import numpy as np
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import kernel, routine
 from upcurve._model.online.features import capacity_of, standardise, to_raw_weights
+from upcurve._warnings import warn
 from upcurve.policies._base import Setting
 from upcurve.policies._contextual import hybrid
 from upcurve.policies._contextual.heteroscedastic import tempered
@@ -69,10 +69,9 @@ def new_hybrid_variance(setting: Setting, ridge: float, model: Hybrid) -> Hybrid
 def warn_of_left_out(spread: HybridVariance, columns: int) -> None:
     arms, leading = spread.cache.targets.shape
     if columns > leading:
-        warnings.warn(
+        warn(
             f"with {arms:,} arms, HRUCB has room for only the first {leading - 1} numbers and "
-            "labels to affect an arm's variance; list the features that matter most first",
-            stacklevel=2,
+            "labels to affect an arm's variance; list the features that matter most first"
         )
 
 
