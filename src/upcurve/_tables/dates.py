@@ -120,9 +120,10 @@ def numbers_as_dates(numbers: Parsed, from_1904: bool) -> Parsed:
 
 def from_local(seconds: Floats) -> Floats:
     """The Unix time at which this machine's clock shows each reading."""
-    codes, minutes = pd.factorize(np.nan_to_num(seconds).clip(-6e10, 2.5e11) // 60 * 60)
-    readings = minutes.astype(np.int64).astype("datetime64[s]").tolist()
-    offsets: Floats = np.array([each.timestamp() for each in readings]) - minutes
+    # Clocks change on the quarter hour.
+    codes, quarters = pd.factorize(np.nan_to_num(seconds).clip(-6e10, 2.5e11) // 900 * 900)
+    readings = quarters.astype(np.int64).astype("datetime64[s]").tolist()
+    offsets: Floats = np.array([each.timestamp() for each in readings]) - quarters
     return np.add(seconds, offsets.take(codes), dtype=np.float64)
 
 
