@@ -1,11 +1,12 @@
 """What a store costs, on synthetic cases.
 
-python benchmarks/stored.py decisions|reopen|segments [--postgres] [--size N]
+python benchmarks/stored.py decisions|reopen|segments|upkeep|retire [--postgres] [--size N]
 
 With --postgres, run it under .ci/postgres. Times that are compared are taken in turn, call by call.
 """
 
 import argparse
+import multiprocessing
 import os
 import resource
 import sqlite3
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -113,8 +115,7 @@ def reopen(store, size=1_000_000):
         watch.step("new ledger", new)
         watch.step("long ledger", old)
     watch.report()
-    with old._ledger._journal.store.transaction(writing=0) as connection:
-        connection.execute(sa.text("DELETE FROM upcurve_snapshots"))
+    old._ledger.store.transact(lambda it: it.cursor.execute("DELETE FROM upcurve_snapshots"), 0)
     watch.run("open with no snapshot", uc.Bandit.open, store, "old").close()
     watch.report()
 
@@ -132,7 +133,7 @@ def segments(store, size=100_000, bound=32_000_000):
         bandit.record_table(table, segment="customer")
         if (start + part) % (size // 4) == 0:
             print(f"  with {start + part:,} segments {peak():.0f} MB", flush=True)
-    held = len(bandit._ledger.segments.by_name)
+    held = len(bandit._ledger.learners.by_key)
     print(f"{held:,} segments in memory")
     for customer in RNG.choice(size - held, min(500, size - held), replace=False).tolist():
         watch.step("segment in memory", bandit, segment=size - 1)
@@ -140,12 +141,72 @@ def segments(store, size=100_000, bound=32_000_000):
     watch.report()
 
 
+def keep_writing(store, name, commands):
+    """Decide without a pause; when asked, send back the longest call since the last asking."""
+    longest = 0.0
+    with uc.Bandit(ARMS, policies.Thompson(), store=store, name=name) as bandit:
+        while True:
+            start = time.perf_counter()
+            bandit.decide(segment="the other writer's")
+            longest = max(longest, time.perf_counter() - start)
+            if commands.poll(0.01):
+                if not commands.recv():
+                    return
+                commands.send(longest)
+                longest = 0.0
+
+
+def upkeep(store, size=1_000_000):
+    """A fifth of the cases are pending, and a tenth are in the segment that is erased."""
+    table = past_cases(size)
+    table["outcome"] = np.where(RNG.random(size) < 0.2, np.nan, table["outcome"])
+    table["customer"] = np.where(RNG.random(size) < 0.1, "gone", None)
+    bandit = uc.Bandit(ARMS, policies.Thompson(), store=store, name="long")
+    bandit.record_table(table, segment="customer")
+    uc.Bandit(ARMS, policies.UCB()).decide()
+    spawn = multiprocessing.get_context("spawn")
+    pipes = {name: spawn.Pipe() for name in ("long", "other")}
+    for name, (_, theirs) in pipes.items():
+        spawn.Process(target=keep_writing, args=(store, name, theirs), daemon=True).start()
+
+    def longest_calls():
+        return [ours.send(True) or ours.recv() for ours, _ in pipes.values()]
+
+    print(f"{'seconds':<24}{'it takes':>10}{'longest wait: same bandit':>28}{'another':>10}")
+    for label, call in {
+        "no upkeep": lambda: time.sleep(5),
+        "add_arm": lambda: bandit.add_arm("new"),
+        "update(policy=)": lambda: bandit.update(policy=policies.Thompson(prior=2)),
+        "an idle expire": lambda: bandit.expire(timedelta(days=1), 0),
+        "erase a segment": lambda: bandit.erase(segment="gone"),
+    }.items():
+        longest_calls()
+        start = time.perf_counter()
+        call()
+        bandit.decide()
+        took = time.perf_counter() - start
+        time.sleep(0.5)
+        same, another = longest_calls()
+        print(f"{label:<24}{took:10.3f}{same:28.3f}{another:10.3f}", flush=True)
+    for ours, _ in pipes.values():
+        ours.send(False)
+
+
+def retire(store, size=10_000):
+    """The first hundred retirements of a tenth of the arms, against the last hundred."""
+    bandit, watch = uc.Bandit(range(size), policies.UCB(), store=store), Stopwatch()
+    for arm in range(size // 10):
+        part = "first" if arm < 100 else "last" if arm >= size // 10 - 100 else "between"
+        watch.run(f"retire, {part}", bandit.retire_arm, arm)
+    watch.report()
+
+
 def main():
-    benchmarks = {run.__name__: run for run in (decisions, reopen, segments)}
+    benchmarks = {run.__name__: run for run in (decisions, reopen, segments, upkeep, retire)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("--postgres", action="store_true")
-    parser.add_argument("--size", type=int, help="decisions, events or segments")
+    parser.add_argument("--size", type=int, help="decisions, events, segments, cases or arms")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "cases.db"
