@@ -1,4 +1,4 @@
-"""The errors that upcurve raises. A call that raises one has changed nothing."""
+"""The errors that upcurve raises."""
 
 
 class UpcurveError(Exception):
@@ -18,4 +18,4 @@ class ConflictError(UpcurveError):
 
 
 class StoreError(UpcurveError):
-    """The database could not be read or written."""
+    """The database could not be read or written. A commit that was cut off may be stored."""

@@ -40,7 +40,8 @@ def test_an_added_arm_starts_from_the_shared_weights_and_learns_its_own(policy):
     play(bandit, 300, 1)
     bandit.add_arm("de")
     young, old = (bandit.predict({"age": age})["mean"]["de"] for age in (25, 65))
-    assert old - young == pytest.approx(4, abs=1.5)
+    # Two arms with ridges of √2/2 pull toward their effect of 4, and a ridge of 2 toward 0.
+    assert old - young == pytest.approx(4 * 2**0.5 / (2**0.5 + 2), abs=0.15)
     assert np.mean(play(bandit, 400, 2)[200:]) > 0.9
 
 
@@ -60,4 +61,5 @@ def test_100_features_are_taken_with_1000_arms():
     for arm, row in enumerate(np.random.default_rng(1).normal(size=(300, 100))):
         bandit.record(arm, 10 * row[-1], context=dict(zip(features, row, strict=True)))
     low, high = (bandit.predict({"x99": value})["mean"][999] for value in (-1, 1))
-    assert low < -3 < 3 < high
+    # Each case weighs 1 / (2 + 100/5) against the shared ridge of 100.
+    assert (high - low) / 2 == pytest.approx(10 * 300 / (300 + 2_200), abs=0.2)

@@ -120,10 +120,12 @@ class Fit:
 
     @property
     def family(self) -> str:
+        """The outcomes' family, as given or as found."""
         return self._findings.log.family.name
 
     @property
     def lower_is_better(self) -> bool:
+        """Whether a lower outcome counts as the better one."""
         return self._findings.log.lower_is_better
 
     def predict(
