@@ -14,7 +14,7 @@ import dataclasses
 from sklearn.datasets import load_digits
 
 import upcurve as uc
-from upcurve import policies, worlds
+from upcurve import worlds
 
 SEED, TUNING_SEED = 2027, 11
 # Trials: of our policies, of Vowpal Wabbit, and of each of its settings in tuning.

@@ -1,4 +1,4 @@
-"""LinUCB with named features on scikit-learn's labelled data: the share of labels that it gets right.
+"""The share of labels that LinUCB gets right on scikit-learn's labelled data, by named features.
 
 Each label is an arm, each row is met once, and only the chosen arm's outcome is told.
 
