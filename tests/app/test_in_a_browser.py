@@ -112,7 +112,8 @@ def test_running_a_programme(store, page):
         press(page, "Search")
         audit(page)
         follow(page, "York")
-        assert (page.inner_text("#decisions"), page.locator("img").count()) == ("3", 0)
+        assert page.inner_text("#decisions") == "3\nof 500 expected"
+        assert page.locator("img").count() == 0
         follow(page, "Erase it")
         audit(page)
         page.get_by_label("I understand").check()

@@ -127,6 +127,7 @@ def test_a_form_sent_twice_counts_once(app):
         ("pending", {"outcome:a": "1", "outcome:b": "7"}, "from 0 to 1"),
         ("pending", {"outcome:a": "1", "outcome:done": "0"}, "already has the outcome 1"),
         ("pending", {"outcome:a": "1,000"}, "could be 1000 or 1.000"),
+        ("pending", {"outcome:a": "1", "outcome:%00": "0"}, "Nothing was saved"),
         ("pending", {"action": "upload"}, "Choose a file"),
         ("pending", {"action": "expire", "days": "1e99", "outcome": "0"}, "number of days"),
         ("assign", {"new_id": "n", "away": ["0", "1"]}, "Every arm"),
@@ -183,6 +184,15 @@ def test_an_export_can_be_filled_in_and_sent_back(app):
         )
     )
     assert (standings(app)["done"], standings(app)["007"]) == (("final", 0), ("final", 1))
+
+
+def test_a_final_outcome_from_the_list_keeps_that_they_left(app):
+    make(app)
+    batch(app, "decisions", [{"id": "a", "segment": "ann"}])
+    batch(app, "outcomes", [{"id": "a", "outcome": 0.5, "provisional": True, "left": True}])
+    text(app.post(f"{PAGE}/pending", data={"outcome:a": "no"}))
+    case = answer(app.get(f"{TEAMS}/decisions/a"))
+    assert (case["status"], case["outcome"], case["left"]) == ("final", 0, True)
 
 
 def test_files_that_cannot_be_used(app, monkeypatch):

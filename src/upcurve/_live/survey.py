@@ -10,12 +10,13 @@ import numpy as np
 
 from upcurve._arms import checked_name
 from upcurve._arrays import Floats
+from upcurve._errors import InputError
 from upcurve._live import beliefs
 from upcurve._live.events import EVERY, Scope, SegmentName, as_key
 from upcurve._live.ledger.base import PAGE
 from upcurve._live.ledger.stored import StoredLedger
 from upcurve._live.upkeep import selection
-from upcurve._live.values import EARLIEST, LATEST
+from upcurve._live.values import EARLIEST, LATEST, checked_id
 from upcurve._live.view import Row, View
 from upcurve._storage import queries
 
@@ -77,7 +78,7 @@ class Survey:
 
     def find(self, ids: Collection[str]) -> dict[str, Row]:
         """The cases that have these ids. Others get their turn between pages."""
-        ledger, wanted = self._ledger, sorted(ids)
+        ledger, wanted = self._ledger, sorted(filter(_could_be_id, ids))
 
         def read(start: int) -> list[Row]:
             return list(map(self._view.row, ledger.find_all(wanted[start : start + PAGE])))
@@ -146,3 +147,12 @@ class Survey:
 
         found = [ledger.read(functools.partial(levels, at)) for at in experience]
         return Curves(now, experience, np.stack(found, axis=1))
+
+
+def _could_be_id(text: str) -> bool:
+    """PostgreSQL fails on some text that no id may hold."""
+    try:
+        checked_id(text)
+    except InputError:
+        return False
+    return True

@@ -62,7 +62,7 @@ def report(visit: Visit, name: NameInPage) -> Response:
     if action == "upload":
         reports, replace = _uploaded(visit, bandit), bool(visit.field("replace"))
     else:
-        reports, replace = _typed(visit), False
+        reports, replace = _typed(visit, bandit), False
     bandit.batch(lambda: _observe_all(bandit, reports, replace))
     visit.metrics.count_outcomes(name, len(reports))
     nothing = (
@@ -80,12 +80,17 @@ def _place(text: str | None) -> tuple[float, int] | None:
     return None
 
 
-def _typed(visit: Visit) -> list[_Report]:
-    filled = [key for key in visit.fields if key.startswith(_OUTCOME_FIELD) and visit.field(key)]
+def _typed(visit: Visit, bandit: ManagedBandit) -> list[_Report]:
+    filled = {
+        unquote(key.removeprefix(_OUTCOME_FIELD)): visit.field(key)
+        for key in visit.fields
+        if key.startswith(_OUTCOME_FIELD) and visit.field(key)
+    }
+    # The form does not ask who left, so what came with an estimate stays.
+    gone = {id for id, case in bandit.survey.find(filled).items() if case.left}
     return [
-        (id, fields.outcome_in(visit.field(key), f"the outcome of {brief(id)}"), False, brief(id))
-        for key in filled
-        for id in [unquote(key.removeprefix(_OUTCOME_FIELD))]
+        (id, fields.outcome_in(text, f"the outcome of {brief(id)}"), id in gone, brief(id))
+        for id, text in filled.items()
     ]
 
 
