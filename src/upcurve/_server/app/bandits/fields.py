@@ -11,15 +11,15 @@ from upcurve.policies import Policy
 
 _Option = TypeVar("_Option")
 FAMILIES = {
-    "bernoulli": "Yes or no, such as a success or a sale",
+    "bernoulli": "Yes or no",
     "gaussian": "A score or an amount",
     "exponential": "A duration",
     "poisson": "A count",
 }
 POLICIES = {
-    "Foresight": "Foresight: allows for learning with practice",
-    "Thompson": "Thompson sampling: arms do not change",
-    "Uniform": "Equal chances, as in an A/B test",
+    "Foresight": "Foresight: arms improve",
+    "Thompson": "Thompson: arms stay the same",
+    "Uniform": "Equal chances: an A/B test",
 }
 _WORDS = {"yes": 1, "no": 0}
 
