@@ -195,9 +195,16 @@ def test_a_final_outcome_from_the_list_keeps_that_they_left(app):
     assert (case["status"], case["outcome"], case["left"]) == ("final", 0, True)
 
 
+def test_an_id_is_found_however_its_accents_are_saved(app):
+    make(app)
+    batch(app, "decisions", [{"id": "Zo\xeb"}])
+    text(upload(app, "id,outcome\nZoe\u0308,1"))
+    assert standings(app) == {"Zo\xeb": ("final", 1)}
+
+
 def test_files_that_cannot_be_used(app, monkeypatch):
     make(app)
-    for content, cause in (b"%PDF-1.4", "PDF"), (b"", "empty"), (b"a,b\n1,2", "outcome"):
+    for content, cause in (b"%PDF-1.4", "PDF"), (b"", "log.csv is empty"), (b"a,b\n1,2", "outcome"):
         assert cause in text(upload(app, content), 422)
     assert "no new outcome" in text(upload(app, "id,outcome,note\n" + f"a,,{'x' * 999}\n" * 3000))
     monkeypatch.setattr(gate, "MAX_UPLOAD_BYTES", 1000)

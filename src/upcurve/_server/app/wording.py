@@ -50,7 +50,9 @@ def waited(since: float) -> str:
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "?")))
+    """A file's name at the start keeps its spelling."""
+    start = text[:1].upper() if text.partition(" ")[0].rstrip(",:;").isalpha() else text[:1]
+    return start + text[1:] + "." * (not text.endswith((".", "?")))
 
 
 FILTERS: dict[str, Callable[..., Any]] = {

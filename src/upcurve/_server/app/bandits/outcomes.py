@@ -4,6 +4,7 @@ import contextlib
 import io
 import math
 import time
+import unicodedata
 from datetime import timedelta
 from urllib.parse import unquote
 
@@ -14,6 +15,7 @@ from upcurve._errors import ConflictError, InputError, UpcurveError
 from upcurve._limits import MAX_UPLOADED_OUTCOMES
 from upcurve._live.managed import ManagedBandit
 from upcurve._live.typed import number_in
+from upcurve._live.view import Row
 from upcurve._server.app.addresses import NameInPage
 from upcurve._server.app.bandits import fields
 from upcurve._server.app.bandits.assessment import OVERDUE_DAYS
@@ -114,7 +116,7 @@ def _uploaded(visit: Visit, bandit: ManagedBandit) -> list[_Report]:
     values = table.outcomes(outcome, success=visit.field("success") or None).tolist()
     ids = table.text(id)
     filled = [row for row, value in enumerate(values) if not math.isnan(value)]
-    known = bandit.survey.find({each for row in filled if (each := ids[row])})
+    known = _cases_called(bandit, {each for row in filled if (each := ids[row])})
     table.require(
         id,
         [math.isnan(value) or each in known for each, value in zip(ids, values, strict=True)],
@@ -133,6 +135,13 @@ def _uploaded(visit: Visit, bandit: ManagedBandit) -> list[_Report]:
         if len(reports) > MAX_UPLOADED_OUTCOMES:
             raise InputError(f"a file may give {MAX_UPLOADED_OUTCOMES:,} new outcomes; split it")
     return reports
+
+
+def _cases_called(bandit: ManagedBandit, ids: set[str]) -> dict[str, Row]:
+    """Some systems save an accent apart from its letter."""
+    composed = {id: unicodedata.normalize("NFC", id) for id in ids}
+    found = bandit.survey.find({*ids, *composed.values()})
+    return {id: case for id in ids if (case := found.get(id) or found.get(composed[id]))}
 
 
 def _table(visit: Visit, columns: list[str]) -> Table:
