@@ -1,0 +1,116 @@
+"""What a regression expects of every arm on one case, and how sure it is of their differences."""
+
+import math
+
+from upcurve._arrays import Booleans, Floats
+from upcurve._compile.decorators import routine
+from upcurve._compile.separate_compilation import separate
+from upcurve._model.online import bank as b
+from upcurve._model.online.bank import HYPOTHESES, KNOTS, Bank, averaged, cell
+from upcurve._model.online.records import Record, Records
+from upcurve._model.online.regression import Design, Regression, lay_common, own_effect
+
+
+class Forecast(Record):
+    """One arm's, in the regression's units."""
+
+    offset: float
+    horizon: float
+    """The caller sets these two: a known part of the mean, and the cases to look ahead over."""
+    mean: float
+    doubt: float
+    """The arm's part of the variance of its difference from the leader, in the common terms."""
+    own_doubt: float
+    """The variance of its own effects."""
+    rise: float
+    """What the shared curve adds on average, over the best number of cases to stay with it."""
+    knot: int
+    share: float
+
+
+@routine(inner=True)
+def _covariance(bank: Bank, i: int, j: int) -> float:
+    place = cell(bank.joint, i, j)
+    return averaged(bank.weights, bank.covariances, place) if place >= 0 else 0.0
+
+
+@routine(inner=True)
+def _rise(curve: Floats, heights: Floats, own: Forecast, experience: float) -> float:
+    """The greatest running mean of a broken line, from its height now."""
+    now = heights[own.knot] + own.share * (heights[own.knot + 1] - heights[own.knot])
+    at, height, area, best, end = experience, 0.0, 0.0, 0.0, experience + own.horizon - 1
+    for knot in range(own.knot + 1, KNOTS + 1):
+        place = curve[b.KNOT, knot] if knot < KNOTS else end
+        if at < min(place, end):
+            width, goal = min(place, end) - at, heights[min(knot, KNOTS - 1)] - now
+            reached = height + (goal - height) * width / (place - at)
+            area += width * (height + reached) / 2
+            at, height = at + width, reached
+            best = max(best, (area + height / 2) / (at - experience + 1))
+    return best
+
+
+@routine(inner=True)
+def _own_part(bank: Bank, to: Floats, row: int, arm: int, own: Forecast, sign: float) -> None:
+    b.add_scaled(to, row, sign, bank.means, bank.first_level + arm)
+    b.add_scaled(to, row, sign * (1 - own.share), bank.means, b.CURVE + own.knot)
+    b.add_scaled(to, row, sign * own.share, bank.means, b.CURVE + own.knot + 1)
+
+
+@routine(inner=True)
+def _doubt(bank: Bank, design: Design, active: int, out: Records, arm: int, other: int) -> float:
+    """The covariance of an arm's mean with its lead over another, and how hypotheses differ on it.
+
+    For independent arms that is its variance, and whatever moves both alike cancels.
+    """
+    own, rest, found = out[arm], out[other], design.row.by_hypothesis
+    mine, theirs = b.CURVE + own.knot, b.CURVE + rest.knot
+    places = bank.first_level + arm, mine, mine + 1, bank.first_level + other, theirs, theirs + 1
+    values = 1.0, 1 - own.share, own.share, -1.0, rest.share - 1, -rest.share
+    total = 0.0
+    for i in range(6):
+        if values[i]:
+            lean = averaged(bank.weights, design.row.leans, places[i]) if places[i] < active else 0.0
+            for j in range(3):
+                lean += values[j] * _covariance(bank, places[i], places[j]) if values[j] else 0.0
+            total += values[i] * lean
+    b.clear(found, b.SLOPE, b.SLOPE + 1)
+    _own_part(bank, found, b.SLOPE, arm, own, 1.0)
+    _own_part(bank, found, b.SLOPE, other, rest, -1.0)
+    lead, spread = averaged(bank.weights, found, b.SLOPE), 0.0
+    for h in range(HYPOTHESES):
+        spread += bank.weights[h] * (found[b.SLOPE, h] - lead) ** 2
+    return max(total, 0.0) + spread / 2
+
+
+@separate
+def forecast(
+    model: Regression, design: Design, eligible: Booleans, experience: Floats, out: Records
+) -> int:
+    """Fill in `out` for the eligible arms, and return the one that is best now."""
+    bank, found = model.bank, design.row.by_hypothesis
+    entries, active = lay_common(bank, design)
+    b.project(bank, design.row, entries, active)
+    common, heights = averaged(bank.weights, found, b.MEAN), found[b.SCALED]
+    for knot in range(KNOTS):
+        heights[knot] = averaged(bank.weights, bank.means, b.CURVE + knot)
+    leader = second = -1
+    best = next_best = -math.inf
+    for arm in range(len(out)):
+        if eligible[arm]:
+            own: Forecast = out[arm]
+            own.knot, own.share = b.between_knots(bank.curve, experience[arm])
+            mean, own.own_doubt = own_effect(model.own, model.pooled, design, arm, experience[arm])
+            mean += (1 - own.share) * heights[own.knot] + own.share * heights[own.knot + 1]
+            own.mean = mean + common + own.offset
+            own.mean += averaged(bank.weights, bank.means, bank.first_level + arm)
+            own.rise = _rise(bank.curve, heights, own, experience[arm])
+            if own.mean > best:
+                leader, best, second, next_best = arm, own.mean, leader, best
+            elif own.mean > next_best:
+                second, next_best = arm, own.mean
+    for arm in range(len(out)):
+        if eligible[arm]:
+            other = second if arm == leader else leader
+            out[arm].doubt = _doubt(bank, design, active, out, arm, other) if other >= 0 else 0.0
+    return max(leader, 0)

@@ -1,0 +1,280 @@
+"""An outcome's link as a sum: a bank's common terms, the arm's own effects, and a known offset.
+
+The two parts hear each outcome together, each with the other's doubt as noise. A rival from outside
+the bank, such as the learning curves, can compete for the weight.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from upcurve._arrays import Floats, Integers
+from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.separate_compilation import separate
+from upcurve._model.online import bank as b
+from upcurve._model.online.bank import HYPOTHESES, Bank, Row, averaged, cell, new_bank, new_row
+from upcurve._model.online.likelihoods import BINARY, Link, fit, miss, step
+from upcurve._model.online.own_effects import (
+    FIRST_FEATURE,
+    NOVELTY,
+    WEAR,
+    OwnEffects,
+    absorb_own,
+    new_own_effects,
+    project_own,
+    refit_spreads,
+    reset_own,
+)
+from upcurve._model.online.records import Record, Records
+from upcurve._model.priors import TUNING
+
+
+class Progress(Record):
+    outcomes: float
+    """Those that were news, not revisions. They are the clock by which things drift."""
+    next_refit: float
+    rival: float
+    """The rival's share of the weight; the hypotheses share the rest."""
+    rival_chance: float
+    jumps: float
+    typical: float
+    """The running mean of what was expected of each case."""
+
+
+class ArmProgress(Record):
+    outcomes: float
+    practised: float
+    heard_at: float
+    up: float
+    down: float
+    """The odds that its level has jumped up, or down, and the bank has yet to follow."""
+
+
+class Regression(NamedTuple):
+    bank: Bank
+    own: OwnEffects
+    links: Records
+    progress: Records
+    arms: Records
+    pooled: bool
+
+
+class Evidence(Record):
+    """One outcome, as `update` takes it."""
+
+    arm: int
+    experience: float
+    seen: float
+    weight: float
+    revises: bool
+    age: float
+    """The cases made since this one."""
+    first_extra: float
+    second_extra: float
+    offset: float
+    offset_variance: float
+    rival: float
+    """What the rival expected, or NaN."""
+    # `update` fills in the rest.
+    expected: float
+    slope: float
+    curvature: float
+
+
+class Design(NamedTuple):
+    """Scratch space, and the case in hand."""
+
+    columns: Floats
+    used: Integers
+    work: Floats
+    row: Row
+    evidence: Records
+
+
+def new_regression(
+    arms: int, features: int, joint_features: int, pooled: bool, *, full: bool = True
+) -> Regression:
+    """Unless it is `full`, arms' levels are independent, and own effects are for pooled use only."""
+    has_own = pooled or (full and features > 0)
+    columns, joint = FIRST_FEATURE + features, FIRST_FEATURE + joint_features
+    return Regression(
+        new_bank(arms, features, joint_features, pooled, full),
+        new_own_effects(max(arms, 1), columns * has_own, joint),
+        Link.zeros(1),
+        Progress.zeros(1),
+        ArmProgress.zeros(arms),
+        pooled,
+    )
+
+
+def new_design(arms: int, features: int) -> Design:
+    columns = FIRST_FEATURE + features
+    used, row = np.full(1, FIRST_FEATURE, np.int64), new_row(arms, features)
+    return Design(np.zeros(columns), used, np.zeros((3, columns)), row, Evidence.zeros(1))
+
+
+@separate
+def reset(model: Regression, kind: int, centre: float, unit: float, noise: float, sd: float) -> None:
+    """Go back to the prior, with this link. `sd` is that of the two extra effects."""
+    b.reset_bank(model.bank, len(model.arms), sd)
+    reset_own(model.own)
+    link: Link = model.links[0]
+    link.kind, link.centre, link.unit, link.noise = kind, centre, unit, noise
+    progress: Progress = model.progress[0]
+    progress.outcomes = progress.jumps = progress.typical = 0
+    progress.next_refit, progress.rival = 2 * len(model.arms), progress.rival_chance
+    for arm in range(len(model.arms)):
+        own: ArmProgress = model.arms[arm]
+        own.outcomes = own.heard_at = own.up = own.down = 0
+        own.practised = -1
+
+
+@routine(inner=True)
+def lay_common(bank: Bank, design: Design) -> tuple[int, int]:
+    """Put the calendar and the features in the row. Return its entries, and the active places."""
+    row, entries, features = design.row, 1, design.used[0] - FIRST_FEATURE
+    row.places[0], row.values[0] = b.CALENDAR, 1
+    for feature in range(features):
+        if design.columns[FIRST_FEATURE + feature]:
+            row.places[entries] = bank.first_feature + feature
+            row.values[entries] = design.columns[FIRST_FEATURE + feature]
+            entries += 1
+    return entries, min(bank.joint, bank.first_feature + features)
+
+
+@routine(inner=True)
+def own_effect(
+    own: OwnEffects, pooled: bool, design: Design, arm: int, experience: float
+) -> tuple[float, float]:
+    if not len(own.spreads):
+        return 0.0, 0.0
+    design.columns[NOVELTY] = 1 / (1 + experience) ** 2 - 0.25 if pooled else 0.0
+    design.columns[WEAR] = 2 * experience / (experience + 5) - 0.5 if pooled else 0.0
+    return project_own(own, arm, design.columns, design.used[0], design.work[0])
+
+
+@kernel(inner=True)
+def jump_size(link: Link) -> float:
+    return TUNING.jump_size * (1.0 if link.kind == BINARY else math.sqrt(link.noise) / 2)
+
+
+@kernel(inner=True)
+def jump_odds(model: Regression, arm: int) -> float:
+    """The odds of a jump, either way, since the arm was last heard of."""
+    progress: Progress = model.progress[0]
+    rate = (TUNING.jump_chance + progress.jumps) / (progress.outcomes + TUNING.jump_lead)
+    return float(rate / len(model.arms) * (progress.outcomes - model.arms[arm].heard_at))
+
+
+@routine(inner=True)
+def _watch_for_a_jump(model: Regression, given: Evidence, variance: float) -> None:
+    """Shiryaev's test. A calm makes the bank slow, and this lets one arm's level move at once."""
+    link, progress, own = model.links[0], model.progress[0], model.arms[given.arm]
+    size, fresh, bank = jump_size(link), jump_odds(model, given.arm), model.bank
+    steady = fit(link, given.seen, given.expected, variance)
+    own.up = (own.up + fresh) * fit(link, given.seen, given.expected + size, variance) / steady
+    own.down = (own.down + fresh) * fit(link, given.seen, given.expected - size, variance) / steady
+    own.heard_at = progress.outcomes
+    if max(own.up, own.down) > TUNING.jump_odds:
+        level = bank.first_level + given.arm
+        for h in range(HYPOTHESES):
+            bank.means[level, h] += math.copysign(TUNING.jump_step * size, own.up - own.down)
+            bank.covariances[cell(bank.joint, level, level), h] += (TUNING.jump_doubt * size) ** 2
+        own.up = own.down = 0
+        progress.jumps += 1
+        progress.rival *= TUNING.rival_after_jump
+
+
+@routine(inner=True)
+def _pass_time(model: Regression, given: Evidence) -> None:
+    bank, own = model.bank, model.arms[given.arm]
+    progress: Progress = model.progress[0]
+    progress.outcomes += 1
+    own.outcomes += 1
+    b.add_scaled(bank.covariances, 0, 1.0, bank.hypotheses, b.CALENDAR_DRIFT)
+    # With many arms each is seldom heard of, and its drift can be added in larger steps.
+    every = 1 + len(model.arms) // 8
+    for arm in range(int(progress.outcomes) % every, len(model.arms), every):
+        place = cell(bank.joint, bank.first_level + arm, bank.first_level + arm)
+        b.add_scaled(bank.covariances, place, float(every), bank.hypotheses, b.ARM_DRIFT)
+    done = b.practised(given.experience)
+    if 0 <= own.practised < done:
+        place = cell(bank.joint, bank.first_level + given.arm, bank.first_level + given.arm)
+        for h in range(HYPOTHESES):
+            gain = bank.hypotheses[b.OWN_GAIN, h]
+            bank.covariances[place, h] += gain * gain * (done - own.practised)
+    own.practised = max(own.practised, done)
+
+
+@routine(inner=True)
+def _reweigh(model: Regression, given: Evidence, found: Floats, variance: float) -> None:
+    """No weight falls below a share of its prior, or a change after a calm is never believed."""
+    link, progress, weights = model.links[0], model.progress[0], model.bank.weights
+    total = kept = 0.0
+    for h in range(HYPOTHESES):
+        likelihood = fit(link, given.seen, found[b.MEAN, h], found[b.VARIANCE, h])
+        weights[h] *= likelihood if given.weight == 1 else likelihood**given.weight
+        total += weights[h]
+    for h in range(HYPOTHESES):
+        weights[h] = max(weights[h] / total, TUNING.least_weight * model.bank.hypotheses[b.CHANCE, h])
+        kept += weights[h]
+    for h in range(HYPOTHESES):
+        weights[h] /= kept
+    if progress.rival_chance and not math.isnan(given.rival):
+        doubt = 0.0 if link.kind == BINARY else variance
+        theirs = progress.rival * fit(link, given.seen, given.rival, doubt) ** given.weight
+        share = theirs / (theirs + (1 - progress.rival) * total)
+        least, left = TUNING.least_rival, 1 - progress.rival_chance
+        progress.rival = min(max(share, least * progress.rival_chance), 1 - least * left)
+
+
+@separate
+def update(model: Regression, design: Design, features: Integers) -> None:
+    """Hear `design.evidence`. `features` gives each column's feature, from the constant on."""
+    given: Evidence = design.evidence[0]
+    link, progress, bank, row = model.links[0], model.progress[0], model.bank, design.row
+    is_news, found = given.weight > 0 and not given.revises, row.by_hypothesis
+    if is_news:
+        _pass_time(model, given)
+    entries, active = lay_common(bank, design)
+    knot, share = b.between_knots(bank.curve, given.experience)
+    places = b.CURVE + knot, b.CURVE + knot + 1, b.EXTRA, b.EXTRA + 1, bank.first_level + given.arm
+    values = 1 - share, share, given.first_extra, given.second_extra, 1.0
+    for term in range(5):
+        row.places[entries], row.values[entries] = places[term], values[term]
+        entries += values[term] != 0
+    b.project(bank, row, entries, active)
+    mean, variance = own_effect(model.own, model.pooled, design, given.arm, given.experience)
+    for h in range(HYPOTHESES):
+        found[b.MEAN, h] += mean + given.offset
+        found[b.VARIANCE, h] = max(found[b.VARIANCE, h], 1e-12) + variance + given.offset_variance
+        weight = given.weight
+        if weight < 0:
+            # Drift has already worn an old outcome away.
+            drift = bank.hypotheses[b.CALENDAR_DRIFT, h] + bank.hypotheses[b.ARM_DRIFT, h]
+            weight *= math.exp(-given.age * drift / found[b.VARIANCE, h])
+        found[b.SLOPE, h], found[b.CURVATURE, h] = step(
+            link, given.seen, found[b.MEAN, h], found[b.VARIANCE, h], weight, given.revises
+        )
+    given.expected = averaged(bank.weights, found, b.MEAN)
+    given.slope = averaged(bank.weights, found, b.SLOPE)
+    given.curvature = averaged(bank.weights, found, b.CURVATURE)
+    variance = averaged(bank.weights, found, b.VARIANCE)
+    b.absorb(bank, row, entries, active)
+    if len(model.own.spreads):
+        absorb_own(model.own, given.arm, design.used[0], design.work[0], given.slope, given.curvature)
+    if link.kind != BINARY and given.weight > 0:
+        square = miss(link, given.seen, given.expected, variance) ** 2 / (link.noise + variance)
+        memory = min(progress.outcomes + TUNING.noise_lead, TUNING.noise_memory)
+        link.noise = max(link.noise * (1 + (square - 1) / memory), 1e-6)
+    if not is_news:
+        return
+    progress.typical += (given.expected - progress.typical) / min(progress.outcomes, 1000.0)
+    if 0 <= given.seen <= 1 or link.kind != BINARY:
+        _reweigh(model, given, found, variance)
+        if given.weight == 1:
+            _watch_for_a_jump(model, given, variance)
+    if len(model.own.spreads) and progress.outcomes >= progress.next_refit:
+        progress.next_refit = progress.outcomes * TUNING.refit_growth
+        refit_spreads(model.own, features, design.used[0], design.work)
