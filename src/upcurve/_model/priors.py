@@ -227,5 +227,104 @@ class Tuning(NamedTuple):
     """A withdrawn value is dropped at once if it alone scatters as much as this share of the
     others together. Unrecorded."""
 
+    # NEW
+    hypotheses: tuple[tuple[float, ...], ...] = (
+        (2.0, 0, 0, 0, 0, 0.15),
+        (3.0, 0, 0, 0, 0, 0.4),
+        (2.0, 0, 0, 0, 0, 1.0),
+        (1.0, 0, 0, 0.5, 0.2, 0.3),
+        (1.0, 0, 0, 1.2, 0.5, 0.5),
+        (1.0, 0, 0, 2.5, 1.2, 0.7),
+        (0.3, 1e-5, 0, 0, 0, 0.3),
+        (0.3, 3e-4, 0, 0, 0, 0.3),
+        (0.1, 4e-3, 0, 0, 0, 0.4),
+        (0.3, 2e-5, 0, 1.2, 0.4, 0.5),
+        (0.1, 4e-4, 0, 1.2, 0.5, 0.5),
+        (0.2, 1e-5, 1.5e-5, 0, 0, 0.3),
+        (0.2, 0, 1e-4, 0, 0, 0.4),
+        (0.05, 0, 1e-3, 0, 0, 0.6),
+        (0.1, 3e-4, 5e-5, 0, 0, 0.4),
+        (0.2, 2e-5, 2e-5, 1.2, 0.4, 0.5),
+    )
+    pooled_hypotheses: tuple[tuple[float, ...], ...] = (
+        (2.0, 0, 0, 0, 0, 0.15),
+        (3.0, 0, 0, 0, 0, 0.5),
+        (2.0, 0, 0, 0.4, 0, 0.2),
+        (2.0, 0, 0, 0.4, 0, 0.6),
+        (2.0, 0, 0, 1.5, 0, 0.3),
+        (2.0, 0, 0, 1.5, 0, 1.0),
+        (0.3, 1e-5, 0, 0, 0, 0.3),
+        (0.3, 3e-4, 0, 0, 0, 0.3),
+        (0.1, 4e-3, 0, 1.0, 0, 0.4),
+        (0.3, 1e-5, 0, 1.0, 0, 0.5),
+        (0.3, 3e-4, 0, 1.0, 0, 0.5),
+        (0.2, 1e-5, 1e-5, 1.0, 0, 0.4),
+        (0.2, 0, 1e-4, 1.0, 0, 0.4),
+        (0.05, 0, 1e-3, 1.0, 0, 0.6),
+        (0.1, 3e-4, 5e-5, 1.0, 0, 0.4),
+        (0.2, 0, 5e-5, 0, 0, 0.4),
+    )
+    least_weight: float = 1e-3
+    practice_knots: tuple[int, ...] = (0, 3, 8, 20, 45, 100, 220, 500, 1200, 3000)
+    exposure_knots: tuple[int, ...] = (0, 1, 2, 3, 5, 7, 10, 15, 30, 100)
+    practice_scale: float = 30.0
+    own_practice_scale: float = 50.0
+    expected_gain: float = 0.6
+    curve_bend: float = 0.7
+    curve_smoothness: float = 0.6
+    centre_sd: float = 2.0
+    prior_centre_sd: float = 0.5
+    segment_level_scale: float = 2.5
+    shared_effect_sd: float = 0.6
+    own_effect_sd: float = 0.5
+    own_exposure_sd: float = 0.3
+    own_spread_prior: float = 2.0
+    feature_spread_prior: float = 4.0
+    refit_growth: float = 1.15
+    widest_feature: float = 2.5
+    label_size: float = 0.7
+    position_sd: float = 0.7
+    leaving_effect_sd: float = 2.0
+    taste_sd: float = 0.6
+    shared_taste_sd: float = 0.4
+    taste_pair_sd: float = 0.3
+    taste_gain: float = 1.5
+    taste_lead: float = 10.0
+    least_own_taste: float = 0.05
+    curves_chance: float = 0.8
+    known_curves_chance: float = 0.99
+    segment_curves_chance: float = 0.5
+    least_rival: float = 1e-3
+    rival_after_jump: float = 0.01
+    curves_ignored_below: float = 0.05
+    curves_alone_above: float = 0.7
+    jump_size: float = 1.3
+    jump_chance: float = 0.5
+    jump_lead: float = 2000.0
+    jump_odds: float = 2.0
+    jump_step: float = 0.3
+    jump_doubt: float = 0.5
+    jump_patience: float = 70.0
+    jump_horizon: float = 1000.0
+    boldness: float = 0.9
+    information_worth: float = 0.1
+    own_boldness: float = 0.3
+    taste_boldness: float = 0.5
+    future_doubt: float = 0.3
+    drift_memory: float = 3.0
+    rise_weight: float = 1.0
+    leaving_weight: float = 1.0
+    leaving_boldness: float = 1.0
+    wild_ratio: float = 20.0
+    tamed_sds: float = 4.0
+    wild_sds: float = 4.5
+    noise_lead: float = 8.0
+    noise_memory: float = 1000.0
+    mostly_zero: float = 0.45
+    mostly_zero_counts: float = 0.7
+    contrary_share: float = 0.1
+    size_unit: float = 0.4
+    size_shape_cases: float = 20.0
+
 
 FIT_PRIORS, TUNING = FitPriors(), Tuning()

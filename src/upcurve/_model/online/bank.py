@@ -7,13 +7,12 @@ each array, so that one pass over a covariance serves them all.
 """
 
 import functools
-import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
-from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.decorators import kernel, routine, shared
 from upcurve._model.priors import TUNING
 
 HYPOTHESES, KNOTS = 16, 10
@@ -25,7 +24,7 @@ CHANCE, CALENDAR_DRIFT, ARM_DRIFT, SHARED_GAIN, OWN_GAIN, LEVEL_SD = range(6)
 # The rows of `Bank.curve`, after those of its covariance.
 CURVE_MEAN, KNOT = KNOTS, KNOTS + 1
 # Beyond this many arms, each one's level is independent of everything else.
-MOST_JOINT_ARMS = 100
+MOST_JOINT_ARMS = 64
 
 
 class Bank(NamedTuple):
@@ -54,11 +53,15 @@ class Row(NamedTuple):
 MEAN, VARIANCE, SLOPE, CURVATURE, SCALED = range(5)
 
 
+def knots_of(pooled: bool) -> Floats:
+    return np.array(TUNING.exposure_knots if pooled else TUNING.practice_knots, float)
+
+
 @functools.cache
 def _tables(pooled: bool) -> tuple[Floats, Floats]:
     hypotheses = np.array(TUNING.pooled_hypotheses if pooled else TUNING.hypotheses).T.copy()
     hypotheses[CHANCE] /= hypotheses[CHANCE].sum()
-    knots = np.array(TUNING.exposure_knots if pooled else TUNING.practice_knots, float)
+    knots = knots_of(pooled)
     # Each step between knots is a share of one gain, and a part of its own that is like the next.
     shares = np.diff(-((1 + knots / (1 if pooled else TUNING.practice_scale)) ** -0.5))
     apart = np.subtract.outer(*[np.arange(KNOTS - 1)] * 2)
@@ -103,7 +106,8 @@ def cell(joint: int, i: int, j: int) -> int:
 
 
 @routine(inner=True)
-def reset_bank(bank: Bank, arms: int, extra_sd: float) -> None:
+def reset_bank(bank: Bank, arms: int, extra_sd: float, level_scale: float, has_prior: bool) -> None:
+    """With a prior, the bank holds only departures from it."""
     means, covariances, given = bank.means, bank.covariances, bank.hypotheses
     for h in range(HYPOTHESES):
         bank.weights[h] = given[CHANCE, h]
@@ -112,11 +116,12 @@ def reset_bank(bank: Bank, arms: int, extra_sd: float) -> None:
         for i in range(len(means)):
             sd = extra_sd if i < FIRST_FREE else TUNING.shared_effect_sd
             if 0 <= i - bank.first_level < arms:
-                sd = given[LEVEL_SD, h]
+                sd = level_scale * given[LEVEL_SD, h]
             means[i, h], covariances[cell(bank.joint, i, i), h] = 0, sd * sd
-        covariances[0, h] = TUNING.centre_sd**2
+        covariances[0, h] = (TUNING.prior_centre_sd if has_prior else TUNING.centre_sd) ** 2
         for i in range(KNOTS):
-            means[CURVE + i, h] = given[SHARED_GAIN, h] * bank.curve[CURVE_MEAN, i]
+            gain = 0.0 if has_prior else given[SHARED_GAIN, h]
+            means[CURVE + i, h] = gain * bank.curve[CURVE_MEAN, i]
             for j in range(i + 1):
                 place = cell(bank.joint, CURVE + i, CURVE + j)
                 covariances[place, h] = given[SHARED_GAIN, h] ** 2 * bank.curve[i, j]
@@ -132,10 +137,10 @@ def between_knots(curve: Floats, experience: float) -> tuple[int, float]:
     return knot, min((experience - low) / (high - low), 1.0)
 
 
-@kernel(inner=True)
-def practised(experience: float) -> float:
+@shared
+def practised(experience: Any) -> Any:
     """The share of the doubt about an arm's own curve that lies before this experience."""
-    return 1 - 1 / math.sqrt(1 + experience / TUNING.own_practice_scale)
+    return 1 - 1 / np.sqrt(1 + experience / TUNING.own_practice_scale)
 
 
 @routine(inner=True, vector=True)

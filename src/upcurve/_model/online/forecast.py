@@ -18,14 +18,20 @@ class Forecast(Record):
     horizon: float
     """The caller sets these two: a known part of the mean, and the cases to look ahead over."""
     mean: float
+    case_effect: float
     doubt: float
     """The arm's part of the variance of its difference from the leader, in the common terms."""
     own_doubt: float
     """The variance of its own effects."""
     rise: float
-    """What the shared curve adds on average, over the best number of cases to stay with it."""
+    """What the curve adds on average, over the best number of cases to stay with it."""
     knot: int
     share: float
+    # The rest are the caller's own notes.
+    pending: float
+    taste_doubt: float
+    own_bonus: float
+    loss: float
 
 
 @routine(inner=True)
@@ -35,9 +41,14 @@ def _covariance(bank: Bank, i: int, j: int) -> float:
 
 
 @routine(inner=True)
+def height_at(heights: Floats, knot: int, share: float) -> float:
+    return float(heights[knot] + share * (heights[knot + 1] - heights[knot]))
+
+
+@routine(inner=True)
 def _rise(curve: Floats, heights: Floats, own: Forecast, experience: float) -> float:
     """The greatest running mean of a broken line, from its height now."""
-    now = heights[own.knot] + own.share * (heights[own.knot + 1] - heights[own.knot])
+    now = height_at(heights, own.knot, own.share)
     at, height, area, best, end = experience, 0.0, 0.0, 0.0, experience + own.horizon - 1
     for knot in range(own.knot + 1, KNOTS + 1):
         place = curve[b.KNOT, knot] if knot < KNOTS else end
@@ -70,7 +81,9 @@ def _doubt(bank: Bank, design: Design, active: int, out: Records, arm: int, othe
     total = 0.0
     for i in range(6):
         if values[i]:
-            lean = averaged(bank.weights, design.row.leans, places[i]) if places[i] < active else 0.0
+            lean = (
+                averaged(bank.weights, design.row.leans, places[i]) if places[i] < active else 0.0
+            )
             for j in range(3):
                 lean += values[j] * _covariance(bank, places[i], places[j]) if values[j] else 0.0
             total += values[i] * lean
@@ -85,15 +98,25 @@ def _doubt(bank: Bank, design: Design, active: int, out: Records, arm: int, othe
 
 @separate
 def forecast(
-    model: Regression, design: Design, eligible: Booleans, experience: Floats, out: Records
+    model: Regression,
+    design: Design,
+    eligible: Booleans,
+    experience: Floats,
+    priors: Floats,
+    out: Records,
 ) -> int:
-    """Fill in `out` for the eligible arms, and return the one that is best now."""
+    """Fill in `out` for the eligible arms, and return the one that is best now.
+
+    `priors` has each arm's prior curve at the knots, or no rows.
+    """
     bank, found = model.bank, design.row.by_hypothesis
     entries, active = lay_common(bank, design)
     b.project(bank, design.row, entries, active)
-    common, heights = averaged(bank.weights, found, b.MEAN), found[b.SCALED]
+    calendar = averaged(bank.weights, bank.means, b.CALENDAR)
+    common = averaged(bank.weights, found, b.MEAN) - calendar
+    shared, heights = found[b.CURVATURE], found[b.SCALED]
     for knot in range(KNOTS):
-        heights[knot] = averaged(bank.weights, bank.means, b.CURVE + knot)
+        heights[knot] = shared[knot] = averaged(bank.weights, bank.means, b.CURVE + knot)
     leader = second = -1
     best = next_best = -math.inf
     for arm in range(len(out)):
@@ -101,8 +124,11 @@ def forecast(
             own: Forecast = out[arm]
             own.knot, own.share = b.between_knots(bank.curve, experience[arm])
             mean, own.own_doubt = own_effect(model.own, model.pooled, design, arm, experience[arm])
-            mean += (1 - own.share) * heights[own.knot] + own.share * heights[own.knot + 1]
-            own.mean = mean + common + own.offset
+            for knot in range(KNOTS if len(priors) else 0):
+                heights[knot] = shared[knot] + priors[arm, knot]
+            own.case_effect = common + mean
+            own.mean = calendar + own.case_effect + own.offset
+            own.mean += height_at(heights, own.knot, own.share)
             own.mean += averaged(bank.weights, bank.means, bank.first_level + arm)
             own.rise = _rise(bank.curve, heights, own, experience[arm])
             if own.mean > best:

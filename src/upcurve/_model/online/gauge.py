@@ -30,6 +30,8 @@ class Reading(Record):
     zeros: float
     negatives: float
     positives: float
+    mostly_zero: float
+    """The share of 0s from which outcomes are taken in two parts."""
 
 
 class Listed(Record):
@@ -38,7 +40,6 @@ class Listed(Record):
     case_type: int
     position: int
     experience: float
-    offset: float
     value: float
     counted: float
     """What the curves' sums hold for it."""
@@ -51,9 +52,10 @@ class Gauge(NamedTuple):
     """The features of the outcomes that are held."""
 
 
-def new_gauge(features: int, continuous: bool) -> Gauge:
+def new_gauge(features: int, continuous: bool, mostly_zero: float) -> Gauge:
     readings = Reading.zeros(1)
     readings["mode"] = WAITING if continuous else WHOLE
+    readings["mostly_zero"] = mostly_zero
     room = 2 * HELD * continuous
     return Gauge(readings, Listed.zeros(room), np.zeros((room, features)))
 
@@ -71,7 +73,7 @@ def tamed(reading: Reading, value: float) -> float:
 def _note(reading: Reading, value: float) -> None:
     """A wild value widens the spread, so that ones which keep coming are soon believed."""
     reading.count = min(reading.count + 1, TUNING.noise_memory)
-    reach = TUNING.wild_ratio * max(math.sqrt(reading.variance), abs(reading.centre))
+    reach = TUNING.wild_ratio / 3 * max(math.sqrt(reading.variance), abs(reading.centre))
     gap = value - reading.centre
     gap = min(max(gap, -reach), reach) if reach else gap
     reading.centre += gap / reading.count
@@ -82,7 +84,7 @@ def _note(reading: Reading, value: float) -> None:
 
 
 @routine(inner=True)
-def screen(gauge: Gauge, case: Case, value: float, offset: float, weight: float) -> float:
+def screen(gauge: Gauge, case: Case, value: float, weight: float) -> float:
     """Hear an outcome or its take-back, and return what the curves should count for it."""
     reading: Reading = gauge.readings[0]
     counted = tamed(reading, value)
@@ -101,9 +103,9 @@ def screen(gauge: Gauge, case: Case, value: float, offset: float, weight: float)
         entry = gauge.listed[place]
         reading.listed += not math.isnan(entry.value)
         entry.arm, entry.pull, entry.case_type = case.arm, case.pull, case.case_type
-        entry.position, entry.experience, entry.offset = case.position, case.experience, offset
+        entry.position, entry.experience = case.position, case.experience
         entry.value, entry.counted = value, counted
-        for feature in range(gauge.rows.shape[1]):
+        for feature in range(min(gauge.rows.shape[1], len(case.features))):
             gauge.rows[place, feature] = case.features[feature]
     if reading.mode != WAITING:
         _note(reading, value)
@@ -126,7 +128,10 @@ def _median(listed: Records, around: float, distances: bool) -> float:
 @routine(inner=True)
 def is_lopsided(reading: Reading, zeros: float) -> bool:
     """Whether at least this share are 0, and nearly all the rest have one sign."""
-    fewer, more = min(reading.negatives, reading.positives), max(reading.negatives, reading.positives)
+    fewer, more = (
+        min(reading.negatives, reading.positives),
+        max(reading.negatives, reading.positives),
+    )
     return reading.zeros >= zeros and fewer <= TUNING.contrary_share * more
 
 
@@ -144,5 +149,5 @@ def settle(gauge: Gauge) -> bool:
         if abs(value - median) <= reach or reach == 0:
             reading.variance += (reach / TUNING.wild_ratio) ** 2 * (reading.count == 0)
             _note(reading, value)
-    reading.mode = TWO_PARTS if is_lopsided(reading, TUNING.mostly_zero) else WHOLE
+    reading.mode = TWO_PARTS if is_lopsided(reading, reading.mostly_zero) else WHOLE
     return True

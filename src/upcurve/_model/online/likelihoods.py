@@ -107,7 +107,10 @@ def step(
     if link.kind == BINARY:
         # As a beta distribution, whose counts stay right however far revisions move the mean.
         ones, zeros = 1 / (variance * logistic(-mean)), 1 / (variance * logistic(mean))
-        ones, zeros = max(ones + weight * seen, ones / 2), max(zeros + weight * (1 - seen), zeros / 2)
+        ones, zeros = (
+            max(ones + weight * seen, ones / 2),
+            max(zeros + weight * (1 - seen), zeros / 2),
+        )
         move, after = math.log(ones / zeros) - mean, 1 / ones + 1 / zeros
     else:
         precision = max(weight / link.noise, -0.5 / variance)

@@ -5,12 +5,12 @@ a feature is learned from all of them (MacKay, 1992), so one that tells no arms 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
-from upcurve._compile.decorators import routine
+from upcurve._compile.decorators import routine, shared
 from upcurve._model.priors import TUNING
 
 # The columns before the features': two of a segment's exposure to the arm, and a constant.
@@ -34,6 +34,12 @@ def new_own_effects(arms: int, columns: int, joint: int) -> OwnEffects:
     joint = min(joint, columns, math.isqrt(_MOST_NUMBERS // arms))
     means, variances = np.zeros((2, arms, columns))
     return OwnEffects(means, np.zeros((arms, joint, joint)), variances, np.zeros(columns))
+
+
+@shared
+def exposure_columns(exposures: Any) -> tuple[Any, Any]:
+    """`NOVELTY`, which is over after a few exposures, and `WEAR`, which takes about ten."""
+    return 1 / (1 + exposures) ** 2 - 0.25, 2 * exposures / (exposures + 5) - 0.5
 
 
 @routine(inner=True)
@@ -124,7 +130,9 @@ def refit_spreads(own: OwnEffects, features: Integers, used: int, work: Floats) 
         count = TUNING.feature_spread_prior
         total = count * (usual if i >= CONSTANT else TUNING.own_exposure_sd**2)
         for j in range(used):
-            if j == i or (min(i, j) > CONSTANT and features[i - CONSTANT] == features[j - CONSTANT]):
+            if j == i or (
+                min(i, j) > CONSTANT and features[i - CONSTANT] == features[j - CONSTANT]
+            ):
                 total, count = total + squares[j], count + known[j]
         spread = min(max(total / count, own.spreads[i] / 3, 1e-4), 3 * own.spreads[i], 100.0)
         _change_prior(own, i, spread, used, leans)

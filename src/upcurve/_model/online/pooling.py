@@ -22,7 +22,7 @@ from upcurve._model.priors import TUNING
 
 
 @kernel(inner=True)
-def _known_curve(known: KnownCurves, arm: int, scale: Scale) -> KnownCurve:
+def known_curve(known: KnownCurves, arm: int, scale: Scale) -> KnownCurve:
     start = (known.starts[arm] - scale.centre) / scale.unit
     plateau = (known.plateaus[arm] - scale.centre) / scale.unit
     # No outcome could tell a start this far out from one further still.
@@ -59,7 +59,7 @@ def _pool(model: OnlineModel, kind: int) -> None:
                 own[factor, point] = 0
         if cases_in(digests[arm], 1.0) == 0:
             continue
-        known = _known_curve(model.known, arm, scale)
+        known = known_curve(model.known, arm, scale)
         write_prior(grid, log_posterior, own, cache.grid_weights, cache.prior)
         # Shifted points keep the errors of like arms from adding up.
         infer(cache.candidates, digests[arm], known, scale, cache.prior, 0.6180339887 * arm)
@@ -77,10 +77,10 @@ def _pool(model: OnlineModel, kind: int) -> None:
 
 
 @kernel(inner=True)
-def infer_arm(model: OnlineModel, kind: int, arm: int) -> tuple[KnownCurve, Scale, float]:
+def infer_arm(model: OnlineModel, kind: int, arm: int) -> tuple[Scale, float]:
     """Leave the arm's posterior in `model.cache.candidates`.
 
-    Return what is known of its curve, the candidates' units, and the variance of one outcome.
+    Return the candidates' units, and the variance of one outcome.
     """
     cache, fitted = model.cache, model.fitted
     pooled: Population = cache.populations[kind]
@@ -88,10 +88,10 @@ def infer_arm(model: OnlineModel, kind: int, arm: int) -> tuple[KnownCurve, Scal
         _pool(model, kind)
     accuracy = fitted.provisional.accuracy[0]
     scale = Scale(model.binary, accuracy, pooled.centre, pooled.unit, pooled.typical, pooled.noise)
-    known, own = _known_curve(model.known, arm, scale), cache.log_marginals[kind, arm]
+    known, own = known_curve(model.known, arm, scale), cache.log_marginals[kind, arm]
     write_prior(model.grid, cache.log_posteriors[kind], own, cache.grid_weights, cache.prior)
     noise = infer(cache.candidates, fitted.own[kind, arm], known, scale, cache.prior, 0.0)
-    return known, scale, noise
+    return scale, noise
 
 
 @kernel(inner=True)

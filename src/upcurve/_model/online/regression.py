@@ -21,6 +21,7 @@ from upcurve._model.online.own_effects import (
     WEAR,
     OwnEffects,
     absorb_own,
+    exposure_columns,
     new_own_effects,
     project_own,
     refit_spreads,
@@ -37,9 +38,14 @@ class Progress(Record):
     rival: float
     """The rival's share of the weight; the hypotheses share the rest."""
     rival_chance: float
+    """Its share before any outcome; 0 where there is no rival."""
     jumps: float
     typical: float
     """The running mean of what was expected of each case."""
+    extra_sd: float
+    level_scale: float
+    has_prior: bool
+    """These three say what `reset` goes back to."""
 
 
 class ArmProgress(Record):
@@ -68,6 +74,9 @@ class Evidence(Record):
     seen: float
     weight: float
     revises: bool
+    """Whether it replaces an outcome, or removes one."""
+    judges: bool
+    """Whether it is a fair test of the hypotheses."""
     age: float
     """The cases made since this one."""
     first_extra: float
@@ -75,8 +84,12 @@ class Evidence(Record):
     offset: float
     offset_variance: float
     rival: float
-    """What the rival expected, or NaN."""
+    """What the rival expected of the arm's usual case, or NaN."""
+    usual_effect: float
+    """The `case_effect` of that case, or NaN if the rival needs no such allowance."""
     # `update` fills in the rest.
+    case_effect: float
+    """What the case's columns and its two extra numbers add."""
     expected: float
     slope: float
     curvature: float
@@ -93,16 +106,18 @@ class Design(NamedTuple):
 
 
 def new_regression(
-    arms: int, features: int, joint_features: int, pooled: bool, *, full: bool = True
+    arms: int, features: int, joint_features: int, pooled: bool, extra_sd: float, full: bool
 ) -> Regression:
     """Unless it is `full`, arms' levels are independent, and own effects are for pooled use only."""
     has_own = pooled or (full and features > 0)
     columns, joint = FIRST_FEATURE + features, FIRST_FEATURE + joint_features
+    progress = Progress.zeros(1)
+    progress["extra_sd"], progress["level_scale"] = extra_sd, 1
     return Regression(
         new_bank(arms, features, joint_features, pooled, full),
         new_own_effects(max(arms, 1), columns * has_own, joint),
         Link.zeros(1),
-        Progress.zeros(1),
+        progress,
         ArmProgress.zeros(arms),
         pooled,
     )
@@ -115,13 +130,14 @@ def new_design(arms: int, features: int) -> Design:
 
 
 @separate
-def reset(model: Regression, kind: int, centre: float, unit: float, noise: float, sd: float) -> None:
-    """Go back to the prior, with this link. `sd` is that of the two extra effects."""
-    b.reset_bank(model.bank, len(model.arms), sd)
+def reset(model: Regression, kind: int, centre: float, unit: float, noise: float) -> None:
+    """Go back to the prior, with this link."""
+    progress: Progress = model.progress[0]
+    arms = len(model.arms)
+    b.reset_bank(model.bank, arms, progress.extra_sd, progress.level_scale, progress.has_prior)
     reset_own(model.own)
     link: Link = model.links[0]
     link.kind, link.centre, link.unit, link.noise = kind, centre, unit, noise
-    progress: Progress = model.progress[0]
     progress.outcomes = progress.jumps = progress.typical = 0
     progress.next_refit, progress.rival = 2 * len(model.arms), progress.rival_chance
     for arm in range(len(model.arms)):
@@ -149,8 +165,8 @@ def own_effect(
 ) -> tuple[float, float]:
     if not len(own.spreads):
         return 0.0, 0.0
-    design.columns[NOVELTY] = 1 / (1 + experience) ** 2 - 0.25 if pooled else 0.0
-    design.columns[WEAR] = 2 * experience / (experience + 5) - 0.5 if pooled else 0.0
+    if pooled:
+        design.columns[NOVELTY], design.columns[WEAR] = exposure_columns(experience)
     return project_own(own, arm, design.columns, design.used[0], design.work[0])
 
 
@@ -181,9 +197,13 @@ def _watch_for_a_jump(model: Regression, given: Evidence, variance: float) -> No
         for h in range(HYPOTHESES):
             bank.means[level, h] += math.copysign(TUNING.jump_step * size, own.up - own.down)
             bank.covariances[cell(bank.joint, level, level), h] += (TUNING.jump_doubt * size) ** 2
+        # A rival that foresaw the move, as a curve may, has lost nothing by it.
+        if (given.rival - given.expected) * math.copysign(1.0, own.up - own.down) < size / 4:
+            progress.jumps += 1
+            odds = TUNING.rival_after_jump * progress.rival / (1 - progress.rival)
+            progress.rival = max(odds / (1 + odds), TUNING.least_rival * progress.rival_chance)
+        progress.jumps += math.isnan(given.rival)
         own.up = own.down = 0
-        progress.jumps += 1
-        progress.rival *= TUNING.rival_after_jump
 
 
 @routine(inner=True)
@@ -213,17 +233,18 @@ def _reweigh(model: Regression, given: Evidence, found: Floats, variance: float)
     link, progress, weights = model.links[0], model.progress[0], model.bank.weights
     total = kept = 0.0
     for h in range(HYPOTHESES):
-        likelihood = fit(link, given.seen, found[b.MEAN, h], found[b.VARIANCE, h])
-        weights[h] *= likelihood if given.weight == 1 else likelihood**given.weight
+        weights[h] *= fit(link, given.seen, found[b.MEAN, h], found[b.VARIANCE, h])
         total += weights[h]
     for h in range(HYPOTHESES):
-        weights[h] = max(weights[h] / total, TUNING.least_weight * model.bank.hypotheses[b.CHANCE, h])
+        weights[h] = max(
+            weights[h] / total, TUNING.least_weight * model.bank.hypotheses[b.CHANCE, h]
+        )
         kept += weights[h]
     for h in range(HYPOTHESES):
         weights[h] /= kept
     if progress.rival_chance and not math.isnan(given.rival):
         doubt = 0.0 if link.kind == BINARY else variance
-        theirs = progress.rival * fit(link, given.seen, given.rival, doubt) ** given.weight
+        theirs = progress.rival * fit(link, given.seen, given.rival, doubt)
         share = theirs / (theirs + (1 - progress.rival) * total)
         least, left = TUNING.least_rival, 1 - progress.rival_chance
         progress.rival = min(max(share, least * progress.rival_chance), 1 - least * left)
@@ -246,6 +267,13 @@ def update(model: Regression, design: Design, features: Integers) -> None:
         entries += values[term] != 0
     b.project(bank, row, entries, active)
     mean, variance = own_effect(model.own, model.pooled, design, given.arm, given.experience)
+    given.case_effect = mean
+    for entry in range(entries):
+        place = row.places[entry]
+        if place >= b.EXTRA and place != bank.first_level + given.arm:
+            given.case_effect += row.values[entry] * averaged(bank.weights, bank.means, place)
+    if not math.isnan(given.usual_effect):
+        given.rival += given.case_effect - given.usual_effect
     for h in range(HYPOTHESES):
         found[b.MEAN, h] += mean + given.offset
         found[b.VARIANCE, h] = max(found[b.VARIANCE, h], 1e-12) + variance + given.offset_variance
@@ -263,18 +291,19 @@ def update(model: Regression, design: Design, features: Integers) -> None:
     variance = averaged(bank.weights, found, b.VARIANCE)
     b.absorb(bank, row, entries, active)
     if len(model.own.spreads):
-        absorb_own(model.own, given.arm, design.used[0], design.work[0], given.slope, given.curvature)
-    if link.kind != BINARY and given.weight > 0:
+        absorb_own(
+            model.own, given.arm, design.used[0], design.work[0], given.slope, given.curvature
+        )
+    if link.kind != BINARY and (is_news or given.judges):
         square = miss(link, given.seen, given.expected, variance) ** 2 / (link.noise + variance)
         memory = min(progress.outcomes + TUNING.noise_lead, TUNING.noise_memory)
         link.noise = max(link.noise * (1 + (square - 1) / memory), 1e-6)
+    if given.judges:
+        _reweigh(model, given, found, variance)
+        _watch_for_a_jump(model, given, variance)
     if not is_news:
         return
     progress.typical += (given.expected - progress.typical) / min(progress.outcomes, 1000.0)
-    if 0 <= given.seen <= 1 or link.kind != BINARY:
-        _reweigh(model, given, found, variance)
-        if given.weight == 1:
-            _watch_for_a_jump(model, given, variance)
     if len(model.own.spreads) and progress.outcomes >= progress.next_refit:
         progress.next_refit = progress.outcomes * TUNING.refit_growth
         refit_spreads(model.own, features, design.used[0], design.work)

@@ -14,6 +14,10 @@ from upcurve._model.online.hyperprior import FACTORS, GRID_POINTS, HyperpriorGri
 from upcurve._model.online.provisional_accuracy import ProvisionalAccuracy, new_accuracy
 from upcurve._model.online.records import Record, Records
 from upcurve._model.online.scale import BANDS
+from upcurve._model.online.shape_table import SLOTS
+
+# In a mean curve, after each slot's mean gain: the mean start, and the digests that it is from.
+MEAN_START, POOLED_EDITION, OWN_EDITION = range(SLOTS, SLOTS + 3)
 
 
 class Digests(NamedTuple):
@@ -51,6 +55,7 @@ class Workspace(NamedTuple):
     likelihoods: Singles
     grid_weights: Singles
     candidates: Candidates
+    mean_curves: Floats
 
 
 class KnownCurves(NamedTuple):
@@ -102,6 +107,7 @@ def new_model(
             likelihoods=np.zeros((FACTORS + 1, BANDS), np.float32),
             grid_weights=np.zeros(GRID_POINTS, np.float32),
             candidates=new_candidates(),
+            mean_curves=np.zeros((case_types, arms, OWN_EDITION + 1)),
         ),
         grid=hyperprior_grid(),
         known=known,

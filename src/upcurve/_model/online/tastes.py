@@ -12,7 +12,7 @@ import numpy as np
 
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import kernel, routine
-from upcurve._compile.separate_compilation import separate
+from upcurve._compile.separate_compilation import deferred
 from upcurve._model.priors import TUNING
 
 # A segment remembers this many arms, and then forgets the one that it knows least of.
@@ -66,7 +66,7 @@ def _solve(factor: Floats, size: int, vector: Floats, backwards: bool) -> None:
         vector[i] /= factor[i, i]
 
 
-@separate
+@deferred
 def factorise(tastes: Tastes, work: TasteWork, own: Floats) -> int:
     """Prepare the segment in hand for `taste`, and return the number of arms that it has met."""
     factor, met = work.factor, 0
@@ -85,7 +85,7 @@ def factorise(tastes: Tastes, work: TasteWork, own: Floats) -> int:
     return met
 
 
-@separate
+@deferred
 def taste(tastes: Tastes, work: TasteWork, own: Floats, met: int, arm: int) -> tuple[float, float]:
     """The mean and the variance of the segment's liking for an arm."""
     reach, mean, variance = work.vectors[1], 0.0, _between(tastes, arm, arm)
@@ -120,7 +120,13 @@ def _keep_positive(tastes: Tastes, factor: Floats) -> None:
 
 @routine(inner=True)
 def _learn_covariance(
-    tastes: Tastes, work: TasteWork, own: Floats, met: int, slot: int, slope: float, curvature: float
+    tastes: Tastes,
+    work: TasteWork,
+    own: Floats,
+    met: int,
+    slot: int,
+    slope: float,
+    curvature: float,
 ) -> None:
     """A change D in the covariance moves the taste's mean by g·Da, and its variance by g·Dg."""
     a, g, parts, pairs = work.vectors[0], work.vectors[1], tastes.parts, tastes.pairs
@@ -149,7 +155,7 @@ def _learn_covariance(
         _keep_positive(tastes, work.square)
 
 
-@separate
+@deferred
 def absorb_taste(
     tastes: Tastes,
     work: TasteWork,

@@ -11,23 +11,23 @@ _without_offset = kernel(inner=True)(without_offset)
 
 
 @kernel(inner=True)
+def on_the_usual_case(model: OnlineModel, outcome: float, offset: float) -> float:
+    """A continuous outcome without what the case itself adds to the link of its mean."""
+    return _without_offset(outcome, offset, model.identity_link) if offset else outcome
+
+
+@kernel(inner=True)
 def add_outcome(
     model: OnlineModel, case: Case, outcome: float, offset: float, provisional: bool, weight: float
-) -> float:
-    """Count an outcome, or with a weight of −1 take it back. Return it as it was counted.
-
-    `offset` is what the case itself adds to the mean, on the link scale.
-    """
+) -> None:
+    """Count an outcome, or with a weight of −1 take it back. `offset` is in log odds."""
     sums = model.sums[case.case_type, case.arm]
     row = sums[count_case(sums, case.experience, weight)]
     if model.binary:
         add_binary(row, outcome, offset, provisional and is_zero_or_one(outcome), weight)
         count_pair(model.fitted.provisional, case, outcome, provisional, weight)
     else:
-        if offset != 0:
-            outcome = _without_offset(outcome, offset, model.identity_link)
         add_continuous(row, outcome, weight)
-    return outcome
 
 
 @routine(inner=True)

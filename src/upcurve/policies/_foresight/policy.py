@@ -13,6 +13,7 @@ from upcurve._compile.separate_compilation import link
 from upcurve._descriptions import Share, brief
 from upcurve._engine import families
 from upcurve._engine.families import Family
+from upcurve._engine.protocol import Ask
 from upcurve._errors import InputError
 from upcurve._limits import MAX_ADJUSTED_COLUMNS, MAX_FORESIGHT_CURVES
 from upcurve._model.case_mix import Effect, case_offset
@@ -22,7 +23,9 @@ from upcurve._model.online.shape_table import tabulate
 from upcurve._model.online.state import KnownCurves, new_model
 from upcurve.curves import Curve, Flat
 from upcurve.policies._base import Feature, Policy, Setting
-from upcurve.policies._foresight import schedule, scoring
+from upcurve.policies._foresight import availability, outcomes, schedule, scoring
+from upcurve.policies._foresight.beliefs import draw_beliefs
+from upcurve.policies._foresight.starting import start_case_model
 from upcurve.policies._foresight.state import ForesightState, new_state
 
 # Of an offset in log odds or in a logarithm: no case is a billion times easier than the usual.
@@ -62,7 +65,7 @@ class Foresight(Policy):
 
     compiled: ClassVar[bool] = True
     supports: ClassVar[frozenset[Feature]] = frozenset(
-        {"bonus", "case_types", "context", "lower_is_better"}
+        {"bonus", "case_types", "context", "features", "lower_is_better", "person", "pool_segments"}
     )
 
     family: Family = "bernoulli"
@@ -110,7 +113,9 @@ class Foresight(Policy):
         )
         known = KnownCurves(shapes, spans, starts, plateaus, ~np.isnan(plateaus))
         model = new_model(FAMILIES[self.family], setting.sign, kinds, known, self.accuracy)
-        state = new_state(model, setting.horizon or 0, bool(self.case_mix))
+        cases, own = start_case_model(model, FAMILIES[self.family], setting, curves, self.prior)
+        state = new_state(model, cases, own, setting, bool(self.case_mix))
+        outcomes.link_outcomes(state)
         scoring.link_scoring(state)
         self._add_prior(state, arms)
         return state
@@ -138,6 +143,12 @@ class Foresight(Policy):
     score = staticmethod(scoring.score)
     use = staticmethod(schedule.use)
     learn = staticmethod(schedule.learn)
+    _mark = staticmethod(outcomes.mark)
+    _leave = staticmethod(outcomes.leave)
+    _offered = staticmethod(availability.offered)
+
+    def _beliefs(self, state: Any, ask: Ask, draws: int) -> tuple[Floats, Floats, Floats]:
+        return draw_beliefs(state, ask, draws)
 
     def _uses_shapes(self, arms: Sequence[Arm]) -> bool:
         return self.use_shapes and any(arm.curve is not None for arm in arms)
@@ -149,8 +160,8 @@ class Foresight(Policy):
         if not self.case_mix:
             if context is not None:
                 raise InputError(
-                    "Foresight cannot use a context without a case_mix, such as "
-                    "fit(..., adjust_for=...) gives it; for features of arms choose LinUCB"
+                    "Foresight cannot use a context without a case_mix or named features; give "
+                    "the bandit features={name: kind}, or for features of arms choose LinUCB"
                 )
             return np.empty((len(names), 0))
         offset = case_offset(self.case_mix, context)

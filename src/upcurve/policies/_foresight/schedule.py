@@ -9,8 +9,10 @@ from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
 from upcurve._engine.protocol import Case
 from upcurve._model.online.evidence import stands_out
-from upcurve._model.online.updates import add_outcome, digest_arm, digest_population
+from upcurve._model.online.updates import digest_arm, digest_population
 from upcurve._model.priors import TUNING
+from upcurve.policies._foresight.availability import note_choice, settle_shares
+from upcurve.policies._foresight.outcomes import count_outcome
 from upcurve.policies._foresight.state import ArmClock, Clock, Extremes, ForesightState
 
 
@@ -39,6 +41,7 @@ def digest_all(state: ForesightState) -> None:
         cases += shares[kind]
     for kind in range(len(shares)):
         shares[kind] /= cases
+    settle_shares(state.fitted.availability, state.fitted.clock[0])
 
 
 @kernel(inner=True)
@@ -76,10 +79,13 @@ def use(state: ForesightState, case: Case, weight: float) -> None:
     own: ArmClock = state.fitted.arm_clocks[case.case_type, case.arm]
     state.counts.given[case.case_type, case.arm] += int(weight)
     clock.pending += int(weight)
+    if weight > 0:
+        note_choice(state.fitted.availability[case.arm], clock)
     clock.most_pending = max(clock.most_pending, clock.pending)
     # No outcome follows a cancelled case, so nothing else would drop its provisional value.
     if weight < 0 and own.provisional_withdrawn:
         own.provisional_withdrawn = False
+        state.cases.fitted.status[0].withdrawn_arm = -1
         state.model.fitted.provisional.withdrawn[0].awaits_final = False
         digest_arm(state.model, case.case_type, case.arm)
 
@@ -90,9 +96,8 @@ def learn(
     model, kind, arm = state.model, case.case_type, case.arm
     clock: Clock = state.fitted.clock[0]
     own: ArmClock = state.fitted.arm_clocks[kind, arm]
-    offset = case.features[0] if state.adjusted and len(case.features) else 0.0
-    outcome = add_outcome(model, case, outcome, offset, provisional, weight)
-    everything = not model.binary and _breaks_the_scale(state.fitted.extremes[kind], outcome)
+    outcome, everything = count_outcome(state, case, outcome, provisional, weight)
+    everything |= not model.binary and _breaks_the_scale(state.fitted.extremes[kind], outcome)
     if provisional:
         state.counts.provisional[kind, arm] += int(weight)
     else:

@@ -1,4 +1,7 @@
-"""Scores: each arm's index, worked out again only when what it rests on has changed."""
+"""Scores: the curves' index and the regressions' value, by how well each has predicted.
+
+An index is worked out again only when what it rests on has changed.
+"""
 
 import math
 
@@ -7,16 +10,25 @@ from upcurve._compile.decorators import kernel
 from upcurve._compile.separate_compilation import link, separate
 from upcurve._engine.protocol import Ask
 from upcurve._engine.samplers import Stream
-from upcurve._model.online.pooling import example_curve, infer_arm, is_blank, link_model
+from upcurve._model.online.curve_means import curve_mean, summarise_arm
+from upcurve._model.online.pooling import example_curve, is_blank, known_curve
 from upcurve._model.online.provisional_accuracy import provisional_worth
+from upcurve._model.online.scale import Scale
 from upcurve._model.priors import TUNING
 from upcurve.policies._foresight.index import IndexInputs, break_even
 from upcurve.policies._foresight.schedule import grain
 from upcurve.policies._foresight.state import CachedIndex, ForesightState
+from upcurve.policies._foresight.valuation import (
+    after_a_jump,
+    allowance,
+    link_valuation,
+    trust_in_curves,
+    value_arms,
+)
 
 
-@kernel(inner=True)
-def _remaining(step: int, horizon: int) -> int:
+@kernel
+def cases_ahead(step: int, horizon: int) -> int:
     """The cases to plan for, rounded so that it changes seldom, and when the population does."""
     past = step & -grain(step, TUNING.population_bits)
     if step >= horizon:
@@ -28,13 +40,15 @@ def _remaining(step: int, horizon: int) -> int:
 @kernel(inner=True)
 def _appraise(state: ForesightState, kind: int, arm: int, since: float, remaining: int) -> None:
     model = state.model
-    known, scale, noise = infer_arm(model, kind, arm)
+    centre, unit, noise = summarise_arm(model, kind, arm)
+    known = known_curve(model.known, arm, Scale(model.binary, 1.0, centre, unit, 0.0, 0.0))
     seen, share = model.cache.populations[kind].outcomes, state.fitted.type_shares[kind]
     inputs = IndexInputs(since, float(remaining), seen, share, noise, model.binary)
     index, sd = break_even(model.cache.candidates, known, inputs)
     entry: CachedIndex = state.cache.indices[kind, arm]
-    entry.index = scale.centre + scale.unit * index - (model.binary and model.sign < 0)
-    entry.sd, entry.case_worth = scale.unit * sd, sd**2 / noise
+    entry.index = centre + unit * index - (model.binary and model.sign < 0)
+    entry.sd, entry.case_worth = unit * sd, sd**2 / noise
+    entry.now = curve_mean(model, kind, arm, since)
 
 
 @kernel(inner=True)
@@ -60,6 +74,7 @@ def _refresh(state: ForesightState, kind: int, arm: int, experience: float, rema
     if blank and _is_current(state, kind, twin, since, remaining) and is_blank(model, kind, twin):
         same: CachedIndex = state.cache.indices[kind, twin]
         entry.index, entry.sd, entry.case_worth = same.index, same.sd, same.case_worth
+        entry.now = same.now
     else:
         _appraise(state, kind, arm, since, remaining)
     if blank:
@@ -69,40 +84,77 @@ def _refresh(state: ForesightState, kind: int, arm: int, experience: float, rema
     entry.from_experience, entry.until_experience = since, since + step
 
 
-def score(state: ForesightState, ask: Ask, scores: Floats, stream: Stream) -> None:
-    model, counts, kind = state.model, state.counts, ask.case_type
-    remaining = _remaining(ask.step, state.horizon)
-    for arm in range(len(scores)):
-        experience = ask.experience[arm]
-        if ask.eligible[arm] and not _is_current(state, kind, arm, experience, remaining):
-            _refresh(state, kind, arm, experience, remaining)
-    planned = state.horizon if ask.step < state.horizon else ask.step + TUNING.least_lookahead
+@kernel(inner=True)
+def _pending(state: ForesightState, kind: int, arm: int) -> float:
+    counts, worth = state.counts, provisional_worth(state.model.fitted.provisional)
+    settled = counts.final[kind, arm] + worth * counts.provisional[kind, arm]
+    return float(counts.given[kind, arm] - settled)
+
+
+@kernel(inner=True)
+def _force_looks(state: ForesightState, ask: Ask, scores: Floats) -> None:
+    """Give an infinite score to arms that must be tried, whatever is believed."""
+    model, kind, pooled = state.model, ask.case_type, len(state.own) > 0
+    is_open_ended = ask.step >= state.horizon
+    planned = ask.step + TUNING.least_lookahead if is_open_ended else state.horizon
     share, for_first_looks = state.fitted.type_shares[kind], TUNING.cases_to_a_first_look
     lacks_scale = not model.binary and state.fitted.clock[0].outcomes < TUNING.outcomes_for_a_scale
     tries_all = lacks_scale or len(scores) * for_first_looks <= planned * share
     # With no end in sight, no arm's bad luck may be final.
     fewest = 0.0
-    if ask.step >= state.horizon:
+    if is_open_ended and not pooled:
         doublings = math.log2(1 + ask.step * share / (len(scores) * for_first_looks))
         fewest = TUNING.looks_to_a_doubling * doublings
-    worth = provisional_worth(model.fitted.provisional)
     for arm in range(len(scores)):
-        entry: CachedIndex = state.cache.indices[kind, arm]
-        given = counts.given[kind, arm]
-        pending = given - counts.final[kind, arm] - worth * counts.provisional[kind, arm]
-        scores[arm] = entry.index
+        given = state.counts.given[kind, arm]
         overdue = given + 1 <= fewest and math.isnan(model.known.plateaus[arm])
         if overdue or (given == 0 and tries_all and not model.known.has_level[arm]):
             scores[arm] = math.inf
-        elif pending > 0:
+
+
+def score(state: ForesightState, ask: Ask, scores: Floats, stream: Stream) -> None:
+    cases, kind = state.cases, ask.case_type
+    status, values, pooled = cases.fitted.status[0], state.cache.values, len(state.own) > 0
+    remaining, trust = cases_ahead(ask.step, state.horizon), trust_in_curves(cases)
+    is_forecast = status.is_ready and (trust < 1 or status.adjusts or cases.fitted.leavers[0].count)
+    if is_forecast:
+        for arm in range(len(scores)):
+            values[arm] = _pending(state, kind, arm)
+        # A pooled bandit learns for the segments to come, as many cases as there have been.
+        ahead = (
+            max(state.fitted.clock[0].decisions, TUNING.least_lookahead) if pooled else remaining
+        )
+        left = state.horizon - ask.step if ask.step < state.horizon else remaining
+        value_arms(cases, state.own, state.fitted.availability, ask, ahead, left, values)
+    for arm in range(len(scores)):
+        if not ask.eligible[arm]:
+            continue
+        scores[arm] = values[arm] if is_forecast else math.inf
+        if trust == 0 or pooled:
+            continue
+        experience, own_cases = (
+            ask.experience[arm],
+            max(remaining * state.fitted.availability[arm].share, 1.0),
+        )
+        if not _is_current(state, kind, arm, experience, math.ceil(own_cases)):
+            _refresh(state, kind, arm, experience, math.ceil(own_cases))
+        entry: CachedIndex = state.cache.indices[kind, arm]
+        index, pending = entry.index, _pending(state, kind, arm)
+        if status.is_ready and math.isnan(state.model.known.plateaus[arm]):
+            index = max(index, after_a_jump(cases, arm, entry.now, own_cases))
+        if is_forecast:
+            index += allowance(cases, kind, arm, entry.now)
+        if pending > 0:
             # Growing as a logarithm, this shares a burst out by the exponential of each index.
-            scores[arm] -= TUNING.crowding * entry.sd * math.log1p(pending * entry.case_worth)
+            index -= TUNING.crowding * entry.sd * math.log1p(pending * entry.case_worth)
+        scores[arm] = index if trust == 1 else trust * index + (1 - trust) * values[arm]
+    _force_looks(state, ask, scores)
 
 
 def link_scoring(state: ForesightState) -> None:
     """Compile or load the parts that stand apart, callees first."""
     model = state.model
-    link_model(model)
     inputs = IndexInputs(0.0, 0.0, 0.0, 0.0, 0.0, True)
     link(break_even, model.cache.candidates, example_curve(model), inputs)
     link(_refresh, state, 0, 0, 0.0, 0)
+    link_valuation(state)

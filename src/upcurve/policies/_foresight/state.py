@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
+from upcurve._model.online.case_model import CaseModel
 from upcurve._model.online.records import Record, Records
 from upcurve._model.online.state import OnlineModel
+from upcurve.policies._base import Setting
 
 
 class Counts(NamedTuple):
@@ -21,6 +23,9 @@ class Clock(Record):
     pending: int
     most_pending: int
     """Since none were."""
+    decisions: int
+    scarcity: float
+    """The running mean of 1 over the share of decisions that the chosen arm is open to."""
 
 
 class ArmClock(Record):
@@ -37,17 +42,30 @@ class Extremes(Record):
     high: float
 
 
+class Availability(Record):
+    """The share of cases that an arm can take."""
+
+    cap: float
+    offered: float
+    """Its running share of the decisions."""
+    share: float
+    """All things considered, as of the last digest."""
+
+
 class Schedule(NamedTuple):
     clock: Records
     arm_clocks: Records
     extremes: Records
     type_shares: Floats
+    availability: Records
 
 
 class CachedIndex(Record):
     """An arm's index, and in the last five fields what it holds for."""
 
     index: float
+    now: float
+    """The mean outcome, in the outcome's own units."""
     sd: float
     case_worth: float
     """What one more outcome would tell, as a share of what is known."""
@@ -62,10 +80,15 @@ class Cache(NamedTuple):
     indices: Records
     last_blank: Integers
     """By case type, the arm without data whose index others like it may copy."""
+    values: Floats
+    """Each arm's score by the regressions."""
 
 
 class ForesightState(NamedTuple):
     model: OnlineModel
+    cases: CaseModel
+    own: Floats
+    """The tastes of the segment in hand, where segments are pooled."""
     counts: Counts
     fitted: Schedule
     cache: Cache
@@ -74,15 +97,22 @@ class ForesightState(NamedTuple):
     adjusted: bool
 
 
-def new_state(model: OnlineModel, horizon: int, adjusted: bool) -> ForesightState:
+def new_state(
+    model: OnlineModel, cases: CaseModel, own: Floats, setting: Setting, adjusted: bool
+) -> ForesightState:
     kinds, arms = model.sums.shape[:2]
-    extremes = Extremes.zeros(kinds)
+    extremes, clock, availability = Extremes.zeros(kinds), Clock.zeros(1), Availability.zeros(arms)
     extremes["low"], extremes["high"] = np.inf, -np.inf
+    availability["cap"] = availability["share"] = setting.caps or 1
+    availability["offered"] = clock["scarcity"] = 1
+    shares = np.full(kinds, 1 / kinds)
     return ForesightState(
         model,
+        cases,
+        own,
         Counts(*np.zeros((3, kinds, arms), np.int64)),
-        Schedule(Clock.zeros(1), ArmClock.zeros(kinds, arms), extremes, np.full(kinds, 1 / kinds)),
-        Cache(CachedIndex.zeros(kinds, arms), np.zeros(kinds, np.int64)),
-        horizon,
+        Schedule(clock, ArmClock.zeros(kinds, arms), extremes, shares, availability),
+        Cache(CachedIndex.zeros(kinds, arms), np.zeros(kinds, np.int64), np.zeros(arms)),
+        setting.horizon or 0,
         adjusted,
     )

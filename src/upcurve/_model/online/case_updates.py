@@ -1,0 +1,162 @@
+"""Giving an outcome to the regressions, or taking it back."""
+
+import math
+from typing import NamedTuple
+
+from upcurve._arrays import Floats
+from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.separate_compilation import separate
+from upcurve._engine.protocol import Case
+from upcurve._model.online.amounts import note_size, value_of_mean
+from upcurve._model.online.bank import between_knots
+from upcurve._model.online.case_columns import lay_case
+from upcurve._model.online.case_model import CaseModel, Status, Usual
+from upcurve._model.online.forecast import height_at
+from upcurve._model.online.gauge import TWO_PARTS
+from upcurve._model.online.leaving import copy_case, settle_held
+from upcurve._model.online.likelihoods import BINARY, LOG_NORMAL, to_value
+from upcurve._model.online.own_effects import CONSTANT
+from upcurve._model.online.regression import Evidence, reset, update
+from upcurve._model.online.tastes import absorb_taste, factorise, taste
+from upcurve._model.priors import TUNING
+
+# The cases over which the usual case is averaged: an arm's own, and everyone's.
+_ARM_MEMORY, _MEMORY = 100.0, 1000.0
+
+
+class Heard(NamedTuple):
+    value: float
+    weight: float
+    provisional: bool
+    accuracy: float
+    """The chance that the value is right."""
+    offset: float
+    """What a case mix adds to the log odds of a 1."""
+    curve_mean: float
+    """What the curves expected of the arm, in the outcome's units, or NaN."""
+    age: float
+
+
+@routine(inner=True)
+def _classify(status: Status, case: Case, heard: Heard, given: Evidence) -> None:
+    """A value that replaces another comes straight after that one is taken back."""
+    replaces = status.withdrawn_arm == case.arm and status.withdrawn_pull == case.pull
+    is_first_final = not heard.provisional and not (replaces and status.withdrawn_was_final)
+    given.revises, given.judges = replaces or heard.weight < 0, False
+    status.withdrawn_arm = case.arm if heard.weight < 0 else -1
+    status.withdrawn_pull, status.withdrawn_was_final = case.pull, not heard.provisional
+    if heard.weight > 0:
+        status.provisionals += heard.provisional and not replaces
+        status.replaced += is_first_final and replaces
+        # Where "no click yet" is replaced only by a click, final outcomes are no fair sample.
+        given.judges = is_first_final and status.provisionals <= 2 * status.replaced + 2
+
+
+@kernel(inner=True)
+def usual_effect(status: Status, usual: Usual) -> float:
+    return usual.effect if usual.cases else status.usual_effect
+
+
+@kernel(inner=True)
+def settle_leaving(model: CaseModel, left: bool) -> None:
+    fitted = model.fitted
+    columns = fitted.encoder.fitted
+    settle_held(
+        fitted.leaving,
+        model.cache.design,
+        columns.feature,
+        fitted.leavers,
+        fitted.held,
+        fitted.held_columns,
+        CONSTANT + columns.used[0],
+        left,
+    )
+
+
+@separate
+def hear_outcome(model: CaseModel, own: Floats, case: Case, heard: Heard) -> None:
+    """`own` holds the tastes of the case's segment."""
+    fitted, design, work = model.fitted, model.cache.design, model.cache.taste_work
+    status: Status = fitted.status[0]
+    given: Evidence = design.evidence[0]
+    link, features = fitted.outcome.links[0], fitted.encoder.fitted.feature
+    two_parts, arm = fitted.gauge.readings[0].mode == TWO_PARTS, case.arm
+    if fitted.leavers[0].is_held:
+        settle_leaving(model, False)
+    _classify(status, case, heard, given)
+    is_news = not given.revises
+    named, kind = status.named_features, case.case_type
+    lay_case(fitted.encoder, design, model.cache.row, case.features, named, kind, is_news)
+
+    given.arm, given.experience, given.age = arm, case.experience, heard.age
+    given.weight, given.offset, given.offset_variance = heard.weight, status.sign * heard.offset, 0
+    given.first_extra = case.position > 0
+    given.second_extra = math.log(max(case.position, 1))
+    status.adjusts |= case.position > 0
+    usual: Usual = fitted.usual[kind, arm]
+    given.usual_effect = usual_effect(status, usual) if status.adjusts else math.nan
+    given.rival = math.nan
+    if not (math.isnan(heard.curve_mean) or two_parts):
+        given.rival = value_of_mean(link, status.sign, heard.curve_mean) + given.offset
+    if two_parts:
+        given.seen = (heard.value != 0) == (status.sign * _direction(model, heard.value) > 0)
+    elif link.kind == BINARY:
+        signal, seen = 2 * heard.accuracy - 1, heard.value if status.sign > 0 else 1 - heard.value
+        given.seen = 0.5 + (seen - 0.5) / signal if signal else 0.5
+        given.weight *= signal * signal
+    else:
+        given.seen = to_value(link, heard.value)
+    if len(fitted.priors):
+        knot, share = between_knots(fitted.outcome.bank.curve, case.experience)
+        given.offset += height_at(fitted.priors[arm], knot, share)
+    met, liking = 0, 0.0
+    if len(own):
+        met = factorise(fitted.tastes, work, own)
+        liking, given.offset_variance = taste(fitted.tastes, work, own, met, arm)
+        given.offset += liking
+    update(fitted.outcome, design, features)
+    if len(own):
+        absorb_taste(fitted.tastes, work, own, met, arm, given.slope, given.curvature, is_news)
+
+    if is_news:
+        usual.cases, status.rows = min(usual.cases + 1, _ARM_MEMORY), min(status.rows + 1, _MEMORY)
+        usual.effect += (given.case_effect - usual.effect) / usual.cases
+        status.usual_effect += (given.case_effect - status.usual_effect) / status.rows
+    for column in range(design.used[0]):
+        fitted.held_columns[column] = value = design.columns[column]
+        if is_news:
+            fitted.usual_columns[column] += (value - fitted.usual_columns[column]) / status.rows
+    held: Evidence = fitted.held[0]
+    copy_case(given, held)
+    held.weight, held.second_extra, fitted.leavers[0].is_held = heard.weight, liking / 4, True
+    held.first_extra = satisfaction(link.kind, given.seen)
+    if two_parts and heard.value * status.direction > 0:
+        copy_case(given, given)
+        given.seen = to_value(fitted.size.links[0], heard.value)
+        update(fitted.size, design, features)
+        note_size(fitted.size.links[0], fitted.sizes[arm], given)
+    if heard.weight < 0:
+        settle_leaving(model, fitted.leavers[0].takes_back_a_leaver)
+        fitted.leavers[0].takes_back_a_leaver = False
+
+
+@kernel(inner=True)
+def satisfaction(kind: int, seen: float) -> float:
+    """An outcome as a cause of leaving: a step of 1 from a failure to a success."""
+    return min(max(seen if kind == BINARY else seen / 4, -1.0), 1.0)
+
+
+@kernel(inner=True)
+def _direction(model: CaseModel, value: float) -> float:
+    """The first amount starts the regression of sizes. Until then they are taken to be positive."""
+    fitted = model.fitted
+    status, reading = fitted.status[0], fitted.gauge.readings[0]
+    if not status.direction and value * reading.centre > 0:
+        status.direction = math.copysign(1.0, value)
+        unit = status.sign * status.direction * TUNING.size_unit
+        reset(fitted.size, LOG_NORMAL, value, unit, 1 / TUNING.size_unit**2)
+        for arm in range(len(fitted.sizes)):
+            fitted.sizes[arm].count = fitted.sizes[arm].excess = 0
+        if status.direction < 0:
+            reset(fitted.outcome, BINARY, 0.0, 1.0, 0.0)
+    return float(status.direction or 1.0)

@@ -1,0 +1,185 @@
+"""What the regressions make each arm worth on one case: its mean, and what trying it would bring.
+
+To the mean are added the rise that practice promises and a bonus for doubt, which grows with the
+cases that could profit from resolving it. The expected loss from leaving is taken off.
+"""
+
+import math
+
+import numpy as np
+
+from upcurve._arrays import Floats
+from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.separate_compilation import link, separate
+from upcurve._engine.protocol import Ask
+from upcurve._model.online import bank as b
+from upcurve._model.online.amounts import size_factor, value_of_mean
+from upcurve._model.online.case_columns import lay_case
+from upcurve._model.online.case_model import LEAVING, OUTCOME, SIZE, CaseModel
+from upcurve._model.online.case_updates import satisfaction, usual_effect
+from upcurve._model.online.forecast import Forecast, forecast
+from upcurve._model.online.gauge import TWO_PARTS
+from upcurve._model.online.likelihoods import BINARY, Link, flattening, logistic, noise_at, to_mean
+from upcurve._model.online.records import Records
+from upcurve._model.online.regression import Regression, jump_odds, jump_size
+from upcurve._model.online.tastes import factorise, taste
+from upcurve._model.priors import TUNING
+from upcurve.policies._foresight.state import ForesightState
+
+
+@kernel
+def trust_in_curves(cases: CaseModel) -> float:
+    """The curves' share of a score."""
+    if not cases.fitted.status[0].is_ready:
+        return 1.0
+    low, high = TUNING.curves_ignored_below, TUNING.curves_alone_above
+    return float(min(max((cases.fitted.outcome.progress[0].rival - low) / (high - low), 0.0), 1.0))
+
+
+@kernel(inner=True)
+def _as_score(link: Link, sign: float, value: float) -> float:
+    return logistic(value) - (sign < 0) if link.kind == BINARY else sign * to_mean(link, value)
+
+
+@kernel(inner=True)
+def _jump_bonus(model: Regression, arm: int, cases: float) -> float:
+    """The break-even rate of testing an arm that may have become better while it was not watched."""
+    patience = TUNING.jump_patience * cases / (cases + TUNING.jump_horizon)
+    odds = patience * (model.arms[arm].up + jump_odds(model, arm))
+    return float(jump_size(model.links[0]) * odds / (1 + odds))
+
+
+@kernel(inner=True)
+def after_a_jump(cases: CaseModel, arm: int, now: float, ahead: float) -> float:
+    """That rate as a score, for an arm whose mean outcome is `now`."""
+    model, sign = cases.fitted.outcome, cases.fitted.status[0].sign
+    value = value_of_mean(model.links[0], sign, now) + _jump_bonus(model, arm, ahead)
+    return _as_score(model.links[0], sign, value)
+
+
+@kernel(inner=True)
+def allowance(cases: CaseModel, kind: int, arm: int, now: float) -> float:
+    """After `value_arms`, what the curves' index must gain to allow for this case."""
+    fitted, own = cases.fitted, cases.cache.forecasts[OUTCOME, arm]
+    link, status = fitted.outcome.links[0], fitted.status[0]
+    if not status.adjusts:
+        return float(-own.loss)
+    usual = value_of_mean(link, status.sign, now)
+    moved = usual + own.case_effect - usual_effect(status, fitted.usual[kind, arm]) + own.own_bonus
+    return float(
+        _as_score(link, status.sign, moved) - _as_score(link, status.sign, usual) - own.loss
+    )
+
+
+@kernel(inner=True)
+def _bonus(variance: float, noise: float, cases: float) -> float:
+    """The form of the finite-horizon Gittins index of a normal arm (Lattimore, 2016)."""
+    return math.sqrt(variance * math.log1p(TUNING.information_worth * cases * variance / noise))
+
+
+@routine(inner=True)
+def _hope(
+    model: Regression, arm: int, own: Forecast, experience: float, cases: float, share: float
+) -> float:
+    """What is added to an arm's mean. `share` of its `cases` tell the regression anything."""
+    bank, noise = model.bank, noise_at(model.links[0], own.mean)
+    gain = drift = 0.0
+    for h in range(b.HYPOTHESES):
+        gain += bank.weights[h] * bank.hypotheses[b.OWN_GAIN, h] ** 2
+        drift += bank.weights[h] * bank.hypotheses[b.ARM_DRIFT, h]
+    ahead = b.practised(experience + own.horizon) - b.practised(experience)
+    doubt = own.doubt + TUNING.future_doubt * gain * ahead + 1e-12
+    # What is learned of an arm that drifts is of use only for a while.
+    useful = share / (1 / cases + drift / (TUNING.drift_memory * doubt))
+    own.own_bonus = TUNING.own_boldness * _bonus(own.own_doubt, noise, share * cases)
+    bonus = math.hypot(TUNING.boldness * _bonus(doubt, noise, useful), own.own_bonus)
+    bonus = max(bonus, _jump_bonus(model, arm, cases))
+    doubt += own.own_doubt
+    crowding = math.sqrt(doubt) * math.log1p(share * own.pending * doubt / noise)
+    return bonus + TUNING.rise_weight * own.rise - TUNING.crowding * crowding
+
+
+@routine(inner=True)
+def _leaving_chance(model: Regression, kind: int, own: Forecast, expected: float) -> float:
+    """The chance is taken at its hopeful end, or an arm that lost its first person is never tried."""
+    bank = model.bank
+    staying = own.mean + TUNING.leaving_boldness * math.sqrt(own.doubt + own.own_doubt)
+    by_outcome = b.averaged(bank.weights, bank.means, b.EXTRA)
+    if kind != BINARY:
+        return logistic(-staying - by_outcome * satisfaction(kind, expected))
+    chance = logistic(expected)
+    return chance * logistic(-staying - by_outcome) + (1 - chance) * logistic(-staying)
+
+
+@separate
+def value_arms(
+    cases: CaseModel,
+    tastes: Floats,
+    availability: Records,
+    ask: Ask,
+    ahead: int,
+    left: int,
+    values: Floats,
+) -> None:
+    """`values` come in as each arm's pending cases.
+
+    What is learned now can serve `ahead` cases, and `left` are this segment's, with this one.
+    """
+    fitted, cache = cases.fitted, cases.cache
+    status, design, found = fitted.status[0], cache.design, cache.forecasts
+    link, sign, none = fitted.outcome.links[0], status.sign, fitted.priors[:0]
+    named, eligible, experience = status.named_features, ask.eligible, ask.experience
+    lay_case(fitted.encoder, design, cache.row, ask.context[0], named, ask.case_type, False)
+    met = factorise(fitted.tastes, cache.taste_work, tastes) if len(tastes) else 0
+    for arm in range(len(values)):
+        own: Forecast = found[OUTCOME, arm]
+        own.horizon, own.loss = max(left * availability[arm].share, 1.0), 0
+        own.pending = found[SIZE, arm].pending = max(values[arm], 0.0)
+        if len(tastes) and eligible[arm]:
+            own.offset, own.taste_doubt = taste(fitted.tastes, cache.taste_work, tastes, met, arm)
+    leader = forecast(fitted.outcome, design, eligible, experience, fitted.priors, found[OUTCOME])
+    two_parts = fitted.gauge.readings[0].mode == TWO_PARTS and status.direction != 0
+    if two_parts:
+        forecast(fitted.size, design, eligible, experience, none, found[SIZE])
+    good, stake, best = sign * status.direction, 0.0, found[OUTCOME, leader].mean
+    if fitted.leavers[0].count > 0:
+        bank = fitted.leaving.bank
+        by_taste = b.averaged(bank.weights, bank.means, b.EXTRA + 1)
+        for arm in range(len(values)):
+            found[LEAVING, arm].offset = by_taste * found[OUTCOME, arm].offset / 4
+        forecast(fitted.leaving, design, eligible, experience, none, found[LEAVING])
+        hazard = max(logistic(-fitted.leaving.progress[0].typical), 1e-9)
+        usual = (best + fitted.outcome.progress[0].typical) / 2
+        stake = abs(to_mean(link, usual)) * -math.expm1(-hazard * (left - 1)) / hazard
+    for arm in range(len(values)):
+        if not eligible[arm]:
+            continue
+        own, serves = found[OUTCOME, arm], max(ahead * availability[arm].share, 1.0)
+        value = own.mean + _hope(fitted.outcome, arm, own, experience[arm], serves, 1.0)
+        if own.taste_doubt:
+            noise = noise_at(link, own.mean)
+            value += TUNING.taste_boldness * _bonus(own.taste_doubt, noise, 10 * (own.horizon - 1))
+            value *= flattening(own.taste_doubt) if link.kind == BINARY else 1.0
+        values[arm], worth = _as_score(link, sign, value), 1.0
+        if two_parts:
+            size, sizes = found[SIZE, arm], fitted.size.links[0]
+            share = logistic(good * own.mean)
+            hoped = size.mean + _hope(fitted.size, arm, size, experience[arm], serves, share)
+            amount = to_mean(sizes, hoped) * size_factor(sizes, fitted.sizes[arm])
+            values[arm], worth = (
+                sign * logistic(good * value) * amount,
+                abs(to_mean(sizes, size.mean)),
+            )
+        if stake:
+            chance = _leaving_chance(fitted.leaving, link.kind, found[LEAVING, arm], own.mean)
+            own.loss = TUNING.leaving_weight * chance * stake * worth
+            values[arm] -= own.loss
+
+
+def link_valuation(state: ForesightState) -> None:
+    cases, arms = state.cases, len(state.cache.values)
+    eligible, numbers = np.ones(arms, bool), np.zeros(arms)
+    given = cases.fitted.outcome, cases.cache.design, eligible, numbers, cases.fitted.priors
+    link(forecast, *given, cases.cache.forecasts[OUTCOME])
+    ask = Ask(0, eligible, 0, np.zeros((1, 0)), 0.0, np.zeros(arms, np.int64), numbers)
+    link(value_arms, cases, state.own, state.fitted.availability, ask, 0, 0, numbers)
