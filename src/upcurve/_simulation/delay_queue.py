@@ -167,6 +167,7 @@ def pop_due(queue: DelayQueue) -> tuple[int, Case, float, float]:
         row[_FEATURES:],
         row[_NEWCOMER] != 0,
         int(row[_MARK]),
+        0,
     )
     return int(row[_STEP]), case, row[_OUTCOME], row[_ESTIMATE]
 

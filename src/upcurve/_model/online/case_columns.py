@@ -45,17 +45,11 @@ def encode_row(encoder: Encoder, design: Design, row: Floats, counts: bool) -> N
 
 @kernel(inner=True)
 def lay_case(
-    encoder: Encoder,
-    design: Design,
-    row: Floats,
-    features: Floats,
-    named: int,
-    case_type: int,
-    counts: bool,
+    encoder: Encoder, design: Design, row: Floats, features: Floats, case_type: int, counts: bool
 ) -> None:
     """`row` is scratch space, with a place for each named feature and maybe one for the type."""
     design.columns[CONSTANT] = 1
     if len(row):
         for place in range(len(row)):
-            row[place] = features[place] if place < named else case_type
+            row[place] = features[place] if place < len(features) else case_type
         encode_row(encoder, design, row, counts)

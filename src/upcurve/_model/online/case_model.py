@@ -14,7 +14,7 @@ from upcurve._model.families import BERNOULLI, COUNTS, DURATIONS, Family
 from upcurve._model.online.features import Encoder, capacity_of, new_encoder
 from upcurve._model.online.forecast import Forecast
 from upcurve._model.online.gauge import Gauge, new_gauge
-from upcurve._model.online.records import Record, Records
+from upcurve._model.online.records import Heard, Record, Records
 from upcurve._model.online.regression import Design, Regression, new_design, new_regression
 from upcurve._model.online.tastes import Tastes, TasteWork, new_tastes
 from upcurve._model.priors import TUNING
@@ -29,7 +29,6 @@ class Status(Record):
     binary: bool
     durations: bool
     sign: float
-    named_features: int
     is_on: bool
     """False where the curves are wholly known, and nothing else was asked for."""
     is_ready: bool
@@ -93,6 +92,9 @@ class Learned(NamedTuple):
 
 class Scratch(NamedTuple):
     design: Design
+    heard: Records
+    features: Floats
+    """The named features of the case in hand."""
     row: Floats
     forecasts: Records
     taste_work: TasteWork
@@ -124,7 +126,7 @@ def new_case_model(
     few = min(joint, 2 * _USUAL_LABELS)
     status, design = Status.zeros(1), new_design(arms, columns)
     status["binary"], status["durations"], status["sign"] = binary, family is DURATIONS, sign
-    status["named_features"], status["adjusts"] = len(feature_kinds), bool(feature_kinds)
+    status["adjusts"] = bool(feature_kinds)
     status["is_on"], status["withdrawn_arm"] = True, -1
     tastes, taste_work, own = new_tastes(arms * pooled)
     mostly_zero = TUNING.mostly_zero_counts if family is COUNTS else TUNING.mostly_zero
@@ -146,5 +148,13 @@ def new_case_model(
         priors=np.zeros(prior_means.shape),
     )
     forecasts = Forecast.zeros(3, arms)
-    scratch = Scratch(design, np.zeros(len(kinds)), forecasts, taste_work, np.zeros(arms))
+    scratch = Scratch(
+        design,
+        Heard.zeros(1),
+        np.zeros(len(feature_kinds)),
+        np.zeros(len(kinds)),
+        forecasts,
+        taste_work,
+        np.zeros(arms),
+    )
     return CaseModel(learned, scratch, prior_means), own

@@ -1,13 +1,11 @@
 """Giving an outcome to the regressions, or taking it back."""
 
 import math
-from typing import NamedTuple
 
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
-from upcurve._engine.protocol import Case
-from upcurve._model.online.amounts import note_size, value_of_mean
+from upcurve._model.online.amounts import choose_link, note_size, value_of_mean
 from upcurve._model.online.bank import between_knots
 from upcurve._model.online.case_columns import lay_case
 from upcurve._model.online.case_model import CaseModel, Status, Usual
@@ -16,6 +14,7 @@ from upcurve._model.online.gauge import TWO_PARTS
 from upcurve._model.online.leaving import copy_case, settle_held
 from upcurve._model.online.likelihoods import BINARY, LOG_NORMAL, to_value
 from upcurve._model.online.own_effects import CONSTANT
+from upcurve._model.online.records import Heard
 from upcurve._model.online.regression import Evidence, reset, update
 from upcurve._model.online.tastes import absorb_taste, factorise, taste
 from upcurve._model.priors import TUNING
@@ -24,27 +23,27 @@ from upcurve._model.priors import TUNING
 _ARM_MEMORY, _MEMORY = 100.0, 1000.0
 
 
-class Heard(NamedTuple):
-    value: float
-    weight: float
-    provisional: bool
-    accuracy: float
-    """The chance that the value is right."""
-    offset: float
-    """What a case mix adds to the log odds of a 1."""
-    curve_mean: float
-    """What the curves expected of the arm, in the outcome's units, or NaN."""
-    age: float
+@separate
+def start_regression(model: CaseModel) -> None:
+    fitted = model.fitted
+    reading = fitted.gauge.readings[0]
+    choose_link(fitted.outcome, fitted.status[0], reading, model.prior_means, fitted.priors)
+
+
+@kernel(inner=True)
+def lay_features(model: CaseModel, features: Floats) -> None:
+    for place in range(len(model.cache.features)):
+        model.cache.features[place] = features[place]
 
 
 @routine(inner=True)
-def _classify(status: Status, case: Case, heard: Heard, given: Evidence) -> None:
+def _classify(status: Status, heard: Heard, given: Evidence) -> None:
     """A value that replaces another comes straight after that one is taken back."""
-    replaces = status.withdrawn_arm == case.arm and status.withdrawn_pull == case.pull
+    replaces = status.withdrawn_arm == heard.arm and status.withdrawn_pull == heard.pull
     is_first_final = not heard.provisional and not (replaces and status.withdrawn_was_final)
     given.revises, given.judges = replaces or heard.weight < 0, False
-    status.withdrawn_arm = case.arm if heard.weight < 0 else -1
-    status.withdrawn_pull, status.withdrawn_was_final = case.pull, not heard.provisional
+    status.withdrawn_arm = heard.arm if heard.weight < 0 else -1
+    status.withdrawn_pull, status.withdrawn_was_final = heard.pull, not heard.provisional
     if heard.weight > 0:
         status.provisionals += heard.provisional and not replaces
         status.replaced += is_first_final and replaces
@@ -74,25 +73,26 @@ def settle_leaving(model: CaseModel, left: bool) -> None:
 
 
 @separate
-def hear_outcome(model: CaseModel, own: Floats, case: Case, heard: Heard) -> None:
-    """`own` holds the tastes of the case's segment."""
+def hear_outcome(model: CaseModel, own: Floats) -> None:
+    """Hear `cache.heard`, after `lay_features`. `own` holds the tastes of its segment."""
+    heard: Heard = model.cache.heard[0]
     fitted, design, work = model.fitted, model.cache.design, model.cache.taste_work
     status: Status = fitted.status[0]
     given: Evidence = design.evidence[0]
     link, features = fitted.outcome.links[0], fitted.encoder.fitted.feature
-    two_parts, arm = fitted.gauge.readings[0].mode == TWO_PARTS, case.arm
+    two_parts, arm = fitted.gauge.readings[0].mode == TWO_PARTS, heard.arm
     if fitted.leavers[0].is_held:
         settle_leaving(model, False)
-    _classify(status, case, heard, given)
+    _classify(status, heard, given)
     is_news = not given.revises
-    named, kind = status.named_features, case.case_type
-    lay_case(fitted.encoder, design, model.cache.row, case.features, named, kind, is_news)
+    kind = heard.case_type
+    lay_case(fitted.encoder, design, model.cache.row, model.cache.features, kind, is_news)
 
-    given.arm, given.experience, given.age = arm, case.experience, heard.age
+    given.arm, given.experience, given.age = arm, heard.experience, heard.age
     given.weight, given.offset, given.offset_variance = heard.weight, status.sign * heard.offset, 0
-    given.first_extra = case.position > 0
-    given.second_extra = math.log(max(case.position, 1))
-    status.adjusts |= case.position > 0
+    given.first_extra = heard.position > 0
+    given.second_extra = math.log(max(heard.position, 1))
+    status.adjusts |= heard.position > 0
     usual: Usual = fitted.usual[kind, arm]
     given.usual_effect = usual_effect(status, usual) if status.adjusts else math.nan
     given.rival = math.nan
@@ -107,7 +107,7 @@ def hear_outcome(model: CaseModel, own: Floats, case: Case, heard: Heard) -> Non
     else:
         given.seen = to_value(link, heard.value)
     if len(fitted.priors):
-        knot, share = between_knots(fitted.outcome.bank.curve, case.experience)
+        knot, share = between_knots(fitted.outcome.bank.curve, heard.experience)
         given.offset += height_at(fitted.priors[arm], knot, share)
     met, liking = 0, 0.0
     if len(own):

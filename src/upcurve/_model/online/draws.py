@@ -80,7 +80,7 @@ def draw_regressions(
 def _columns(cases: CaseModel, question: Question) -> Floats:
     """A question with no features at all is about the usual case."""
     fitted, design, row = cases.fitted, cases.cache.design, cases.cache.row
-    named = int(fitted.status["named_features"][0])
+    named = len(cases.cache.features)
     design.columns[CONSTANT] = 1
     if len(row):
         row[:named], row[named:] = question.features[:named], question.case_type

@@ -11,8 +11,7 @@ import numpy as np
 
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import routine
-from upcurve._engine.protocol import Case
-from upcurve._model.online.records import Record, Records
+from upcurve._model.online.records import Heard, Record, Records
 from upcurve._model.priors import TUNING
 
 HELD = 16
@@ -84,11 +83,11 @@ def _note(reading: Reading, value: float) -> None:
 
 
 @routine(inner=True)
-def screen(gauge: Gauge, case: Case, value: float, weight: float) -> float:
+def screen(gauge: Gauge, case: Heard, features: Floats) -> float:
     """Hear an outcome or its take-back, and return what the curves should count for it."""
     reading: Reading = gauge.readings[0]
-    counted = tamed(reading, value)
-    if weight < 0:
+    value, counted = case.value, tamed(reading, case.value)
+    if case.weight < 0:
         for place in range(min(reading.listed, len(gauge.listed))):
             entry: Listed = gauge.listed[place]
             if entry.arm == case.arm and entry.pull == case.pull and entry.value == value:
@@ -105,8 +104,8 @@ def screen(gauge: Gauge, case: Case, value: float, weight: float) -> float:
         entry.arm, entry.pull, entry.case_type = case.arm, case.pull, case.case_type
         entry.position, entry.experience = case.position, case.experience
         entry.value, entry.counted = value, counted
-        for feature in range(min(gauge.rows.shape[1], len(case.features))):
-            gauge.rows[place, feature] = case.features[feature]
+        for feature in range(len(features)):
+            gauge.rows[place, feature] = features[feature]
     if reading.mode != WAITING:
         _note(reading, value)
     return counted

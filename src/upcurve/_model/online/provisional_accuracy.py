@@ -6,8 +6,7 @@ import numpy as np
 
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import kernel
-from upcurve._engine.protocol import Case
-from upcurve._model.online.records import Record, Records
+from upcurve._model.online.records import Heard, Record, Records
 from upcurve._model.priors import TUNING
 
 
@@ -34,7 +33,7 @@ def new_accuracy(accuracy: float) -> ProvisionalAccuracy:
 
 @kernel(inner=True)
 def count_pair(
-    record: ProvisionalAccuracy, case: Case, outcome: float, provisional: bool, weight: float
+    record: ProvisionalAccuracy, case: Heard, outcome: float, provisional: bool, weight: float
 ) -> None:
     """A final outcome comes straight after the value that it replaces is taken back."""
     last: Withdrawn = record.withdrawn[0]

@@ -16,3 +16,23 @@ class Record:
     @classmethod
     def zeros(cls, *shape: int) -> Records:
         return np.zeros(shape, record_dtype(cls.__annotations__))
+
+
+class Heard(Record):
+    """An outcome and its case."""
+
+    arm: int
+    pull: int
+    case_type: int
+    position: int
+    experience: float
+    value: float
+    weight: float
+    provisional: bool
+    accuracy: float
+    """The chance that the value is right."""
+    offset: float
+    """What a case mix adds to the log odds of a 1."""
+    curve_mean: float
+    """What the curves expected of the arm, in the outcome's units, or NaN."""
+    age: float

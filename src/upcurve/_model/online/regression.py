@@ -108,7 +108,7 @@ class Design(NamedTuple):
 def new_regression(
     arms: int, features: int, joint_features: int, pooled: bool, extra_sd: float, full: bool
 ) -> Regression:
-    """Unless it is `full`, arms' levels are independent, and own effects are for pooled use only."""
+    """Unless it is `full`, levels are independent, and arms have own effects only if pooled."""
     has_own = pooled or (full and features > 0)
     columns, joint = FIRST_FEATURE + features, FIRST_FEATURE + joint_features
     progress = Progress.zeros(1)

@@ -1,10 +1,10 @@
 """Adding outcomes to the online model, and letting its posterior see them."""
 
 from upcurve._compile.decorators import kernel, routine
-from upcurve._engine.protocol import Case
 from upcurve._model.families import without_offset
 from upcurve._model.online.evidence import add_binary, add_continuous, count_case, write_digest
 from upcurve._model.online.provisional_accuracy import count_pair, is_zero_or_one, revise_accuracy
+from upcurve._model.online.records import Heard
 from upcurve._model.online.state import OnlineModel
 
 _without_offset = kernel(inner=True)(without_offset)
@@ -17,10 +17,9 @@ def on_the_usual_case(model: OnlineModel, outcome: float, offset: float) -> floa
 
 
 @kernel(inner=True)
-def add_outcome(
-    model: OnlineModel, case: Case, outcome: float, offset: float, provisional: bool, weight: float
-) -> None:
-    """Count an outcome, or with a weight of −1 take it back. `offset` is in log odds."""
+def add_outcome(model: OnlineModel, case: Heard, outcome: float) -> None:
+    """Count a case with this outcome, or with a weight of −1 take it back."""
+    provisional, weight, offset = case.provisional, case.weight, case.offset
     sums = model.sums[case.case_type, case.arm]
     row = sums[count_case(sums, case.experience, weight)]
     if model.binary:

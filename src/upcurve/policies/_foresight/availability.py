@@ -30,7 +30,7 @@ def note_choice(own: Availability, clock: Clock) -> None:
 
 @routine(inner=True)
 def settle_shares(availability: Records, clock: Clock) -> None:
-    """An arm that is seldom chosen is never full. If it were the best, it would be as others are."""
+    """A seldom chosen arm is never full, but would be as often as others if it were the best."""
     for arm in range(len(availability)):
         own: Availability = availability[arm]
         own.share = min(own.cap, own.offered, 1 / clock.scarcity)

@@ -2,20 +2,25 @@
 
 import math
 
-import numpy as np
-
 from upcurve._compile.decorators import kernel
-from upcurve._compile.separate_compilation import deferred, link, separate
+from upcurve._compile.separate_compilation import deferred, link
 from upcurve._engine.protocol import Case
 from upcurve._model.online import regression, tastes
-from upcurve._model.online.amounts import choose_link, has_outgrown
+from upcurve._model.online.amounts import has_outgrown
 from upcurve._model.online.case_columns import encode_row
-from upcurve._model.online.case_updates import Heard, hear_outcome, settle_leaving
+from upcurve._model.online.case_updates import (
+    hear_outcome,
+    lay_features,
+    settle_leaving,
+    start_regression,
+)
 from upcurve._model.online.curve_means import curve_mean, summarise_arm
+from upcurve._model.online.evidence import add_continuous, count_case
 from upcurve._model.online.gauge import HELD, WAITING, Listed, screen, settle, tamed
 from upcurve._model.online.leaving import settle_held
 from upcurve._model.online.pooling import link_model
 from upcurve._model.online.provisional_accuracy import is_zero_or_one
+from upcurve._model.online.records import Heard
 from upcurve._model.online.updates import add_outcome, on_the_usual_case
 from upcurve.policies._foresight.state import ForesightState
 
@@ -38,64 +43,72 @@ def leave(state: ForesightState, case: Case, outcome: float, weight: float) -> N
         fitted.leavers[0].takes_back_a_leaver = fitted.leavers[0].count > 0
 
 
-@separate
-def start_regression(state: ForesightState) -> None:
-    cases = state.cases
-    fitted = cases.fitted
-    reading = fitted.gauge.readings[0]
-    choose_link(fitted.outcome, fitted.status[0], reading, cases.prior_means, fitted.priors)
-
-
 @deferred
-def _screen(state: ForesightState, case: Case, outcome: float, weight: float) -> tuple[float, bool]:
+def _screen(state: ForesightState) -> tuple[float, bool]:
     """What the curves count for a continuous outcome, and whether it completed the first few."""
-    fitted = state.cases.fitted
-    gauge, status = fitted.gauge, fitted.status[0]
-    counted, reading = screen(gauge, case, outcome, weight), gauge.readings[0]
+    fitted, cache = state.cases.fitted, state.cases.cache
+    gauge, status, heard = fitted.gauge, fitted.status[0], cache.heard[0]
+    counted, reading = screen(gauge, heard, cache.features), gauge.readings[0]
     if not settle(gauge):
         if status.is_ready and has_outgrown(fitted.outcome.links[0], status, reading):
-            start_regression(state)
+            start_regression(state.cases)
         return counted, False
+    add_outcome(state.model, heard, counted)
     if status.is_on:
-        start_regression(state)
+        start_regression(state.cases)
     for place in range(HELD):
         entry: Listed = gauge.listed[place]
-        facts = entry.arm, entry.pull, entry.experience, entry.case_type, gauge.rows[place]
-        held = Case(*facts, False, 0, entry.position)
         entry.counted = tamed(reading, entry.value)
         if entry.counted != entry.value:
-            add_outcome(state.model, held, entry.value, 0.0, False, -1.0)
-            add_outcome(state.model, held, entry.counted, 0.0, False, 1.0)
+            sums = state.model.sums[entry.case_type, entry.arm]
+            row = sums[count_case(sums, entry.experience, 0.0)]
+            add_continuous(row, entry.value, -1.0)
+            add_continuous(row, entry.counted, 1.0)
         if status.is_on:
+            heard.arm, heard.pull, heard.case_type = entry.arm, entry.pull, entry.case_type
+            heard.position, heard.experience = entry.position, entry.experience
+            heard.value, heard.provisional = entry.value, False
+            lay_features(state.cases, gauge.rows[place])
             # They may be of any segment, so no one's tastes hear of them.
-            heard = Heard(entry.value, 1.0, False, 1.0, 0.0, math.nan, 0.0)
-            hear_outcome(state.cases, state.own[:0], held, heard)
+            hear_outcome(state.cases, state.own[:0])
     return counted, True
 
 
 @kernel(inner=True)
-def count_outcome(
+def lay_outcome(
     state: ForesightState, case: Case, outcome: float, provisional: bool, weight: float
-) -> tuple[float, bool]:
-    """Return the outcome as the curves counted it, and whether earlier ones have changed."""
-    model, fitted, kind, arm = state.model, state.cases.fitted, case.case_type, case.arm
-    offset = case.features[-1] if state.adjusted and len(case.features) else 0.0
-    counted, accuracy, settled = outcome, 1.0, False
+) -> None:
+    heard: Heard = state.cases.cache.heard[0]
+    heard.arm, heard.pull, heard.case_type = case.arm, case.pull, case.case_type
+    heard.position, heard.experience = case.position, case.experience
+    heard.value, heard.provisional, heard.weight = outcome, provisional, weight
+    heard.offset = case.features[-1] if state.adjusted and len(case.features) else 0.0
+    heard.accuracy = 1 - case.mark / _MARK_PARTS
+    lay_features(state.cases, case.features)
+
+
+@kernel(inner=True)
+def count_outcome(state: ForesightState) -> tuple[float, bool]:
+    """After `lay_outcome`: return it as the curves counted it, and if earlier ones have changed."""
+    model, fitted = state.model, state.cases.fitted
+    heard: Heard = state.cases.cache.heard[0]
+    kind, arm, provisional, weight = heard.case_type, heard.arm, heard.provisional, heard.weight
+    heard.age = 0 if len(state.own) else max(state.counts.given[kind, arm] - heard.pull, 0)
+    heard.curve_mean, outcome, settled = math.nan, heard.value, False
+    if not (provisional and is_zero_or_one(outcome)):
+        heard.accuracy = 1
+    elif not model.learns_accuracy:
+        heard.accuracy = model.fitted.provisional.accuracy[0]
     if not model.binary:
-        outcome, offset = on_the_usual_case(model, outcome, offset), 0.0
-        counted, settled = _screen(state, case, outcome, weight)
-    elif provisional and is_zero_or_one(outcome):
-        given = model.fitted.provisional.accuracy[0]
-        accuracy = 1 - case.mark / _MARK_PARTS if model.learns_accuracy else given
-    add_outcome(model, case, counted, offset, provisional, weight)
+        heard.value, heard.offset = on_the_usual_case(model, outcome, heard.offset), 0.0
+        outcome, settled = _screen(state)
+    if not settled:
+        add_outcome(model, heard, outcome)
     if fitted.status[0].is_ready and not settled:
-        expected = math.nan
         if fitted.outcome.progress[0].rival_chance and weight > 0 and not provisional:
-            expected = curve_mean(model, kind, arm, case.experience)
-        age = 0 if len(state.own) else max(state.counts.given[kind, arm] - case.pull, 0)
-        heard = Heard(outcome, weight, provisional, accuracy, offset, expected, float(age))
-        hear_outcome(state.cases, state.own, case, heard)
-    return counted, settled
+            heard.curve_mean = curve_mean(model, kind, arm, heard.experience)
+        hear_outcome(state.cases, state.own)
+    return outcome, settled
 
 
 def link_outcomes(state: ForesightState) -> None:
@@ -115,10 +128,9 @@ def link_outcomes(state: ForesightState) -> None:
     link(regression.update, fitted.outcome, design, features)
     held = fitted.leavers, fitted.held, fitted.held_columns
     link(settle_held, fitted.leaving, design, features, *held, 0, True)
-    case = Case(0, 0, 0.0, 0, np.empty(0), False, 0, 0)
-    link(hear_outcome, cases, own, case, Heard(0.0, 0.0, False, 0.0, 0.0, 0.0, 0.0))
-    start = link(start_regression, state)
+    link(hear_outcome, cases, own)
+    start = link(start_regression, cases)
     if not state.model.binary:
-        link(_screen, state, case, 0.0, 0.0)
+        link(_screen, state)
     if fitted.status["is_on"][0] and fitted.gauge.readings["mode"][0] != WAITING:
-        start(state)
+        start(cases)

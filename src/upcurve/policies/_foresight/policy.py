@@ -137,6 +137,8 @@ class Foresight(Policy):
             if arm.name in curves:
                 add_prior(state.model, place, curves[arm.name])
         digest_all = link(schedule.digest_all, state)
+        link(schedule.digest_one, state.model, 0, 0)
+        link(schedule.learn_laid, state)
         if curves:
             digest_all(state)
 

@@ -9,10 +9,11 @@ from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
 from upcurve._engine.protocol import Case
 from upcurve._model.online.evidence import stands_out
+from upcurve._model.online.state import OnlineModel
 from upcurve._model.online.updates import digest_arm, digest_population
 from upcurve._model.priors import TUNING
 from upcurve.policies._foresight.availability import note_choice, settle_shares
-from upcurve.policies._foresight.outcomes import count_outcome
+from upcurve.policies._foresight.outcomes import count_outcome, lay_outcome
 from upcurve.policies._foresight.state import ArmClock, Clock, Extremes, ForesightState
 
 
@@ -44,6 +45,11 @@ def digest_all(state: ForesightState) -> None:
     settle_shares(state.fitted.availability, state.fitted.clock[0])
 
 
+@separate
+def digest_one(model: OnlineModel, kind: int, arm: int) -> None:
+    digest_arm(model, kind, arm)
+
+
 @kernel(inner=True)
 def _breaks_the_scale(extremes: Extremes, outcome: float) -> bool:
     """Whether an outcome lies well outside all before it; it is then taken into the extremes."""
@@ -71,7 +77,7 @@ def _forget_a_stray(state: ForesightState, kind: int, arm: int, outcome: float) 
         if stands_out(sums, 0, len(sums) - 1, outcome):
             digest_all(state)
         else:
-            digest_arm(state.model, kind, arm)
+            digest_one(state.model, kind, arm)
 
 
 def use(state: ForesightState, case: Case, weight: float) -> None:
@@ -87,16 +93,23 @@ def use(state: ForesightState, case: Case, weight: float) -> None:
         own.provisional_withdrawn = False
         state.cases.fitted.status[0].withdrawn_arm = -1
         state.model.fitted.provisional.withdrawn[0].awaits_final = False
-        digest_arm(state.model, case.case_type, case.arm)
+        digest_one(state.model, case.case_type, case.arm)
 
 
 def learn(
     state: ForesightState, case: Case, outcome: float, provisional: bool, weight: float
 ) -> None:
-    model, kind, arm = state.model, case.case_type, case.arm
+    lay_outcome(state, case, outcome, provisional, weight)
+    learn_laid(state)
+
+
+@separate
+def learn_laid(state: ForesightState) -> None:
+    model, heard = state.model, state.cases.cache.heard[0]
+    kind, arm, provisional, weight = heard.case_type, heard.arm, heard.provisional, heard.weight
     clock: Clock = state.fitted.clock[0]
     own: ArmClock = state.fitted.arm_clocks[kind, arm]
-    outcome, everything = count_outcome(state, case, outcome, provisional, weight)
+    outcome, everything = count_outcome(state)
     everything |= not model.binary and _breaks_the_scale(state.fitted.extremes[kind], outcome)
     if provisional:
         state.counts.provisional[kind, arm] += int(weight)
@@ -117,4 +130,4 @@ def learn(
     if everything or _is_round(clock.outcomes, TUNING.population_bits):
         digest_all(state)
     elif _is_round(own.outcomes, TUNING.arm_bits):
-        digest_arm(model, kind, arm)
+        digest_one(model, kind, arm)

@@ -4,12 +4,16 @@ An index is worked out again only when what it rests on has changed.
 """
 
 import math
+from typing import NamedTuple
 
-from upcurve._arrays import Floats
+import numpy as np
+
+from upcurve._arrays import Booleans, Floats
 from upcurve._compile.decorators import kernel
 from upcurve._compile.separate_compilation import link, separate
 from upcurve._engine.protocol import Ask
 from upcurve._engine.samplers import Stream
+from upcurve._model.online.case_updates import lay_features
 from upcurve._model.online.curve_means import curve_mean, summarise_arm
 from upcurve._model.online.pooling import example_curve, is_blank, known_curve
 from upcurve._model.online.provisional_accuracy import provisional_worth
@@ -27,7 +31,16 @@ from upcurve.policies._foresight.valuation import (
 )
 
 
-@kernel
+class Offer(NamedTuple):
+    """The part of an `Ask` whose types are the same wherever it comes from."""
+
+    step: int
+    case_type: int
+    eligible: Booleans
+    experience: Floats
+
+
+@kernel(inner=True)
 def cases_ahead(step: int, horizon: int) -> int:
     """The cases to plan for, rounded so that it changes seldom, and when the population does."""
     past = step & -grain(step, TUNING.population_bits)
@@ -92,7 +105,7 @@ def _pending(state: ForesightState, kind: int, arm: int) -> float:
 
 
 @kernel(inner=True)
-def _force_looks(state: ForesightState, ask: Ask, scores: Floats) -> None:
+def _force_looks(state: ForesightState, ask: Offer, scores: Floats) -> None:
     """Give an infinite score to arms that must be tried, whatever is believed."""
     model, kind, pooled = state.model, ask.case_type, len(state.own) > 0
     is_open_ended = ask.step >= state.horizon
@@ -113,6 +126,12 @@ def _force_looks(state: ForesightState, ask: Ask, scores: Floats) -> None:
 
 
 def score(state: ForesightState, ask: Ask, scores: Floats, stream: Stream) -> None:
+    lay_features(state.cases, ask.context[0])
+    _score(state, Offer(int(ask.step), int(ask.case_type), ask.eligible, ask.experience), scores)
+
+
+@separate
+def _score(state: ForesightState, ask: Offer, scores: Floats) -> None:
     cases, kind = state.cases, ask.case_type
     status, values, pooled = cases.fitted.status[0], state.cache.values, len(state.own) > 0
     remaining, trust = cases_ahead(ask.step, state.horizon), trust_in_curves(cases)
@@ -125,7 +144,10 @@ def score(state: ForesightState, ask: Ask, scores: Floats, stream: Stream) -> No
             max(state.fitted.clock[0].decisions, TUNING.least_lookahead) if pooled else remaining
         )
         left = state.horizon - ask.step if ask.step < state.horizon else remaining
-        value_arms(cases, state.own, state.fitted.availability, ask, ahead, left, values)
+        shares = state.fitted.availability
+        value_arms(
+            cases, state.own, kind, ask.eligible, ask.experience, shares, ahead, left, values
+        )
     for arm in range(len(scores)):
         if not ask.eligible[arm]:
             continue
@@ -158,3 +180,5 @@ def link_scoring(state: ForesightState) -> None:
     link(break_even, model.cache.candidates, example_curve(model), inputs)
     link(_refresh, state, 0, 0, 0.0, 0)
     link_valuation(state)
+    numbers = state.cache.values
+    link(_score, state, Offer(0, 0, np.ones(len(numbers), bool), numbers), numbers)

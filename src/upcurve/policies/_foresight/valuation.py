@@ -8,10 +8,9 @@ import math
 
 import numpy as np
 
-from upcurve._arrays import Floats
+from upcurve._arrays import Booleans, Floats
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import link, separate
-from upcurve._engine.protocol import Ask
 from upcurve._model.online import bank as b
 from upcurve._model.online.amounts import size_factor, value_of_mean
 from upcurve._model.online.case_columns import lay_case
@@ -27,7 +26,7 @@ from upcurve._model.priors import TUNING
 from upcurve.policies._foresight.state import ForesightState
 
 
-@kernel
+@kernel(inner=True)
 def trust_in_curves(cases: CaseModel) -> float:
     """The curves' share of a score."""
     if not cases.fitted.status[0].is_ready:
@@ -43,7 +42,7 @@ def _as_score(link: Link, sign: float, value: float) -> float:
 
 @kernel(inner=True)
 def _jump_bonus(model: Regression, arm: int, cases: float) -> float:
-    """The break-even rate of testing an arm that may have become better while it was not watched."""
+    """The break-even rate of testing an arm that may have become better unwatched."""
     patience = TUNING.jump_patience * cases / (cases + TUNING.jump_horizon)
     odds = patience * (model.arms[arm].up + jump_odds(model, arm))
     return float(jump_size(model.links[0]) * odds / (1 + odds))
@@ -101,7 +100,7 @@ def _hope(
 
 @routine(inner=True)
 def _leaving_chance(model: Regression, kind: int, own: Forecast, expected: float) -> float:
-    """The chance is taken at its hopeful end, or an arm that lost its first person is never tried."""
+    """It is taken at its hopeful end, or an arm that lost its first person is never tried."""
     bank = model.bank
     staying = own.mean + TUNING.leaving_boldness * math.sqrt(own.doubt + own.own_doubt)
     by_outcome = b.averaged(bank.weights, bank.means, b.EXTRA)
@@ -115,21 +114,22 @@ def _leaving_chance(model: Regression, kind: int, own: Forecast, expected: float
 def value_arms(
     cases: CaseModel,
     tastes: Floats,
+    kind: int,
+    eligible: Booleans,
+    experience: Floats,
     availability: Records,
-    ask: Ask,
     ahead: int,
     left: int,
     values: Floats,
 ) -> None:
-    """`values` come in as each arm's pending cases.
+    """Call `lay_features` first. `values` come in as each arm's pending cases.
 
     What is learned now can serve `ahead` cases, and `left` are this segment's, with this one.
     """
     fitted, cache = cases.fitted, cases.cache
     status, design, found = fitted.status[0], cache.design, cache.forecasts
     link, sign, none = fitted.outcome.links[0], status.sign, fitted.priors[:0]
-    named, eligible, experience = status.named_features, ask.eligible, ask.experience
-    lay_case(fitted.encoder, design, cache.row, ask.context[0], named, ask.case_type, False)
+    lay_case(fitted.encoder, design, cache.row, cache.features, kind, False)
     met = factorise(fitted.tastes, cache.taste_work, tastes) if len(tastes) else 0
     for arm in range(len(values)):
         own: Forecast = found[OUTCOME, arm]
@@ -181,5 +181,5 @@ def link_valuation(state: ForesightState) -> None:
     eligible, numbers = np.ones(arms, bool), np.zeros(arms)
     given = cases.fitted.outcome, cases.cache.design, eligible, numbers, cases.fitted.priors
     link(forecast, *given, cases.cache.forecasts[OUTCOME])
-    ask = Ask(0, eligible, 0, np.zeros((1, 0)), 0.0, np.zeros(arms, np.int64), numbers)
-    link(value_arms, cases, state.own, state.fitted.availability, ask, 0, 0, numbers)
+    offer = 0, eligible, numbers, state.fitted.availability
+    link(value_arms, cases, state.own, *offer, 0, 0, numbers)
