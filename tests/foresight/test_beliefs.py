@@ -1,0 +1,65 @@
+"""What `beliefs` says, against answers worked out another way."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import upcurve as uc
+from tests.foresight.driving import evenly, play
+from upcurve import curves, policies
+
+
+@pytest.mark.parametrize("lower_is_better", [False, True])
+@pytest.mark.parametrize("policy", [policies.Foresight(), policies.UCB(), policies.Thompson()])
+def test_flat_arms_get_about_the_beta_posterior(policy, lower_is_better):
+    arms = [uc.Arm(name, curves.Flat()) for name in "ab"]
+    bandit = uc.Bandit(arms, policy, lower_is_better=lower_is_better)
+    for a, b in zip(evenly(0.3, 1024), evenly(0.33, 1024), strict=True):
+        bandit.record("a", a), bandit.record("b", b)
+    beliefs, exact = bandit.beliefs(), [stats.beta(n + 1, 1025 - n) for n in (307, 338)]
+    for end, level in (("_low", 0.05), ("", 0.5), ("_high", 0.95)):
+        expected = [each.ppf(level) for each in exact]
+        assert beliefs[f"current{end}"].tolist() == pytest.approx(expected, abs=0.006)
+    ahead = stats.norm.cdf(
+        (exact[1].mean() - exact[0].mean()) / np.hypot(*[e.std() for e in exact])
+    )
+    assert beliefs.loc["a" if lower_is_better else "b", "p_best_now"] == pytest.approx(
+        ahead, abs=0.05
+    )
+
+
+def test_known_curves_are_reported_as_they_are():
+    quick, slow = curves.Hyperbolic(0.7, half_life=1), curves.Hyperbolic(0.9, half_life=20)
+    arms = [uc.Arm("quick", quick, experience=9), uc.Arm("slow", slow, experience=9)]
+    beliefs = uc.Bandit(arms, horizon=50).beliefs()
+    assert beliefs["current"].tolist() == pytest.approx([quick(9), slow(9)], abs=1e-3)
+    assert beliefs["plateau"].tolist() == pytest.approx([0.7, 0.9], abs=1e-3)
+    assert (beliefs["p_best_now"]["quick"], beliefs["p_best"]["slow"]) == (1, 1)
+    ahead = np.arange(9, 59)
+    assert beliefs["expected_loss"]["slow"] == pytest.approx(
+        (quick(ahead) - slow(ahead)).mean(), abs=2e-3
+    )
+
+
+def test_an_arm_that_has_got_worse_is_reported_as_it_is_now():
+    rng, bandit = np.random.default_rng(1), uc.Bandit(["a", "b"])
+    for step in range(1500):
+        bandit.record("a", rng.random() < (0.8 if step < 1000 else 0.3))
+        bandit.record("b", rng.random() < 0.5)
+    beliefs = bandit.beliefs()
+    assert beliefs.loc["a", "current_low"] < 0.33 > beliefs.loc["a", "current_high"] - 0.15
+    assert beliefs.loc["b", "p_best_now"] > 0.9
+
+
+@pytest.mark.parametrize("family", ["bernoulli", "gaussian", "exponential", "poisson"])
+@pytest.mark.parametrize("pooled", [False, True])
+def test_asking_changes_no_choice_and_gets_the_same_answer(family, pooled):
+    settings = {"features": {"x": "number"}, "pool_segments": pooled, "seed": 1, "horizon": 99}
+    asked, alone = (uc.Bandit([0, 1, 2], policies.Foresight(family), **settings) for _ in "ab")
+    for _ in range(6):
+        beliefs = asked.beliefs(context={"x": 1})
+        pd.testing.assert_frame_equal(beliefs, asked.beliefs(context={"x": 1}))
+        assert np.isfinite(beliefs.to_numpy(float)).all()
+        chosen = [play(it, lambda arm, s: s % 4 <= arm, 9) for it in (asked, alone)]
+        assert chosen[0] == chosen[1]
