@@ -26,7 +26,7 @@ class Reading(Record):
     centre: float
     """The mean of all outcomes; with two parts, only its sign matters."""
     variance: float
-    zeros: float
+    zero_share: float
     negatives: float
     positives: float
     mostly_zero: float
@@ -77,7 +77,7 @@ def _note(reading: Reading, value: float) -> None:
     gap = min(max(gap, -reach), reach) if reach else gap
     reading.centre += gap / reading.count
     reading.variance += (gap * gap * (1 - 1 / reading.count) - reading.variance) / reading.count
-    reading.zeros += ((value == 0) - reading.zeros) / reading.count
+    reading.zero_share += ((value == 0) - reading.zero_share) / reading.count
     reading.negatives += ((value < 0) - reading.negatives) / reading.count
     reading.positives += ((value > 0) - reading.positives) / reading.count
 
@@ -131,7 +131,7 @@ def is_lopsided(reading: Reading, zeros: float) -> bool:
         min(reading.negatives, reading.positives),
         max(reading.negatives, reading.positives),
     )
-    return reading.zeros >= zeros and fewer <= TUNING.contrary_share * more
+    return reading.zero_share >= zeros and fewer <= TUNING.contrary_share * more
 
 
 @routine(inner=True)
