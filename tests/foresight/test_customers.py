@@ -1,4 +1,4 @@
-"""Foresight with a segment for each customer: pooling, tastes, priors and leaving. All synthetic."""
+"""Foresight with a segment for each synthetic customer: pooling, tastes, priors and leaving."""
 
 import numpy as np
 import pytest

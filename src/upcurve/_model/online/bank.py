@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
+from upcurve._compile.by_reference import by_reference
 from upcurve._compile.decorators import kernel, routine, shared
 from upcurve._model.priors import TUNING
 
@@ -27,6 +28,7 @@ CURVE_MEAN, KNOT = KNOTS, KNOTS + 1
 MOST_JOINT_ARMS = 64
 
 
+@by_reference
 class Bank(NamedTuple):
     means: Floats
     covariances: Floats
@@ -40,6 +42,7 @@ class Bank(NamedTuple):
     first_feature: int
 
 
+@by_reference
 class Row(NamedTuple):
     """A case as a sparse row of coordinates, and what each hypothesis makes of it."""
 

@@ -14,6 +14,7 @@ from numpy import float32, uint32, uint64
 from numpy.typing import NDArray
 
 from upcurve._arrays import Floats
+from upcurve._compile.by_reference import by_reference
 from upcurve._compile.decorators import kernel, routine
 from upcurve._engine.vector_math import Singles
 from upcurve._model.online.scale import BANDS
@@ -31,6 +32,7 @@ _START, _START_SPREAD, _PLATEAU, _PLATEAU_SLOPE, _PLATEAU_SPREAD, _EDGE, _MASS =
 PLATEAU_FACTOR = 4
 
 
+@by_reference
 class Candidates(NamedTuple):
     start: Singles
     gain: Singles

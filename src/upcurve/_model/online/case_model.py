@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upcurve._arrays import Floats
+from upcurve._compile.by_reference import by_reference
 from upcurve._model.families import BERNOULLI, COUNTS, DURATIONS, Family
 from upcurve._model.online.features import Encoder, capacity_of, new_encoder
 from upcurve._model.online.forecast import Forecast
@@ -71,6 +72,7 @@ class Sizes(Record):
     excess: float
 
 
+@by_reference
 class Learned(NamedTuple):
     outcome: Regression
     size: Regression
@@ -90,6 +92,7 @@ class Learned(NamedTuple):
     """Each arm's prior curve at the bank's knots, in the regression's units; or no rows."""
 
 
+@by_reference
 class Scratch(NamedTuple):
     design: Design
     heard: Records
@@ -101,6 +104,7 @@ class Scratch(NamedTuple):
     taste_variances: Floats
 
 
+@by_reference
 class CaseModel(NamedTuple):
     fitted: Learned
     cache: Scratch

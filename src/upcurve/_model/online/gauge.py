@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upcurve._arrays import Floats
+from upcurve._compile.by_reference import by_reference
 from upcurve._compile.decorators import routine
 from upcurve._model.online.records import Heard, Record, Records
 from upcurve._model.priors import TUNING
@@ -44,6 +45,7 @@ class Listed(Record):
     """What the curves' sums hold for it."""
 
 
+@by_reference
 class Gauge(NamedTuple):
     readings: Records
     listed: Records

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
+from upcurve._compile.by_reference import by_reference
 from upcurve._compile.decorators import routine, shared
 from upcurve._model.priors import TUNING
 
@@ -19,6 +20,7 @@ NOVELTY, WEAR, CONSTANT, FIRST_FEATURE = range(4)
 _MOST_NUMBERS = 1_000_000
 
 
+@by_reference
 class OwnEffects(NamedTuple):
     means: Floats
     covariances: Floats

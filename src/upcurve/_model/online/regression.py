@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
+from upcurve._compile.by_reference import by_reference
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
 from upcurve._model.online import bank as b
@@ -57,6 +58,7 @@ class ArmProgress(Record):
     """The odds that its level has jumped up, or down, and the bank has yet to follow."""
 
 
+@by_reference
 class Regression(NamedTuple):
     bank: Bank
     own: OwnEffects
@@ -95,6 +97,7 @@ class Evidence(Record):
     curvature: float
 
 
+@by_reference
 class Design(NamedTuple):
     """Scratch space, and the case in hand."""
 

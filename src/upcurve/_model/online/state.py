@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from upcurve._arrays import Booleans, Floats, Integers
+from upcurve._compile.by_reference import by_reference
 from upcurve._engine.vector_math import Singles
 from upcurve._model.bins import FIXED_BINS
 from upcurve._model.families import BERNOULLI, GAUSSIAN, Family
@@ -20,6 +21,7 @@ from upcurve._model.online.shape_table import SLOTS
 MEAN_START, POOLED_EDITION, OWN_EDITION = range(SLOTS, SLOTS + 3)
 
 
+@by_reference
 class Digests(NamedTuple):
     """The sums as the posterior sees them. An edition numbers each taking."""
 
@@ -43,6 +45,7 @@ class Population(Record):
     noise: float
 
 
+@by_reference
 class Workspace(NamedTuple):
     """Follows from the digests alone, and is worked out when a posterior needs it."""
 
@@ -58,6 +61,7 @@ class Workspace(NamedTuple):
     mean_curves: Floats
 
 
+@by_reference
 class KnownCurves(NamedTuple):
     """What is known of the arms beforehand."""
 
@@ -70,6 +74,7 @@ class KnownCurves(NamedTuple):
     """Whether a plateau or a fitted prior says how good the arm is."""
 
 
+@by_reference
 class OnlineModel(NamedTuple):
     """The engine gives the names `fitted` and `cache` their meaning: see `policies.Policy`."""
 

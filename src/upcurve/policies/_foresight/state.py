@@ -5,12 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
+from upcurve._compile.by_reference import by_reference
 from upcurve._model.online.case_model import CaseModel
 from upcurve._model.online.records import Record, Records
 from upcurve._model.online.state import OnlineModel
 from upcurve.policies._base import Setting
 
 
+@by_reference
 class Counts(NamedTuple):
     given: Integers
     final: Integers
@@ -52,6 +54,7 @@ class Availability(Record):
     """All things considered, as of the last digest."""
 
 
+@by_reference
 class Schedule(NamedTuple):
     clock: Records
     arm_clocks: Records
@@ -76,6 +79,7 @@ class CachedIndex(Record):
     until_experience: float
 
 
+@by_reference
 class Cache(NamedTuple):
     indices: Records
     last_blank: Integers
