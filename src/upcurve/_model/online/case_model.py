@@ -40,13 +40,18 @@ class Status(Record):
     """The sign of amounts that are mostly 0, or 0 until there is one."""
     rows: float
     usual_effect: float
-    provisionals: float
+    effect_variance: float
+    cases: float
+    provisional: float
+    """The cases that have had a value, and those whose value is provisional."""
     replaced: float
-    """Provisional values given, and those that a final outcome has replaced."""
+    bias: float
+    """By how many standard deviations final outcomes exceed the values that they replace."""
+    withdrawn_seen: float
     withdrawn_arm: int
     withdrawn_pull: int
     withdrawn_was_final: bool
-    """These three describe the outcome that was just taken back; the arm is −1 if none was."""
+    """These four describe the outcome that was just taken back; the arm is −1 if none was."""
 
 
 class Leavers(Record):

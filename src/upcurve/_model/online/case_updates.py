@@ -15,7 +15,7 @@ from upcurve._model.online.leaving import copy_case, settle_held
 from upcurve._model.online.likelihoods import BINARY, LOG_NORMAL, to_value
 from upcurve._model.online.own_effects import CONSTANT
 from upcurve._model.online.records import Heard
-from upcurve._model.online.regression import Evidence, reset, update
+from upcurve._model.online.regression import Evidence, doubt_drift, reset, update
 from upcurve._model.online.tastes import absorb_taste, factorise, taste
 from upcurve._model.priors import TUNING
 
@@ -37,18 +37,26 @@ def lay_features(model: CaseModel, features: Floats) -> None:
 
 
 @routine(inner=True)
-def _classify(status: Status, heard: Heard, given: Evidence) -> None:
+def _classify(status: Status, heard: Heard, given: Evidence, sd: float) -> None:
     """A value that replaces another comes straight after that one is taken back."""
     replaces = status.withdrawn_arm == heard.arm and status.withdrawn_pull == heard.pull
     is_first_final = not heard.provisional and not (replaces and status.withdrawn_was_final)
     given.revises, given.judges = replaces or heard.weight < 0, False
     status.withdrawn_arm = heard.arm if heard.weight < 0 else -1
     status.withdrawn_pull, status.withdrawn_was_final = heard.pull, not heard.provisional
-    if heard.weight > 0:
-        status.provisionals += heard.provisional and not replaces
-        status.replaced += is_first_final and replaces
-        # Where "no click yet" is replaced only by a click, final outcomes are no fair sample.
-        given.judges = is_first_final and status.provisionals <= 2 * status.replaced + 2
+    if heard.weight < 0:
+        status.withdrawn_seen = given.seen
+        status.provisional -= heard.provisional
+        return
+    status.provisional += heard.provisional
+    status.cases += not replaces
+    if is_first_final and replaces:
+        status.replaced = min(status.replaced + 1, _MEMORY)
+        status.bias += ((given.seen - status.withdrawn_seen) / sd - status.bias) / status.replaced
+    # While many values stand in that are all too low, as "no click yet" is, any hypothesis that
+    # expects a change would seem right.
+    standing_in = status.provisional / min(max(status.cases, 1.0), 10 * _MEMORY)
+    given.judges = is_first_final and standing_in * abs(status.bias) < TUNING.fair_bias
 
 
 @kernel(inner=True)
@@ -83,21 +91,7 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
     two_parts, arm = fitted.gauge.readings[0].mode == TWO_PARTS, heard.arm
     if fitted.leavers[0].is_held:
         settle_leaving(model, False)
-    _classify(status, heard, given)
-    is_news = not given.revises
-    kind = heard.case_type
-    lay_case(fitted.encoder, design, model.cache.row, model.cache.features, kind, is_news)
-
-    given.arm, given.experience, given.age = arm, heard.experience, heard.age
-    given.weight, given.offset, given.offset_variance = heard.weight, status.sign * heard.offset, 0
-    given.first_extra = heard.position > 0
-    given.second_extra = math.log(max(heard.position, 1))
-    status.adjusts |= heard.position > 0
-    usual: Usual = fitted.usual[kind, arm]
-    given.usual_effect = usual_effect(status, usual) if status.adjusts else math.nan
-    given.rival = math.nan
-    if not (math.isnan(heard.curve_mean) or two_parts):
-        given.rival = value_of_mean(link, status.sign, heard.curve_mean) + given.offset
+    given.weight = heard.weight
     if two_parts:
         given.seen = (heard.value != 0) == (status.sign * _direction(model, heard.value) > 0)
     elif link.kind == BINARY:
@@ -106,6 +100,21 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
         given.weight *= signal * signal
     else:
         given.seen = to_value(link, heard.value)
+    _classify(status, heard, given, 0.5 if link.kind == BINARY else math.sqrt(link.noise))
+    is_news = not given.revises
+    kind = heard.case_type
+    lay_case(fitted.encoder, design, model.cache.row, model.cache.features, kind, is_news)
+
+    given.arm, given.experience, given.age = arm, heard.experience, heard.age
+    given.offset, given.offset_variance = status.sign * heard.offset, 0
+    given.first_extra = heard.position > 0
+    given.second_extra = math.log(max(heard.position, 1))
+    status.adjusts |= heard.position > 0
+    usual: Usual = fitted.usual[kind, arm]
+    given.usual_effect = usual_effect(status, usual) if status.adjusts else math.nan
+    given.rival = math.nan
+    if not (math.isnan(heard.curve_mean) or two_parts):
+        given.rival = value_of_mean(link, status.sign, heard.curve_mean) + given.offset
     if len(fitted.priors):
         knot, share = between_knots(fitted.outcome.bank.curve, heard.experience)
         given.offset += height_at(fitted.priors[arm], knot, share)
@@ -118,10 +127,14 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
     if len(own):
         absorb_taste(fitted.tastes, work, own, met, arm, given.slope, given.curvature, is_news)
 
+    if not (given.judges or heard.provisional) and given.revises and status.provisional > 0:
+        doubt_drift(fitted.outcome)
     if is_news:
         usual.cases, status.rows = min(usual.cases + 1, _ARM_MEMORY), min(status.rows + 1, _MEMORY)
         usual.effect += (given.case_effect - usual.effect) / usual.cases
-        status.usual_effect += (given.case_effect - status.usual_effect) / status.rows
+        gap = given.case_effect - status.usual_effect
+        status.usual_effect += gap / status.rows
+        status.effect_variance += (gap * gap - status.effect_variance) / status.rows
     for column in range(design.used[0]):
         fitted.held_columns[column] = value = design.columns[column]
         if is_news:
@@ -159,4 +172,5 @@ def _direction(model: CaseModel, value: float) -> float:
             fitted.sizes[arm].count = fitted.sizes[arm].excess = 0
         if status.direction < 0:
             reset(fitted.outcome, BINARY, 0.0, 1.0, 0.0)
+            fitted.outcome.progress[0].rival = 0
     return float(status.direction or 1.0)

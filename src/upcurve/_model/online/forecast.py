@@ -31,6 +31,7 @@ class Forecast(Record):
     pending: float
     taste_doubt: float
     own_bonus: float
+    plain: float
     loss: float
 
 

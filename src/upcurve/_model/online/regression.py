@@ -53,6 +53,8 @@ class ArmProgress(Record):
     outcomes: float
     practised: float
     heard_at: float
+    jumped_at: float
+    """Its outcomes at its latest jump, or 0."""
     up: float
     down: float
     """The odds that its level has jumped up, or down, and the bank has yet to follow."""
@@ -80,7 +82,7 @@ class Evidence(Record):
     judges: bool
     """Whether it is a fair test of the hypotheses."""
     age: float
-    """The cases made since this one."""
+    """The arm's cases since this one."""
     first_extra: float
     second_extra: float
     offset: float
@@ -145,7 +147,7 @@ def reset(model: Regression, kind: int, centre: float, unit: float, noise: float
     progress.next_refit, progress.rival = 2 * len(model.arms), progress.rival_chance
     for arm in range(len(model.arms)):
         own: ArmProgress = model.arms[arm]
-        own.outcomes = own.heard_at = own.up = own.down = 0
+        own.outcomes = own.heard_at = own.jumped_at = own.up = own.down = 0
         own.practised = -1
 
 
@@ -182,7 +184,9 @@ def jump_size(link: Link) -> float:
 def jump_odds(model: Regression, arm: int) -> float:
     """The odds of a jump, either way, since the arm was last heard of."""
     progress: Progress = model.progress[0]
-    rate = (TUNING.jump_chance + progress.jumps) / (progress.outcomes + TUNING.jump_lead)
+    rate = (TUNING.jump_chance + TUNING.jump_repeat * progress.jumps) / (
+        progress.outcomes + TUNING.jump_lead
+    )
     return float(rate / len(model.arms) * (progress.outcomes - model.arms[arm].heard_at))
 
 
@@ -207,6 +211,7 @@ def _watch_for_a_jump(model: Regression, given: Evidence, variance: float) -> No
             progress.rival = max(odds / (1 + odds), TUNING.least_rival * progress.rival_chance)
         progress.jumps += math.isnan(given.rival)
         own.up = own.down = 0
+        own.jumped_at = own.outcomes
 
 
 @routine(inner=True)
@@ -253,6 +258,30 @@ def _reweigh(model: Regression, given: Evidence, found: Floats, variance: float)
         progress.rival = min(max(share, least * progress.rival_chance), 1 - least * left)
 
 
+@routine(inner=True)
+def _still_held(model: Regression, given: Evidence, h: int, variance: float) -> float:
+    """How much of an old outcome is left in a hypothesis, after drift, practice and jumps."""
+    own, rates = model.arms[given.arm], model.bank.hypotheses
+    if own.jumped_at and given.age > own.outcomes - own.jumped_at:
+        return 0.0
+    cases = given.age * model.progress[0].outcomes / max(own.outcomes, 1.0)
+    moved = cases * (rates[b.CALENDAR_DRIFT, h] + rates[b.ARM_DRIFT, h])
+    moved += rates[b.OWN_GAIN, h] ** 2 * max(own.practised - b.practised(given.experience), 0.0)
+    return math.exp(-moved / variance)
+
+
+@routine(inner=True)
+def doubt_drift(model: Regression) -> None:
+    """Where hypotheses cannot be tested, weight passes to those under which nothing moves."""
+    weights, rates, total = model.bank.weights, model.bank.hypotheses, 0.0
+    for h in range(HYPOTHESES):
+        moves = rates[b.CALENDAR_DRIFT, h] + rates[b.ARM_DRIFT, h] + rates[b.OWN_GAIN, h] > 0
+        weights[h] = max(weights[h] * (1 - moves / 20), TUNING.least_weight * rates[b.CHANCE, h])
+        total += weights[h]
+    for h in range(HYPOTHESES):
+        weights[h] /= total
+
+
 @separate
 def update(model: Regression, design: Design, features: Integers) -> None:
     """Hear `design.evidence`. `features` gives each column's feature, from the constant on."""
@@ -281,10 +310,8 @@ def update(model: Regression, design: Design, features: Integers) -> None:
         found[b.MEAN, h] += mean + given.offset
         found[b.VARIANCE, h] = max(found[b.VARIANCE, h], 1e-12) + variance + given.offset_variance
         weight = given.weight
-        if weight < 0:
-            # Drift has already worn an old outcome away.
-            drift = bank.hypotheses[b.CALENDAR_DRIFT, h] + bank.hypotheses[b.ARM_DRIFT, h]
-            weight *= math.exp(-given.age * drift / found[b.VARIANCE, h])
+        if given.revises:
+            weight *= _still_held(model, given, h, found[b.VARIANCE, h])
         found[b.SLOPE, h], found[b.CURVATURE, h] = step(
             link, given.seen, found[b.MEAN, h], found[b.VARIANCE, h], weight, given.revises
         )

@@ -17,8 +17,10 @@ def draw_beliefs(state: ForesightState, ask: Ask, count: int) -> tuple[Floats, F
     left = left if left > 0 else max(ask.step, TUNING.least_lookahead)
     row = ask.context[0]
     question = Question(ask.case_type, row, ask.experience, float(left))
-    is_ready = cases.fitted.status["is_ready"][0]
+    is_ready, adjusts = (cases.fitted.status[name][0] for name in ("is_ready", "adjusts"))
     rival = cases.fitted.outcome.progress["rival"][0] if is_ready else 1.0
+    # The curves allow only roughly for cases that differ much.
+    rival /= 1 + (cases.fitted.status["effect_variance"][0] * adjusts / TUNING.case_spread) ** 2
     from_curves = round(count * float(rival))
     parts = [draw_curves(model, cases, question, from_curves, rng)] if from_curves else []
     if from_curves < count:

@@ -13,8 +13,10 @@ from upcurve._compile.decorators import kernel
 from upcurve._compile.separate_compilation import link, separate
 from upcurve._engine.protocol import Ask
 from upcurve._engine.samplers import Stream
+from upcurve._model.online.case_model import OUTCOME
 from upcurve._model.online.case_updates import lay_features
 from upcurve._model.online.curve_means import curve_mean, summarise_arm
+from upcurve._model.online.gauge import TWO_PARTS
 from upcurve._model.online.pooling import example_curve, is_blank, known_curve
 from upcurve._model.online.provisional_accuracy import provisional_worth
 from upcurve._model.online.scale import Scale
@@ -134,7 +136,8 @@ def score(state: ForesightState, ask: Ask, scores: Floats, stream: Stream) -> No
 def _score(state: ForesightState, ask: Offer, scores: Floats) -> None:
     cases, kind = state.cases, ask.case_type
     status, values, pooled = cases.fitted.status[0], state.cache.values, len(state.own) > 0
-    remaining, trust = cases_ahead(ask.step, state.horizon), trust_in_curves(cases)
+    remaining, (trust, practice) = cases_ahead(ask.step, state.horizon), trust_in_curves(cases)
+    has_curves = not pooled and cases.fitted.gauge.readings[0].mode != TWO_PARTS
     is_forecast = status.is_ready and (trust < 1 or status.adjusts or cases.fitted.leavers[0].count)
     if is_forecast:
         for arm in range(len(scores)):
@@ -152,7 +155,7 @@ def _score(state: ForesightState, ask: Offer, scores: Floats) -> None:
         if not ask.eligible[arm]:
             continue
         scores[arm] = values[arm] if is_forecast else math.inf
-        if trust == 0 or pooled:
+        if not has_curves or trust + practice == 0:
             continue
         experience, own_cases = (
             ask.experience[arm],
@@ -162,6 +165,11 @@ def _score(state: ForesightState, ask: Offer, scores: Floats) -> None:
             _refresh(state, kind, arm, experience, math.ceil(own_cases))
         entry: CachedIndex = state.cache.indices[kind, arm]
         index, pending = entry.index, _pending(state, kind, arm)
+        if trust < 1:
+            # What the curves would pay for training still holds where they misjudge the level.
+            premium = TUNING.premium_weight * practice * (index - state.model.sign * entry.now)
+            own = cases.cache.forecasts[OUTCOME, arm]
+            values[arm] = max(values[arm], own.plain + premium / (1 + pending) - own.loss)
         if status.is_ready and math.isnan(state.model.known.plateaus[arm]):
             index = max(index, after_a_jump(cases, arm, entry.now, own_cases))
         if is_forecast:

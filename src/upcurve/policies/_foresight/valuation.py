@@ -27,12 +27,25 @@ from upcurve.policies._foresight.state import ForesightState
 
 
 @kernel(inner=True)
-def trust_in_curves(cases: CaseModel) -> float:
-    """The curves' share of a score."""
+def _ramp(value: float, low: float, high: float) -> float:
+    return min(max((value - low) / (high - low), 0.0), 1.0)
+
+
+@routine(inner=True)
+def trust_in_curves(cases: CaseModel) -> tuple[float, float]:
+    """The curves' share of a score, and the chance by the regression that practice matters."""
     if not cases.fitted.status[0].is_ready:
-        return 1.0
-    low, high = TUNING.curves_ignored_below, TUNING.curves_alone_above
-    return float(min(max((cases.fitted.outcome.progress[0].rival - low) / (high - low), 0.0), 1.0))
+        return 1.0, 1.0
+    bank, progress = cases.fitted.outcome.bank, cases.fitted.outcome.progress[0]
+    practice = 0.0
+    for h in range(b.HYPOTHESES):
+        practice += bank.weights[h] * (bank.hypotheses[b.SHARED_GAIN, h] > 0)
+    trust = _ramp(progress.rival, TUNING.curves_ignored_below, TUNING.curves_alone_above)
+    # The curves go on suspecting a late rise for longer than it pays, unless they were told of one.
+    if progress.rival_chance < TUNING.known_curves_chance:
+        practice = 1 - _ramp(1 - practice, TUNING.flat_from, TUNING.flat_until)
+        trust *= practice
+    return trust, practice
 
 
 @kernel(inner=True)
@@ -45,6 +58,7 @@ def _jump_bonus(model: Regression, arm: int, cases: float) -> float:
     """The break-even rate of testing an arm that may have become better unwatched."""
     patience = TUNING.jump_patience * cases / (cases + TUNING.jump_horizon)
     odds = patience * (model.arms[arm].up + jump_odds(model, arm))
+    odds = odds**TUNING.jump_power
     return float(jump_size(model.links[0]) * odds / (1 + odds))
 
 
@@ -170,6 +184,7 @@ def value_arms(
                 sign * logistic(good * value) * amount,
                 abs(to_mean(sizes, size.mean)),
             )
+        own.plain = _as_score(link, sign, own.mean)
         if stake:
             chance = _leaving_chance(fitted.leaving, link.kind, found[LEAVING, arm], own.mean)
             own.loss = TUNING.leaving_weight * chance * stake * worth
