@@ -22,6 +22,8 @@ class Family(ABC):
     link_name: str
     typical_gain = FIT_PRIORS.typical_gain
     """The prior's median distance from start to plateau, on the link scale."""
+    largest_gain = 25.0
+    """Beyond this the inverse of the link would lose its precision."""
     learns_noise: bool
     """Whether the outcomes' spread is a parameter of its own, apart from their mean."""
 
@@ -134,6 +136,7 @@ class _Counts(_Positive):
 
 class _Gaussian(Family):
     name, link_name, learns_noise = "gaussian", "identity", True
+    largest_gain = 1e4
 
     def link(self, mean: Floats) -> Floats:
         return mean

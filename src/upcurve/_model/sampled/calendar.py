@@ -34,7 +34,7 @@ class Calendar(NamedTuple):
 
     def columns(self, time: Floats) -> sparse.csr_array:
         steps = sparse.csr_array(time[:, None] >= self.steps, dtype=np.float64)
-        return sparse.hstack([broken_line(time, self.knots)[:, :-1], steps], format="csr")
+        return sparse.csr_array(sparse.hstack([broken_line(time, self.knots)[:, :-1], steps]))
 
     def priors(self, unit: float) -> tuple[Floats, Floats]:
         """The settings' probabilities, and a square root of the columns' covariance under each.

@@ -36,8 +36,6 @@ from upcurve._model.shapes import FLAT, SHAPES, progress
 # Columns of State.population. Spreads are logarithms.
 GAIN, LEAN, GAIN_SPREAD, PACE, PACE_SPREAD, LEVEL_SPREAD = range(6)
 
-_LARGEST_GAIN = 25.0
-
 # Progress depends on experience / half-life alone, so one table over its logarithm serves all.
 _STEP = 0.002
 _REACH = 24.0
@@ -129,9 +127,9 @@ class Model:
 
         weight = cells.weight.sum(axis=1)
         self._arms = np.arange(cases.arms)
-        self._share = cells.weight / weight.clip(1e-12)[:, None]
-        average = (self._share * cells.adjusted).sum(axis=1)
-        self._average = family.inside(average if cells.odds is None else average.clip(0, 1), weight)
+        self.cell_shares = cells.weight / weight.clip(1e-12)[:, None]
+        average = (self.cell_shares * cells.adjusted).sum(axis=1)
+        self.average = family.inside(average if cells.odds is None else average.clip(0, 1), weight)
         self._cell_position = _position(np.log(cells.experience.clip(1e-300))) + _MIDDLE
         self.typical_experience = np.quantile(cases.experience, (np.arange(16) + 0.5) / 16)
         typical = self.typical_experience[:, None]
@@ -143,13 +141,13 @@ class Model:
         self._least_loss = (cells.weight * best).sum(axis=1)
         self._noise_power = (self.streaks.freedom + (cells.cases > 0).sum(axis=1)) / 2
 
-        levels = family.link(self._average)[weight > 0]
+        levels = family.link(self.average)[weight > 0]
         usual = float(np.median(levels))
         spread = float(
             np.hypot(levels.std(), family.typical_gain / FIT_PRIORS.gain_to_level_spread)
         )
         self.standing = Standing(usual, direction / spread)
-        self._own_standing = self.standing(family.link(self._average))
+        self.own_standing = self.standing(family.link(self.average))
         self.prior_mean, self.prior_sd = self._population_prior(cases.typical_length())
         self.centre, self.centre_sd = usual, FIT_PRIORS.centre_sd + spread
         if family is BERNOULLI:
@@ -204,8 +202,9 @@ class Model:
 
     def evaluate(self, state: State) -> tuple[SharedTerms, ArmTerms]:
         guide = self.guide(state)
-        factor, pull = self._shared_guess(state, guide)
-        standard = np.linalg.solve(factor.swapaxes(1, 2), (pull + state.shared_residual)[..., None])
+        precision, pull = self._shared_guess(state, guide)
+        factor = np.linalg.cholesky(precision)
+        standard = np.linalg.solve(precision, pull + factor @ state.shared_residual[..., None])
         shared = self._shared_terms(state, np.asarray(standard[..., 0], np.float64), factor)
         return shared, self.evaluate_arms(state, shared, guide)
 
@@ -220,11 +219,12 @@ class Model:
     ) -> tuple[State, SharedTerms, ArmTerms]:
         """The state with the residuals that give these shared terms and levels."""
         guide = self.guide(state)
-        factor, pull = self._shared_guess(state, guide)
+        precision, pull = self._shared_guess(state, guide)
+        factor = np.linalg.cholesky(precision)
         shared = self._shared_terms(state, standard, factor)
         residual = level - self._level_guess(state, shared, guide)
         state = state._replace(
-            shared_residual=np.einsum("cpq,cp->cq", factor, standard) - pull,
+            shared_residual=np.linalg.solve(factor, precision @ standard[..., None] - pull)[..., 0],
             residual=residual / np.sqrt(guide.level_variance),
         )
         return state, shared, self._arm_terms(state, shared, guide, level)
@@ -236,8 +236,10 @@ class Model:
         done = _PROGRESS.take((shape * len(_RATIOS) - position)[:, :, None] + self._cell_position)
         typically_done = self._typically_done[shape, position + _MIDDLE // 2]
         sign = (shape != FLAT) * self.direction
-        gain = sign * _gain(state, self._own_standing)
-        plateau = family.plateau(self._average, np.einsum("cak,ak->ca", done, self._share), gain)
+        gain = sign * self.gain(state, self.own_standing)
+        plateau = family.plateau(
+            self.average, np.einsum("cak,ak->ca", done, self.cell_shares), gain
+        )
         start = family.mean(plateau - gain)
         rise = family.mean(plateau) - start
         level = family.link(start + rise * typically_done)
@@ -247,6 +249,10 @@ class Model:
         variance = 1 / (precision + self.heat * self._level_precision[state.streaks])
         setback = self.setback_in_cells(state)
         return Guide(done, typically_done, sign, setback, unexplained - setback, variance)
+
+    def gain(self, state: State, standing: Floats) -> Floats:
+        log_gain = state.log_gain + state.population[:, LEAN, None] * standing
+        return np.minimum(np.exp(log_gain), self.family.largest_gain)
 
     def setback_in_cells(self, state: State) -> Floats:
         columns = self.setbacks.columns[self._arms, state.setback]
@@ -274,7 +280,7 @@ class Model:
         return np.asarray(setbacks.log_prior[self._arms, state.setback] - 0.5 * surprise**2)
 
     def _shared_guess(self, state: State, guide: Guide) -> tuple[Floats, Floats]:
-        """A Cholesky factor of the standardised terms' precision, and its product with their mean.
+        """The standardised terms' precision, and its product with their mean.
 
         The levels are integrated out.
         """
@@ -285,8 +291,7 @@ class Model:
         pull -= share @ weighted.sum(axis=2, keepdims=True)
         precision = self.heat * self._shared_precision[state.streaks] - share @ overlap
         root = self._roots[state.calendar]
-        factor = np.linalg.cholesky(root @ precision @ root + np.eye(root.shape[1]))
-        return factor, np.linalg.solve(factor, root @ pull)[..., 0]
+        return root @ precision @ root + np.eye(root.shape[1]), root @ pull
 
     def _shared_terms(self, state: State, standard: Floats, factor: Floats) -> SharedTerms:
         values = np.einsum("cpq,cq->cp", self._roots[state.calendar], standard)
@@ -304,7 +309,7 @@ class Model:
         self, state: State, shared: SharedTerms, guide: Guide, level: Floats
     ) -> ArmTerms:
         family = self.family
-        gain = guide.sign * _gain(state, self.standing(level))
+        gain = guide.sign * self.gain(state, self.standing(level))
         plateau = family.plateau(family.mean(level), guide.typically_done, gain)
         start = family.mean(plateau - gain)
         links = family.link(
@@ -352,11 +357,6 @@ def half_life_logs(state: State) -> Floats:
 
 def _normal(deviations: Floats, log_sd: Floats) -> Floats:
     return -0.5 * (deviations * np.exp(-log_sd)[:, None]) ** 2 - log_sd[:, None]
-
-
-def _gain(state: State, standing: Floats) -> Floats:
-    log_gain = state.log_gain + state.population[:, LEAN, None] * standing
-    return np.minimum(np.exp(log_gain), _LARGEST_GAIN)
 
 
 def _position(logarithm: Floats) -> Integers:

@@ -29,6 +29,7 @@ from upcurve._model.sampled.model import (
     State,
     curve_density,
 )
+from upcurve._model.sampled.ridge import Ridge
 from upcurve._model.shapes import FLAT, SHAPES
 
 CHAINS = 16
@@ -36,6 +37,7 @@ _STRANDED = 12.0  # How far below the best chain's log density.
 _CELLS_AT_FULL_LENGTH = 500  # Beyond this, the longest run shrinks to keep its cost.
 
 _RISING = np.array([shape for shape in range(len(SHAPES)) if shape != FLAT])
+_ON_RIDGE = np.isin(np.arange(LEVEL_SPREAD + 1), (GAIN, PACE))
 _CURVE_FIELDS = ("population", "shares", "shape", "log_gain", "log_half_life")
 _Fields = TypeVar("_Fields", State, SharedTerms, ArmTerms)
 
@@ -79,6 +81,7 @@ def sample(
             chains.remember()
         report(_share_done(sweep / planned))
 
+    chains.warming_up = False
     most = 2**effort.doublings
     affordable = min(max(most * _CELLS_AT_FULL_LENGTH / model.cells.cases.size, 1), most)
     kept: list[tuple[State, ArmTerms, Floats]] = []
@@ -111,6 +114,8 @@ class _Chains:
     def __init__(self, model: Model, random: np.random.Generator) -> None:
         self.model = model
         self.random = random
+        self.ridge = Ridge(model)
+        self.warming_up = True
         self.size = (CHAINS, len(model.doubt))
         self.state = self._from_prior(width=0.5)  # The prior's tails are slow to leave.
         self.shared, self.found = model.evaluate(self.state)
@@ -124,6 +129,12 @@ class _Chains:
     def remember_draws(self, states: Sequence[State]) -> None:
         """Steps, and the settings that are proposed, follow these states from now on."""
         self._past = past = _stacked(states)
+        self._firmness, self._rise_error = self.ridge.firmness(past)
+        commonest = past.shares[:, _RISING].argmax(axis=1)
+        by_shape = [past.population[commonest == shape] for shape in range(len(_RISING))]
+        self._by_shape = np.array(
+            [(rows if len(rows) else past.population).mean(axis=0) for rows in by_shape]
+        )
         self._proposals = {}
         for field, prior in (
             ("streaks", self.model.streaks.prior),
@@ -158,14 +169,16 @@ class _Chains:
 
     def sweep(self, may_switch: bool) -> None:
         self._update_population_given_arms()
-        if may_switch:
+        if may_switch and (not self._past.learning.all() or self.random.random() < 0.3):
             self._switch_learning()
+        else:
+            self._move_population()
         self._move_settings()
-        self._move_population(along_ridge=False)
-        self._move_population(along_ridge=True)
+        self._move_population()
+        self._slide_population()
         # These leave `shared_residual` behind; the next sweep settles it first.
         self._move_setbacks_and_levels()
-        self._try_arms(self._stepped())
+        self._step_or_slide_curves()
         self._jump_curves()
 
     def _from_prior(self, width: float = 1.0) -> State:
@@ -276,9 +289,10 @@ class _Chains:
         guide = guide._replace(
             setback=setback, unexplained=guide.unexplained + guide.setback - setback
         )
-        self._try_arms(
-            proposal, correction.sum(axis=0) + odds[0] - odds[1] + np.log(sd[1] / sd[0]), guide
-        )
+        correction = correction.sum(axis=0) + odds[0] - odds[1] + np.log(sd[1] / sd[0])
+        if self.warming_up:  # A change for the better would stand in for a curve not yet found.
+            correction[(chosen > 0) & (model.direction * proposal.setback_size > 0)] = -np.inf
+        self._try_arms(proposal, correction, guide)
 
     def _stepped(self) -> State:
         """The state with a step in each arm's gain and pace."""
@@ -292,54 +306,100 @@ class _Chains:
             log_gain=state.log_gain + scale * gain, log_half_life=state.log_half_life + scale * pace
         )
 
+    def _firm(self, old: State, new: State) -> Booleans:
+        """A random choice of the arms whose gain is to follow the ridge."""
+        rising = old.learning[:, None] & (old.shape != FLAT) & (new.shape != FLAT)
+        return np.asarray(rising & (self.random.random(self.size) < self._firmness))
+
+    def _step_or_slide_curves(self) -> None:
+        state, random = self.state, self.random
+        stepped = self._stepped()
+        spread = np.exp(state.population[:, PACE_SPREAD, None] + random.uniform(-2, 1, self.size))
+        pace = state.log_half_life + spread * random.standard_normal(self.size)
+        firm = self._firm(state, state) & (random.random(self.size) < 0.75)
+        proposal = stepped._replace(log_half_life=np.where(firm, pace, stepped.log_half_life))
+        nudge = self._rise_error * random.standard_normal(self.size)
+        log_gain, jacobian = self.ridge.follow(state, proposal, firm, nudge)
+        self._try_arms(proposal._replace(log_gain=log_gain), jacobian)
+
     def _jump_curves(self) -> None:
-        """Draw a new shape from the population, with a new gain and pace or a step from the old."""
-        state = self.state
+        """Draw a new shape and pace from the population, and a gain from there or the ridge."""
+        state, random = self.state, self.random
         shape, log_gain, log_half_life = self._draw_curves(state.population, state.shares)
-        if self.random.random() < 0.5:
+        if random.random() < 0.25:
             self._try_arms(self._stepped()._replace(shape=shape))
-        else:
-            proposal = state._replace(shape=shape, log_gain=log_gain, log_half_life=log_half_life)
-            self._try_arms(proposal, curve_density(state) - curve_density(proposal))
+            return
+        proposal = state._replace(shape=shape, log_gain=log_gain, log_half_life=log_half_life)
+        firm = self._firm(state, proposal)
+        log_gain, jacobian = self.ridge.follow(state, proposal, firm)
+        drawn = proposal._replace(log_gain=np.where(firm, state.log_gain, log_gain))
+        correction = curve_density(state) - curve_density(drawn) + jacobian
+        self._try_arms(proposal._replace(log_gain=log_gain), correction)
 
-    def _move_population(self, along_ridge: bool) -> None:
-        """Move some of the population's parameters; each arm keeps its standing within it.
-
-        The ridge is gain against pace: a large slow gain looks like a small quick one at first.
-        """
-        state, random, old = self.state, self.random, self.state.population
-        first, second = self._past_pair()
-        step = self._past.population[first] - self._past.population[second]
-        moving = random.random(old.shape) < 0.3
-        if along_ridge:
-            moving[:] = False
-            moving[:, [GAIN, PACE]] = True
-        step *= moving * np.exp(random.uniform(-1.5, 0.3, (CHAINS, 1)))
+    def _carried(self, step: Floats) -> tuple[State, Floats]:
+        """The population moved, each arm keeping its standing within it; and the log Jacobian."""
+        state, old = self.state, self.state.population
         new = old + step
 
         def carried(values: Floats, mean: int, spread: int) -> Floats:
             stretch = np.exp(step[:, spread, None])
             return np.asarray(new[:, mean, None] + (values - old[:, mean, None]) * stretch)
 
-        # Sometimes relabel the rising shapes too: the prior treats them alike.
-        labels = np.tile(np.arange(len(SHAPES)), (CHAINS, 1))
-        relabelled = np.flatnonzero(random.random(CHAINS) < 0.15)[:, None]
-        labels[relabelled, _RISING] = random.permuted(labels[relabelled, _RISING], axis=1)
-        chain = np.arange(CHAINS)[:, None]
-        shared_residual = state.shared_residual.copy()
-        if not along_ridge:  # The centre's posterior may have a longer tail than its guess.
-            shared_residual[:, 0] += (
-                2 * random.standard_normal(CHAINS) * (random.random(CHAINS) < 0.3)
-            )
         proposal = state._replace(
             population=new,
-            shared_residual=shared_residual,
-            shares=state.shares[chain, labels.argsort(axis=1)],
-            shape=labels[chain, state.shape],
             log_gain=carried(state.log_gain, GAIN, GAIN_SPREAD),
             log_half_life=carried(state.log_half_life, PACE, PACE_SPREAD),
         )
-        self._try_chains(proposal, self.size[1] * (step[:, GAIN_SPREAD] + step[:, PACE_SPREAD]))
+        return proposal, self.size[1] * (step[:, GAIN_SPREAD] + step[:, PACE_SPREAD])
+
+    def _population_step(self) -> Floats:
+        first, second = self._past_pair()
+        step = self._past.population[first] - self._past.population[second]
+        return np.asarray(step * np.exp(self.random.uniform(-1.5, 0.3, (CHAINS, 1))))
+
+    def _move_population(self) -> None:
+        """Move some of its parameters, or swap its commonest rising shape for another."""
+        state, random, chain = self.state, self.random, np.arange(CHAINS)
+        step = self._population_step()
+        moving = random.random(step.shape) < 0.3
+        step *= moving
+
+        # The prior treats the rising shapes alike. Each has its own likely gains and paces.
+        swapping = random.random(CHAINS) < 0.25
+        old = state.shares[:, _RISING].argmax(axis=1)
+        new = (old + swapping * random.integers(1, len(_RISING), CHAINS)) % len(_RISING)
+        labels = np.tile(np.arange(len(SHAPES)), (CHAINS, 1))
+        labels[chain, _RISING[old]], labels[chain, _RISING[new]] = _RISING[new], _RISING[old]
+        step[swapping] *= 0.3
+        step += self._by_shape[new] - self._by_shape[old]
+        proposal, jacobian = self._carried(step)
+
+        # The centre's posterior may have a longer tail than its guess.
+        shared_residual = state.shared_residual.copy()
+        shared_residual[:, 0] += 2 * random.standard_normal(CHAINS) * (random.random(CHAINS) < 0.2)
+        proposal = proposal._replace(
+            shared_residual=shared_residual,
+            shares=state.shares[chain[:, None], labels],
+            shape=labels[chain[:, None], state.shape],
+        )
+        self._try_chains(proposal, jacobian)
+
+    def _slide_population(self) -> None:
+        """Move its pace. The firm arms' gains follow the ridge, and the others' follow theirs."""
+        state, random = self.state, self.random
+        step = np.zeros_like(state.population)
+        size = np.exp(random.uniform(-2.3, 0, (2, CHAINS))) * random.standard_normal((2, CHAINS))
+        step[:, PACE] = size[0]
+        step[:, PACE_SPREAD] = size[1] * (random.random(CHAINS) < 0.4)
+        straight = random.random((CHAINS, 1)) > 2 * self._firmness.mean()
+        step = np.where(straight, self._population_step() * _ON_RIDGE, step)
+        proposal, jacobian = self._carried(step)
+        firm = self._firm(state, state) & ~straight
+        log_gain, own_jacobians = self.ridge.follow(state, proposal, firm)
+        moved = (log_gain - proposal.log_gain).sum(axis=1) / firm.sum(axis=1).clip(1)
+        proposal.population[:, GAIN] += moved
+        proposal = proposal._replace(log_gain=log_gain + ~firm * moved[:, None])
+        self._try_chains(proposal, jacobian + own_jacobians.sum(axis=1))
 
     def _switch_learning(self) -> None:
         """What the curves explained may have to go to the calendar or the streaks."""

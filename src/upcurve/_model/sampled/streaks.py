@@ -11,6 +11,8 @@ from upcurve._model.priors import FIT_PRIORS, NOISE_PRIOR_CASES
 from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.cells import Cells
 
+_SMALL = 5000  # Up to this size, copying each chain's precision beats a loop over the settings.
+
 
 class Streaks:
     """The arrays' first axis is the setting. In the first setting outcomes are independent."""
@@ -62,6 +64,8 @@ class Streaks:
 
     def weighted(self, settings: Integers, residuals: Floats) -> Floats:
         """Chains × arms × cells, each times its chain's precision."""
+        if self.precision[0].size <= _SMALL:
+            return np.asarray((self.precision[settings] @ residuals[..., None])[..., 0])
         found = np.empty_like(residuals)
         for setting in set(settings.tolist()):
             chains = settings == setting
