@@ -12,13 +12,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from statsmodels.formula.api import logit
 
 import upcurve as uc
 
 LOGS = {
     "avoidance_learning": {"arm": "dog", "outcome": "avoided"},
     "typing": {"arm": "subject", "outcome": "time_ms", "lower_is_better": True},
-    "cardiac_surgery": {"arm": "surgeon", "outcome": "survived_30d", "adjust_for": ["Parsonnet"]},
+    "cardiac_surgery": {
+        "arm": "surgeon",
+        "outcome": "survived_30d",
+        "order": "date",
+        "adjust_for": ["Parsonnet"],
+    },
 }
 WITH_LEARNING = ("avoidance_learning", "typing")
 
@@ -59,6 +65,28 @@ def squared_errors(log, columns):
     return pd.DataFrame({name: (outcome - guess) ** 2 for name, guess in guesses.items()})[~early]
 
 
+def effects_beside_statsmodels(log):
+    """Odds ratios of survival with 90% intervals: for the score's quartiles, and for its bands."""
+    columns = LOGS["cardiac_surgery"]
+    log = log.assign(band=np.array([*"ABCD"])[np.digitize(log["Parsonnet"], [5, 10, 20])])
+    knots = log["Parsonnet"].quantile([0.25, 0.5, 0.75]).tolist()
+    line = f"bs(Parsonnet, degree=1, knots={knots})"
+    rows = {}
+    for column, term in (("Parsonnet", line), ("band", "band")):
+        plain = logit(f"survived_30d ~ C(surgeon) + {term}", log).fit(disp=False)
+        for row in uc.fit(log, **columns | {"adjust_for": column}).effects.itertuples():
+            design, own = plain.model.exog, log["surgeon"] == log["surgeon"].mode()[0]
+            first, second = (design[own & (log[column] == v)][0] for v in (row.value, row.against))
+            test = plain.t_test(first - second)
+            theirs = np.exp([*test.effect, *test.conf_int(0.1)[0]])
+            ours = row.effect, row.effect_low, row.effect_high
+            rows[f"{column}: {row.value} against {row.against}"] = {
+                name: "{:.3f} ({:.3f} to {:.3f})".format(*ends)
+                for name, ends in (("fit", ours), ("statsmodels", theirs))
+            }
+    return pd.DataFrame(rows).T
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
@@ -68,7 +96,9 @@ def main():
     table = {}
     for name, columns in LOGS.items():
         log = pd.read_csv(options.data / f"{name}.csv")
-        row = {"learning probability": f"{uc.fit(log, **columns).learning_probability:.3f}"}
+        fit = uc.fit(log, **columns)
+        row = {"learning probability": f"{fit.learning_probability:.3f}"}
+        row["R-hat, effective size"] = "{:.2f}, {:.0f}".format(*fit.diagnostics)
         if name in WITH_LEARNING and options.permutations:
             found = permuted_probabilities(log, columns, options.permutations)
             row["permuted: above 0.9"] = f"{(found > 0.9).sum()} of {len(found)}"
@@ -80,7 +110,8 @@ def main():
             saved = errors[guess] - errors["fit"]
             row[f"fit's lead over {guess}, paired SEs"] = f"{saved.mean() / saved.sem():+.1f}"
         table[name] = row
-    print(pd.DataFrame(table).fillna("").to_string())
+    print(pd.DataFrame(table).fillna("").to_string(), end="\n\n")
+    print(effects_beside_statsmodels(pd.read_csv(options.data / "cardiac_surgery.csv")).to_string())
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import optimize, special
+from scipy import optimize, signal, special
 
 from upcurve._model.families import BERNOULLI, FAMILIES
 from upcurve._model.priors import FIT_PRIORS
@@ -8,8 +8,10 @@ from upcurve._model.sampled import model as parts
 from upcurve._model.sampled.case_mix import Covariate, estimate_case_mix
 from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.cells import gather
+from upcurve._model.sampled.diagnostics import diagnose
 from upcurve._model.sampled.posterior import infer
-from upcurve._model.sampled.sampler import Effort, sample
+from upcurve._model.sampled.sampler import Effort, _Chains, sample
+from upcurve._model.sampled.streaks import _correlations
 from upcurve._model.shapes import progress
 
 
@@ -105,3 +107,44 @@ def test_case_mix_effects_match_a_plain_logistic_regression():
         no, yes = (effect._of(value, "urgent") for value in column.labels or (0, 1))
         assert yes - no == pytest.approx(plain.x[2], abs=0.01)
         assert np.where(urgent, yes, no) == pytest.approx(mix.offset)
+
+
+@pytest.mark.parametrize("fade", [0, 0.8])
+def test_the_effective_size_of_an_autoregression_is_the_textbook_one(fade):
+    shocks = np.random.default_rng(1).normal(size=(2100, 8, 1))
+    draws = signal.lfilter([1], [1, -fade], shocks, axis=0)[100:]
+    found = diagnose(draws)
+    assert found.effective_size == pytest.approx(16_000 * (1 - fade) / (1 + fade), rel=0.12)
+    assert found.r_hat < 1.01
+    draws[:, :4] += 2 * draws.std()
+    assert not diagnose(draws).converged
+
+
+def test_runs_of_an_autoregression_are_correlated_as_their_cases_are():
+    count = np.array([1, 4, 2, 7])
+    cases = np.exp(-np.abs(np.subtract.outer(np.arange(16), np.arange(16))) / 3)
+    means = (np.repeat(np.arange(4), count) == np.arange(4)[:, None]) / count[:, None]
+    between, with_ends = _correlations(count[None] * 1.0, 3.0)
+    assert between[0] == pytest.approx(means @ cases[1:-1, 1:-1] @ means.T)
+    assert with_ends[0] == pytest.approx(means @ cases[1:-1, [0, -1]])
+
+
+@pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
+def test_a_slide_along_the_ridge_can_be_undone_and_has_its_jacobian(family):
+    arm, experience = np.arange(80) % 2, np.arange(80) // 2 * 1.0
+    outcome = (np.random.default_rng(1).random(80) < 0.3 + experience / 100) * 1.0
+    cases = Cases(family, 2, arm, experience, outcome)
+    mix = estimate_case_mix(cases, [])
+    chains = _Chains(
+        parts.Model(cases, gather(cases, mix), mix, 1.0, 0.5), np.random.default_rng(1)
+    )
+    old = chains.state._replace(shape=np.full(chains.size, 2))
+    new = old._replace(shape=old.shape - 1, log_half_life=old.log_half_life + 0.2)
+    follow, firm = chains.ridge.follow, np.ones(chains.size, bool)
+    there, jacobian = follow(old, new, firm)
+    possible = np.isfinite(jacobian)
+    assert possible.mean() > 0.5
+    back, _ = follow(new._replace(log_gain=there), old, firm)
+    assert back[possible] == pytest.approx(old.log_gain[possible])
+    nearby, _ = follow(old._replace(log_gain=old.log_gain + 1e-6), new, firm)
+    assert np.log((nearby - there)[possible] / 1e-6) == pytest.approx(jacobian[possible], abs=1e-3)
