@@ -135,9 +135,8 @@ def test_a_slide_along_the_ridge_can_be_undone_and_has_its_jacobian(family):
     outcome = (np.random.default_rng(1).random(80) < 0.3 + experience / 100) * 1.0
     cases = Cases(family, 2, arm, experience, outcome)
     mix = estimate_case_mix(cases, [])
-    chains = _Chains(
-        parts.Model(cases, gather(cases, mix), mix, 1.0, 0.5), np.random.default_rng(1)
-    )
+    model = parts.Model(cases, gather(cases, mix), mix, 1.0, 0.5)
+    chains = _Chains(model, np.random.default_rng(1), 16)
     old = chains.state._replace(shape=np.full(chains.size, 2))
     new = old._replace(shape=old.shape - 1, log_half_life=old.log_half_life + 0.2)
     follow, firm = chains.ridge.follow, np.ones(chains.size, bool)

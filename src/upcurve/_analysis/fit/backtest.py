@@ -21,7 +21,7 @@ _LATEST = 20
 _LEAST_BLOCK, _MOST_BLOCKS = 5, 4  # Cases to a block, and blocks to an arm.
 _GRID = 20
 _CLEAR_LEAD = 2.0  # In standard errors.
-_EFFORT = Effort(warm_up=60, kept=30, doublings=0)
+_EFFORT = Effort(warm_up=54, kept=30, doublings=0, chains=6)
 _RIVALS = {
     "arm's mean": "each arm's mean so far",
     "last 20": "the mean of each arm's last 20 cases",

@@ -11,7 +11,6 @@ from scipy.special import ndtri
 
 from upcurve._arrays import Floats
 
-WANTED_R_HAT, WANTED_SIZE = 1.07, 200
 _WORST_R_HAT, _LEAST_SIZE = 1.1, 100
 
 

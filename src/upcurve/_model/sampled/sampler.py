@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._model.priors import FIT_PRIORS
-from upcurve._model.sampled.diagnostics import WANTED_R_HAT, WANTED_SIZE, Diagnostics, diagnose
+from upcurve._model.sampled.diagnostics import Diagnostics, diagnose
 from upcurve._model.sampled.model import (
     GAIN,
     GAIN_SPREAD,
@@ -32,7 +32,6 @@ from upcurve._model.sampled.model import (
 from upcurve._model.sampled.ridge import Ridge
 from upcurve._model.shapes import FLAT, SHAPES
 
-CHAINS = 16
 _STRANDED = 12.0  # How far below the best chain's log density.
 _CELLS_AT_FULL_LENGTH = 500  # Beyond this, the longest run shrinks to keep its cost.
 
@@ -47,7 +46,8 @@ class Effort(NamedTuple):
 
     warm_up: int = 90
     kept: int = 100
-    doublings: int = 2
+    doublings: int = 3
+    chains: int = 16
 
 
 class Draws(NamedTuple):
@@ -68,7 +68,7 @@ def sample(
 
     The same model gives the same draws. `report` hears the share of the work that is done.
     """
-    chains = _Chains(model, np.random.default_rng(0))
+    chains = _Chains(model, np.random.default_rng(0), effort.chains)
     warm_up, planned = effort.warm_up, effort.warm_up + effort.kept
     for sweep in range(warm_up):
         # A cool start lets each arm find its shape. Learning stays on until the chains have had
@@ -83,7 +83,7 @@ def sample(
 
     chains.warming_up = False
     most = 2**effort.doublings
-    affordable = min(max(most * _CELLS_AT_FULL_LENGTH / model.cells.cases.size, 1), most)
+    affordable = min(max(most * _CELLS_AT_FULL_LENGTH / model.cells.cases.size, 2), most)
     kept: list[tuple[State, ArmTerms, Floats]] = []
     every = 1
     while True:
@@ -94,12 +94,8 @@ def sample(
             report(_share_done((warm_up + sweep) / planned))
         states, arms, shared = zip(*kept, strict=True)
         draws = Draws(_stacked(states), _stacked(arms), np.concatenate(shared))
-        found = diagnose(watched(draws).reshape(len(kept), CHAINS, -1))
-        # Chains that plainly disagree get one doubling more.
-        limit = affordable if found.converged or not effort.doublings else 2 * affordable
-        if 2 * every > limit or (
-            found.r_hat <= WANTED_R_HAT and found.effective_size >= WANTED_SIZE
-        ):
+        found = diagnose(watched(draws).reshape(len(kept), effort.chains, -1))
+        if found.converged or 2 * every > affordable:
             return draws, found
         kept, every = kept[1::2], 2 * every
         chains.remember_draws(states[::4])
@@ -111,12 +107,13 @@ def _share_done(of_planned: float) -> float:
 
 
 class _Chains:
-    def __init__(self, model: Model, random: np.random.Generator) -> None:
+    def __init__(self, model: Model, random: np.random.Generator, count: int) -> None:
         self.model = model
+        self.count = count
         self.random = random
         self.ridge = Ridge(model)
         self.warming_up = True
-        self.size = (CHAINS, len(model.doubt))
+        self.size = (self.count, len(model.doubt))
         self.state = self._from_prior(width=0.5)  # The prior's tails are slow to leave.
         self.shared, self.found = model.evaluate(self.state)
         self._recent: deque[State] = deque(maxlen=8)
@@ -151,7 +148,7 @@ class _Chains:
         state, found = self.state, self.found
         stranded = found.density < found.density.max(axis=0) - _STRANDED
         # Donors are drawn from all the others, so that every shape that fits well survives.
-        donor = (self.random.random((CHAINS, *self.size)) * ~stranded).argmax(axis=1)
+        donor = (self.random.random((self.count, *self.size)) * ~stranded).argmax(axis=1)
 
         def mended(values: NDArray[Any]) -> NDArray[Any]:
             return np.where(stranded, np.take_along_axis(values, donor, axis=0), values)
@@ -183,16 +180,16 @@ class _Chains:
 
     def _from_prior(self, width: float = 1.0) -> State:
         model, random = self.model, self.random
-        noise = random.standard_normal((CHAINS, len(model.prior_sd)))
+        noise = random.standard_normal((self.count, len(model.prior_sd)))
         population = model.prior_mean + width * model.prior_sd * noise
-        shares = self._draw_shares(np.zeros((CHAINS, len(SHAPES)), dtype=np.int64))
+        shares = self._draw_shares(np.zeros((self.count, len(SHAPES)), dtype=np.int64))
         return State(
-            np.ones(CHAINS, dtype=bool),
+            np.ones(self.count, dtype=bool),
             population,
             shares,
-            np.zeros(CHAINS, dtype=np.int64),
-            np.zeros(CHAINS, dtype=np.int64),
-            np.zeros((CHAINS, model.first_calendar_term + model.cells.calendar.shape[2])),
+            np.zeros(self.count, dtype=np.int64),
+            np.zeros(self.count, dtype=np.int64),
+            np.zeros((self.count, model.first_calendar_term + model.cells.calendar.shape[2])),
             *self._draw_curves(population, shares),
             np.zeros(self.size, dtype=np.int64),
             np.full(self.size, model.setbacks.mean),
@@ -241,7 +238,7 @@ class _Chains:
         self.found = _choose(taken, found, self.found)
 
     def _past_pair(self) -> Integers:
-        return self.random.integers(len(self._past.learning), size=(2, CHAINS))
+        return self.random.integers(len(self._past.learning), size=(2, self.count))
 
     def _refreshed(self, residual: Floats, angle: Floats) -> tuple[Floats, Floats]:
         """A step that leaves a standard normal as it is, and the correction for taking it."""
@@ -250,9 +247,9 @@ class _Chains:
 
     def _new_settings(self, state: State, chance: float) -> tuple[State, Floats]:
         """The state with each setting drawn anew at this chance, and the correction for that."""
-        correction = np.zeros(CHAINS)
+        correction = np.zeros(self.count)
         for field, odds in self._proposals.items():
-            old, (pick, redraw) = getattr(state, field), self.random.random((2, CHAINS))
+            old, (pick, redraw) = getattr(state, field), self.random.random((2, self.count))
             new = np.where(redraw < chance, np.searchsorted(odds.cumsum()[:-1], pick), old)
             correction += np.log(odds[old] / odds[new])
             state = state._replace(**{field: new})
@@ -260,7 +257,7 @@ class _Chains:
 
     def _move_settings(self) -> None:
         state, correction = self._new_settings(self.state, 0.6)
-        angle = np.minimum(self.random.uniform(0, 2.2, (CHAINS, 1)), np.pi / 2)
+        angle = np.minimum(self.random.uniform(0, 2.2, (self.count, 1)), np.pi / 2)
         residual, more = self._refreshed(state.shared_residual, angle)
         self._try_chains(state._replace(shared_residual=residual), correction + more.sum(axis=1))
 
@@ -274,7 +271,7 @@ class _Chains:
         edges = np.exp(odds).cumsum(axis=2)
         chosen = (edges < random.random((*self.size, 1)) * edges[..., -1:]).sum(axis=2)
         both = (
-            np.arange(CHAINS)[:, None],
+            np.arange(self.count)[:, None],
             np.arange(self.size[1]),
             np.array([state.setback, chosen]),
         )
@@ -355,20 +352,20 @@ class _Chains:
     def _population_step(self) -> Floats:
         first, second = self._past_pair()
         step = self._past.population[first] - self._past.population[second]
-        return np.asarray(step * np.exp(self.random.uniform(-1.5, 0.3, (CHAINS, 1))))
+        return np.asarray(step * np.exp(self.random.uniform(-1.5, 0.3, (self.count, 1))))
 
     def _move_population(self) -> None:
         """Move some of its parameters, or swap its commonest rising shape for another."""
-        state, random, chain = self.state, self.random, np.arange(CHAINS)
+        state, random, chain = self.state, self.random, np.arange(self.count)
         step = self._population_step()
         moving = random.random(step.shape) < 0.3
         step *= moving
 
         # The prior treats the rising shapes alike. Each has its own likely gains and paces.
-        swapping = random.random(CHAINS) < 0.25
+        swapping = random.random(self.count) < 0.25
         old = state.shares[:, _RISING].argmax(axis=1)
-        new = (old + swapping * random.integers(1, len(_RISING), CHAINS)) % len(_RISING)
-        labels = np.tile(np.arange(len(SHAPES)), (CHAINS, 1))
+        new = (old + swapping * random.integers(1, len(_RISING), self.count)) % len(_RISING)
+        labels = np.tile(np.arange(len(SHAPES)), (self.count, 1))
         labels[chain, _RISING[old]], labels[chain, _RISING[new]] = _RISING[new], _RISING[old]
         step[swapping] *= 0.3
         step += self._by_shape[new] - self._by_shape[old]
@@ -376,7 +373,9 @@ class _Chains:
 
         # The centre's posterior may have a longer tail than its guess.
         shared_residual = state.shared_residual.copy()
-        shared_residual[:, 0] += 2 * random.standard_normal(CHAINS) * (random.random(CHAINS) < 0.2)
+        shared_residual[:, 0] += (
+            2 * random.standard_normal(self.count) * (random.random(self.count) < 0.2)
+        )
         proposal = proposal._replace(
             shared_residual=shared_residual,
             shares=state.shares[chain[:, None], labels],
@@ -388,10 +387,12 @@ class _Chains:
         """Move its pace. The firm arms' gains follow the ridge, and the others' follow theirs."""
         state, random = self.state, self.random
         step = np.zeros_like(state.population)
-        size = np.exp(random.uniform(-2.3, 0, (2, CHAINS))) * random.standard_normal((2, CHAINS))
+        size = np.exp(random.uniform(-2.3, 0, (2, self.count))) * random.standard_normal(
+            (2, self.count)
+        )
         step[:, PACE] = size[0]
-        step[:, PACE_SPREAD] = size[1] * (random.random(CHAINS) < 0.4)
-        straight = random.random((CHAINS, 1)) > 2 * self._firmness.mean()
+        step[:, PACE_SPREAD] = size[1] * (random.random(self.count) < 0.4)
+        straight = random.random((self.count, 1)) > 2 * self._firmness.mean()
         step = np.where(straight, self._population_step() * _ON_RIDGE, step)
         proposal, jacobian = self._carried(step)
         firm = self._firm(state, state) & ~straight
@@ -405,7 +406,7 @@ class _Chains:
         """What the curves explained may have to go to the calendar or the streaks."""
         state, correction = self._new_settings(self.state, 0.35)
         # Not always: where the data say nothing, chains would just alternate in step.
-        learning = state.learning ^ (self.random.random(CHAINS) < 0.8)
+        learning = state.learning ^ (self.random.random(self.count) < 0.8)
         self._try_chains(state._replace(learning=learning), correction)
 
     def _update_population_given_arms(self) -> None:
@@ -452,7 +453,7 @@ class _Chains:
         model, random = self.model, self.random
         arms, squares = self.size[1], (deviations**2).sum(axis=1)
         old = population[:, spread]
-        both = np.array([old, old + random.standard_normal(CHAINS) * 2 / np.sqrt(2 * arms + 2)])
+        both = np.array([old, old + random.standard_normal(self.count) * 2 / np.sqrt(2 * arms + 2)])
         surprise = (both - model.prior_mean[spread]) / model.prior_sd[spread]
         density = -arms * both - 0.5 * (squares * np.exp(-2 * both) + surprise**2)
         population[:, spread] = np.where(self._accepts(density[1] - density[0]), both[1], old)
