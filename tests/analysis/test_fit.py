@@ -10,7 +10,7 @@ from tests.case_logs import CURVES, example_fit, three_arm_fit, three_arms, true
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:The sampler did not settle")
+pytestmark = pytest.mark.filterwarnings("error")
 
 
 def test_known_curves_are_found():

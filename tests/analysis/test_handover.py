@@ -6,7 +6,7 @@ import upcurve as uc
 from tests.case_logs import EXAMPLE, example_fit, three_arm_fit, three_arms, true_mean
 from upcurve import policies
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:The sampler did not settle")
+pytestmark = pytest.mark.filterwarnings("error")
 
 
 def test_the_bandit_holds_the_log_with_its_prior_experience_and_pending_cases():

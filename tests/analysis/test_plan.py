@@ -5,7 +5,7 @@ import pytest
 import upcurve as uc
 from tests.case_logs import example_fit, overtaken_fit, three_arm_fit
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:The sampler did not settle")
+pytestmark = pytest.mark.filterwarnings("error")
 
 
 def split(plan):
