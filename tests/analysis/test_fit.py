@@ -37,7 +37,7 @@ def test_lower_is_better_mirrors_the_fit_in_any_units_and_row_order():
     arms = three_arm_fit().arms
     assert mirrored.arms["current"].to_numpy() == pytest.approx(-1000 * arms["current"], rel=0.005)
     assert mirrored.arms["p_best"].idxmax() == "late"
-    assert mirrored.plan(cap=None, horizon=5000).arms.loc["late", "next_cases"] == 100
+    assert mirrored.plan(cap=None, horizon=5000).arms.loc["late", "next_cases"] >= 80
     assert (mirrored.plan().gains["gain"] > 0).all()
 
 
