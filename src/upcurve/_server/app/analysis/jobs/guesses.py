@@ -88,7 +88,7 @@ def guessed(columns: Sequence[Column], rows: int) -> Columns:
         amounts(of("yes or no")),
         amounts(of("numbers")),
     )
-    arm = arm or take(groups(of("words")))
+    arm = arm or take(groups(of("words")), groups([it for it in of("numbers") if it is columns[0]]))
     return Columns(
         arm=_name(arm),
         outcome=_name(outcome),

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import shutil
 import sys
 import threading
 import warnings
@@ -126,7 +127,9 @@ def _named(name: str, content: bytes) -> io.BytesIO:
 
 
 def _end_with_the_worker() -> None:
+    """It was killed, and so cannot remove the folder with the user's data."""
     os.read(0, 1)
+    shutil.rmtree(sys.argv[1], ignore_errors=True)
     os._exit(1)
 
 

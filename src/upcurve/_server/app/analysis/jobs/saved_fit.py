@@ -77,8 +77,10 @@ def _parts(value: Any) -> tuple[str, list[Any]]:
         return kind.__name__, list(value)
     if kind is dict:
         return "dict", [list(value), list(value.values())]
-    if kind is pd.Index:
-        return "index", [value.tolist(), value.name]
+    if isinstance(value, pd.Index):
+        return "index", [value.to_numpy(), list(value.names)]
+    if kind is np.ndarray:
+        return "objects", list(value)
     if kind is pd.Series:
         return "series", [value.to_numpy(), value.index, value.name]
     if kind is pd.DataFrame:
@@ -103,7 +105,11 @@ def _made(kind: str, content: Any, made: list[Any]) -> Any:
         case "dict":
             return dict(zip(*parts, strict=True))
         case "index":
-            return pd.Index(parts[0], name=parts[1])
+            if len(names := parts[1]) > 1:
+                return pd.MultiIndex.from_tuples(parts[0], names=names)
+            return pd.Index(parts[0], name=names[0])
+        case "objects":
+            return np.fromiter(parts, object)
         case "series":
             return pd.Series(parts[0], parts[1], name=parts[2])
         case "frame":
