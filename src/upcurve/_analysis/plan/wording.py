@@ -107,6 +107,11 @@ class Wording:
     def headline(self) -> str:
         if self.findings.separable is False:
             finding = "This log cannot tell practice from the calendar"
+            if self.learning <= _UNLIKELY and (self.findings.calendar_probability or 0) < LIKELY:
+                finding = (
+                    "This log shows no sign that results improve with practice, though it cannot "
+                    "tell practice from the calendar"
+                )
         elif self.learning >= SURE:
             finding = "Results improve with practice"
         elif self.learning >= LIKELY:
@@ -131,10 +136,9 @@ class Wording:
         findings = self.findings
         text = f"The probability that there is any learning is {chance(self.learning)}."
         if findings.separable is False:
-            who = "Experience grew" if self.alone else "Everyone gained experience"
             text = (
-                f"{who} in step with time, so a change may come from practice or from something "
-                f"else that changed, such as tools or rules. {text}"
+                "Experience grew largely in step with time, so a change may come from practice or "
+                f"from something else that changed, such as tools or rules. {text}"
             )
         elif findings.separable is None:
             if self.learning >= LIKELY:

@@ -31,6 +31,23 @@ document.querySelector("#outcome")?.addEventListener("change", (event) => {
   if (success) success.hidden = event.target.value !== event.target.form.success_of.value;
 });
 
+// A column that has another part is not offered as case mix.
+function hideTaken() {
+  const taken = ["arm", "outcome", "order", "segment", "experience", "prior_experience"].map(
+    (part) => document.getElementById(part).value,
+  );
+  for (const box of document.querySelectorAll("#adjust_for input, #category input")) {
+    box.closest("label").hidden = taken.includes(box.name.split("-")[1]) && !box.checked;
+  }
+  for (const group of document.querySelectorAll("#adjust_for, #category")) {
+    group.hidden = !group.querySelector("label:not([hidden])");
+  }
+}
+if (parts) {
+  parts.closest("form").addEventListener("change", ({ target }) => target.type !== "checkbox" && hideTaken());
+  hideTaken();
+}
+
 const bar = document.querySelector("progress[data-from]");
 async function follow() {
   try {
