@@ -325,6 +325,13 @@ class Tuning(NamedTuple):
     contrary_share: float = 0.1
     size_unit: float = 0.4
     size_shape_cases: float = 20.0
+    premium_weight: float = 1.0
+    case_spread: float = 0.5
+    fair_bias: float = 0.05
+    flat_from: float = 0.7
+    flat_until: float = 0.95
+    jump_power: float = 1.0
+    jump_repeat: float = 1.0
 
 
 FIT_PRIORS, TUNING = FitPriors(), Tuning()
