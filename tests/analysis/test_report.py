@@ -1,6 +1,7 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import upcurve as uc
@@ -20,6 +21,17 @@ def test_equal_arms_give_no_reason_to_change_the_split():
     assert plan.arms["next_cases"].tolist() == pytest.approx([33] * 3, abs=3)
     assert "little reason to change" in summary(plan)
     assert "little reason" not in summary(three_arm_fit().plan())
+
+
+def test_a_flat_log_says_so_and_a_slight_gain_is_called_slight():
+    log = {"who": list(range(12)) * 40, "date": pd.date_range("2024-01-01", periods=480)}
+    log["minutes"] = np.random.default_rng(0).gamma(9, 10, 480)
+    fit = uc.fit(log, arm="who", outcome="minutes", order="date", lower_is_better=True)
+    words = Wording(fit.plan(cap=0.09)._proposal)
+    assert "no sign that results improve with practice, though it cannot tell" in words.headline()
+    assert "little reason to change" in words.summary()[-1]
+    slight = 0.01 * log["minutes"].std() * 480
+    assert (words._is_slight(slight), words._is_slight(3 * slight)) == (True, False)
 
 
 def test_the_summary_names_who_improves_and_every_arm_at_its_cap():

@@ -255,7 +255,18 @@ class Wording:
             text += " The split so far breaks this plan's limits, or backs leads that are in doubt."
         elif p_better < _TOSS_UP:
             text += " So the log gives little reason to change the split."
+        elif self._is_slight(gain):
+            text += " That is under 1%, so the log gives little reason to change the split."
         return text
+
+    def _is_slight(self, gain: float) -> bool:
+        """Among many equal arms, some always look a little better. A whole event always counts."""
+        outcomes, each = self.log.outcome, abs(gain) / self.proposal.outlook.horizon
+        if self.is_rate:
+            # Laplace's rule, so that a log with no failure still has a scale.
+            rate = (np.nansum(outcomes) + 1) / (np.isfinite(outcomes).sum() + 2)
+            return bool(abs(gain) < 0.5 and each < 0.01 * min(rate, 1 - rate))
+        return bool(each < 0.01 * min(abs(np.nanmean(outcomes)), 2 * np.nanstd(outcomes)))
 
     def _own_split(self) -> str:
         if self.proposal.own_split is None:
