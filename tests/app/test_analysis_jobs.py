@@ -115,7 +115,7 @@ def test_the_queue_is_bounded_and_cancelling_ends_the_process(app):
     app.post(f"{first[1]}/delete")
     wait_until(lambda: len(jobs_of()) == MAX_RUNNING_JOBS and running.isdisjoint(jobs_of()))
     assert "cancelled" in text(app.get(first[0]))
-    assert "no such analysis" in text(app.get(first[1], headers=HTML), 404)
+    assert "Not found" in text(app.get(first[1], headers=HTML), 404)
 
 
 @pytest.mark.parametrize(
@@ -183,6 +183,7 @@ def test_planning_again_needs_no_log_and_deleting_leaves_no_trace(app, file):
         ({"least-0": 9, "most-0": 3}, "more than the most"),
         ({"name-2": "NORTH"}, "on the roster already"),
         ({"own-1": 5}, "only if available"),
+        ({"own-0": "1e999"}, "past the limit"),
         ({"available-0": ""}, "at least one arm"),
     ]:
         assert said in text(submit(app, f"{address}/plan", **{"available-0": "on"} | fields), 422)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from upcurve._descriptions import brief
 from upcurve._errors import InputError
-from upcurve._limits import MAX_HORIZON, MAX_NAME_LENGTH, MAX_PLANNED_CASES
+from upcurve._limits import MAX_HORIZON, MAX_MAGNITUDE, MAX_NAME_LENGTH, MAX_PLANNED_CASES
 from upcurve._server.app.analysis.advice import LABELS
 from upcurve._server.app.analysis.records import Columns, Place, Preview, Summary, Terms
 from upcurve._server.app.bandits.fields import FAMILIES, option_at, optional_number, share_in
@@ -63,7 +63,7 @@ def columns_in(visit: Visit, preview: Preview) -> Columns:
     found.order = list(dict.fromkeys(filter(None, map(chosen, ("order", "then_by")))))
     found.category = ticked("category")
     found.adjust_for = [name for name in ticked("adjust_for") if name not in found.category]
-    found.matures = optional_number(visit, "matures", "the days until an outcome is complete")
+    found.matures = _number(visit, "matures", "the days until an outcome is complete")
     found.family = _one_of(visit, "family", list(FAMILIES))
     for row in range(MOST_CONDITIONS):
         column, value = chosen(f"where-{row}"), visit.field(f"value-{row}")
@@ -84,7 +84,7 @@ def terms_in(visit: Visit, summary: Summary, had_roster: bool) -> Terms:
         cap=share_in(visit, "cap", "the cap"),
         target=share_in(visit, "target", "the target")
         if summary.is_rate
-        else optional_number(visit, "target", "the target"),
+        else _number(visit, "target", "the target"),
     )
     if terms.cap == 0:
         raise InputError("the cap must be above 0%")
@@ -103,7 +103,7 @@ def terms_in(visit: Visit, summary: Summary, had_roster: bool) -> Terms:
         # A new hire who is not available is taken off the roster.
         if place.available or summary.arms[row].in_log:
             places.append(place)
-        cases = optional_number(visit, f"own-{row}", f"your split for {brief(name)}")
+        cases = _number(visit, f"own-{row}", f"your split for {brief(name)}")
         if cases and not (cases > 0 and place.available):
             raise InputError(f"your split may give {brief(name)} cases only if available, from 0")
         if cases:
@@ -134,10 +134,18 @@ def _place(visit: Visit, row: int, name: str, is_new: bool) -> Place:
 def _cases(
     visit: Visit, field: str, what: str, least: int = 0, most: int = MAX_HORIZON
 ) -> int | None:
-    number = optional_number(visit, field, what)
+    number = _number(visit, field, what)
     if number is not None and not (least <= number <= most and number == int(number)):
         raise InputError(f"{what} must be a whole number from {least} to {most:,}")
     return None if number is None else int(number)
+
+
+def _number(visit: Visit, field: str, what: str) -> float | None:
+    """JSON has no infinity, so 1e999 could not be kept."""
+    number: float | None = optional_number(visit, field, what)
+    if number is not None and abs(number) > MAX_MAGNITUDE:
+        raise InputError(f"{what} is past the limit of {MAX_MAGNITUDE:g}")
+    return None if number is None else float(number)
 
 
 def _one_of(visit: Visit, field: str, options: Sequence[str]) -> str | None:

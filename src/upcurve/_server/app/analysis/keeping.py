@@ -117,7 +117,9 @@ class Analyses:
         return stored.write(self._store, stop)
 
     def delete(self, key: str) -> None:
-        stored.write(self._store, lambda rows: rows.drop(key))
+        """It can be repeated, as it must be if traces of the files could not be removed."""
+        if key.isalnum():
+            stored.write(self._store, lambda rows: rows.drop(key))
         stored.drop_parts(self._store, stored.read(self._store, Rows.stray_parts))
         self._store.backend.scrub()
 
