@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from upcurve._analysis.fit.fit import Fit, fit
     from upcurve._analysis.plan.plan import Plan
     from upcurve._arms import Arm
+    from upcurve._client.connect import connect, connect_async
     from upcurve._fairness import Caps, Floors
     from upcurve._live.bandit import Bandit
     from upcurve._live.events import Decision
@@ -52,6 +53,8 @@ __all__ = [
     "UnknownDecisionError",
     "UpcurveError",
     "bounds",
+    "connect",
+    "connect_async",
     "curves",
     "estimators",
     "evaluate",
@@ -74,6 +77,8 @@ _HOMES = {
     "Plan": "_analysis.plan.plan",
     "Result": "_simulation.result",
     "Study": "_simulation.study",
+    "connect": "_client.connect",
+    "connect_async": "_client.connect",
     "fit": "_analysis.fit.fit",
     "evaluate": "_analysis.evaluate.evaluate",
     "simulate": "_simulation.run",

@@ -35,6 +35,8 @@ def play_at_once(bandit, steps, **question):
 
 
 def at_once(bandit, calls):
+    if not isinstance(bandit, uc.Bandit):
+        return calls()
     return ManagedBandit._on(bandit._ledger).batch(calls)
 
 

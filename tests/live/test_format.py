@@ -139,6 +139,6 @@ def test_a_migration_that_is_killed_leaves_version_1_whole(old):
 
 
 def test_an_event_of_an_unknown_kind_is_an_error(old):
-    sql(old, "UPDATE upcurve_events SET kind = 'arm_paused' WHERE kind = 'arm_retired'")
-    with pytest.raises(uc.StoreError, match="unknown kind 'arm_paused'"):
+    sql(old, "UPDATE upcurve_events SET kind = 'no_such_kind' WHERE kind = 'arm_retired'")
+    with pytest.raises(uc.StoreError, match="unknown kind 'no_such_kind'"):
         uc.Bandit.open(old, "cases")

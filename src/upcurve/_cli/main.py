@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from upcurve import __version__
+from upcurve._cli.compile import compile_
 from upcurve._cli.evaluate import evaluate
 from upcurve._cli.output import note
 from upcurve._cli.plan import plan
@@ -17,7 +18,7 @@ from upcurve._cli.serve import open_app, serve
 from upcurve._cli.simulate import simulate
 from upcurve._cli.store.cases import decide, observe
 from upcurve._cli.store.changes import copy, delete, erase, update
-from upcurve._cli.store.files import export, import_
+from upcurve._cli.store.files import decide_table, export, import_
 from upcurve._cli.store.init import init
 from upcurve._cli.store.status import status
 from upcurve._errors import StoreError, UpcurveError
@@ -28,9 +29,11 @@ app.command()(plan)
 app.command()(simulate)
 app.command()(serve)
 app.command()(evaluate)
+app.command("compile")(compile_)
 _STORED = "A stored bandit"
 app.command(rich_help_panel=_STORED)(init)
 app.command(rich_help_panel=_STORED)(decide)
+app.command(rich_help_panel=_STORED)(decide_table)
 # An outcome may be negative, and so look like an option.
 app.command(rich_help_panel=_STORED, context_settings={"ignore_unknown_options": True})(observe)
 app.command("import", rich_help_panel=_STORED)(import_)

@@ -65,6 +65,7 @@ def compiled(function: Any, example: tuple[Any, ...], sources: list[Any], nogil:
     signature = tuple(map(numba.typeof, example))
 
     def build() -> Any:
+        _announce()
         dispatcher = numba.njit(function, nogil=nogil, _nrt=False, **SETTINGS)
         dispatcher.compile(signature)
         return dispatcher.overloads[signature]
@@ -72,6 +73,16 @@ def compiled(function: Any, example: tuple[Any, ...], sources: list[Any], nogil:
     # A user's source is outside the digest.
     path = _path(function, signature, sources, nogil) if all(map(is_ours, sources)) else None
     return build() if path is None else kept(path, build)
+
+
+@functools.cache
+def _announce() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print(
+            "upcurve is compiling a policy for this machine. It can take a minute, and the result "
+            "is kept.",
+            file=sys.stderr,
+        )
 
 
 def _path(
@@ -82,12 +93,12 @@ def _path(
     try:
         for path in sorted(_imported_files([__name__, *(module for module, _ in names)])):
             digest.update(_source(path))
-        return _root() / f"{function.__name__}-{digest.hexdigest()[:24]}.code"
+        return folder() / f"{function.__name__}-{digest.hexdigest()[:24]}.code"
     except (OSError, RuntimeError):
         return None
 
 
-def _root() -> Path:
+def folder() -> Path:
     if chosen := os.environ.get("UPCURVE_CACHE_DIR"):
         return Path(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "upcurve"

@@ -2,7 +2,11 @@
 
 import contextlib
 import hashlib
+import os
 import pickle
+import re
+import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,9 +16,14 @@ from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
+from upcurve._errors import InputError
+
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # After this long, a process that is compiling the same function is taken to be stuck.
 _PATIENCE_SECONDS = 300
+_KEPT_SECONDS = 30 * 86_400
+# The folder may hold other people's files.
+_OURS = re.compile(r"\w+-[0-9a-f]{24}\.code(\.lock)?")
 
 
 def kept(path: Path, build: Callable[[], Any]) -> Any:
@@ -30,7 +39,26 @@ def kept(path: Path, build: Callable[[], Any]) -> Any:
             with contextlib.suppress(OSError):
                 payload = serialize.dumps(built._reduce())
                 path.write_bytes(hashlib.sha256(payload).digest() + payload)
+                _prune(path.parent)
         return built
+
+
+def check_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"cannot write to {folder}: {error.strerror}; set UPCURVE_CACHE_DIR to another folder"
+        ) from None
+
+
+def _prune(folder: Path) -> None:
+    """Remove the files that no process has loaded for a long time."""
+    for path in folder.iterdir():
+        with contextlib.suppress(OSError):
+            if _OURS.fullmatch(path.name) and path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                path.unlink()
 
 
 def _load(path: Path) -> Any:
@@ -41,6 +69,8 @@ def _load(path: Path) -> Any:
     checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
     if checksum != hashlib.sha256(payload).digest():
         return None
+    with contextlib.suppress(OSError):
+        os.utime(path)
     with global_compiler_lock:
         cpu_target.target_context.refresh()
         return CompileResult._rebuild(cpu_target.target_context, *pickle.loads(payload))

@@ -1,6 +1,5 @@
 """`Bandit`: live decisions."""
 
-import enum
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,6 +21,8 @@ from upcurve._live.ledger.memory import MemoryLedger
 from upcurve._live.spec import CHANGEABLE, Spec, checked_settings, spec_from, unset_in
 from upcurve._live.values import (
     PLAIN_NUMBERS,
+    UNCHANGED,
+    Unchanged,
     checked_age,
     checked_flag,
     checked_id,
@@ -34,20 +35,10 @@ from upcurve.policies import Policy
 if TYPE_CHECKING:
     import pandas as pd
 
-    from upcurve._tables import Source
+    from upcurve._tables import Source, Table
 
 _Value = TypeVar("_Value")
 _SlateSize = Annotated[int, Field(ge=1, le=MAX_SLATE)]
-
-
-class _Unchanged(enum.Enum):
-    UNCHANGED = enum.auto()
-
-    def __repr__(self) -> str:
-        return "unchanged"
-
-
-_UNCHANGED = _Unchanged.UNCHANGED
 
 
 class _Setting(Generic[_Value]):
@@ -288,6 +279,53 @@ class Bandit:
         request = commands.Request(key, checked_segment(segment), asked, person, _moment(at))
         return self._ledger.write(lambda: commands.slate(self._ledger, request, size))
 
+    def decide_table(
+        self,
+        table: "Source",
+        *,
+        id: str | None = None,
+        segment: str | None = None,
+        case_type: str | None = None,
+        person: str | None = None,
+        at: str | None = None,
+        eligible: Iterable[str | int] | None = None,
+        where: Mapping[str, object] | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        day_first: bool | None = None,
+    ) -> "pd.DataFrame":
+        """Make the decision for each row that `decide` would, and return them in the same order.
+
+        Every row is checked first. They are then stored a part at a time, so that other writers
+        get turns.
+
+        Parameters
+        ----------
+        table : path, file, frame or mapping of columns
+            A row for each case. Named features come from the columns of their names.
+        id, segment, case_type, person, at : str, optional
+            The names of columns. With an `id` column, a call that was cut off can be repeated.
+        eligible : iterable of str or int, optional
+            The arms that can take these cases.
+        where, sheet, encoding, decimal, day_first : optional
+            As for `record_table`.
+
+        Examples
+        --------
+        >>> from upcurve.policies import UCB
+        >>> mails = {"mail": ["m1", "m2"], "customer": [7, 8]}
+        >>> Bandit(["plain"], UCB()).decide_table(mails, id="mail", segment="customer")
+           id    arm  probability
+        0  m1  plain          1.0
+        1  m2  plain          1.0
+        """
+        from upcurve._live import deciding
+
+        columns = deciding.Columns(id, segment, case_type, person, at)
+        found = self._read(table, columns, sheet, encoding, decimal, day_first)
+        return deciding.decide_table(self._ledger, found.where(where), columns, eligible)
+
     def observe(
         self,
         id: str,
@@ -408,20 +446,12 @@ class Bandit:
             How to read the file, where that is not plain from the file itself.
         """
         from upcurve._live import importing
-        from upcurve._tables import read_table
 
         named = arm, outcome, id, order, at, segment, case_type, person, status, left
         context = checked(
             [context] if type(context) is str else context, tuple[str, ...], "context"
         )
-        found = read_table(
-            table,
-            columns=[*named, *context, *(self._spec().features or ())],
-            sheet=sheet,
-            encoding=encoding,
-            decimal=decimal,
-            day_first=day_first,
-        )
+        found = self._read(table, [*named, *context], sheet, encoding, decimal, day_first)
         columns = importing.Columns(*named, tuple(context))
         return importing.record_table(self._ledger, found.where(where), columns, success)
 
@@ -471,10 +501,10 @@ class Bandit:
     def update(
         self,
         *,
-        floors: Floors | _Unchanged | None = _UNCHANGED,
-        caps: Caps | _Unchanged | None = _UNCHANGED,
-        horizon: int | _Unchanged | None = _UNCHANGED,
-        policy: Policy | _Unchanged | None = _UNCHANGED,
+        floors: Floors | Unchanged | None = UNCHANGED,
+        caps: Caps | Unchanged | None = UNCHANGED,
+        horizon: int | Unchanged | None = UNCHANGED,
+        policy: Policy | Unchanged | None = UNCHANGED,
     ) -> None:
         """Change settings, for every process that shares the bandit. History and experience stay.
 
@@ -494,7 +524,7 @@ class Bandit:
         Floors(each=0.1)
         """
         given = zip(CHANGEABLE, (floors, caps, horizon, policy), strict=True)
-        settings = {key: value for key, value in given if value is not _UNCHANGED}
+        settings = {key: value for key, value in given if value is not UNCHANGED}
         if not settings:
             raise InputError("there is nothing to update; give floors, caps, horizon or policy")
         upkeep.update(self._ledger, checked_settings(settings))
@@ -673,6 +703,26 @@ class Bandit:
         bandit = cls.__new__(cls)
         bandit._ledger = ledger
         return bandit
+
+    def _read(
+        self,
+        table: "Source",
+        columns: Iterable[str | None],
+        sheet: str | None,
+        encoding: str | None,
+        decimal: str | None,
+        day_first: bool | None,
+    ) -> "Table":
+        from upcurve._tables import read_table
+
+        return read_table(
+            table,
+            columns=[*columns, *(self._spec().features or ())],
+            sheet=sheet,
+            encoding=encoding,
+            decimal=decimal,
+            day_first=day_first,
+        )
 
     def _spec(self) -> Spec:
         ledger = self._ledger

@@ -1,11 +1,13 @@
 """What the calls on cases do to a ledger. Each function here runs within a turn."""
 
+import itertools
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from upcurve._descriptions import brief
+from upcurve._engine.stream import key_for
 from upcurve._errors import ConflictError, InputError
 from upcurve._limits import MAX_NAME_LENGTH
 from upcurve._live import arguments
@@ -53,8 +55,8 @@ class Recorded(NamedTuple):
 
 def decide(ledger: Ledger, request: Request) -> Decision:
     if request.id is not None and (first := ledger.find(request.id)):
-        return _again(ledger, first.case, request)
-    return _assign(ledger, request, None)[0]
+        return repeated(ledger, first.case, request)
+    return assign(ledger, request, None)[0]
 
 
 def slate(ledger: Ledger, request: Request, size: int) -> list[Decision]:
@@ -70,8 +72,8 @@ def slate(ledger: Ledger, request: Request, size: int) -> list[Decision]:
                 raise ConflictError(
                     f"the id {brief(request.id)} is taken by other cases than a slate of {size}"
                 )
-            return [_again(ledger, case, request) for case in cases]
-    return _assign(ledger, request, size)
+            return [repeated(ledger, case, request) for case in cases]
+    return assign(ledger, request, size)
 
 
 def slate_ids(id: str, size: int) -> list[str]:
@@ -83,6 +85,15 @@ def unused_id(ledger: Ledger, learner: Learner, size: int | None = None) -> str:
     while ledger.find(id) if size is None else ledger.find_all(slate_ids(id, size)):
         id += "+"
     return id
+
+
+def unused_ids(ledger: Ledger, count: int) -> list[str]:
+    for attempt in itertools.count():
+        prefix = f"{key_for(ledger.roster.spec.seed, 'table', ledger.size, attempt):016x}"
+        ids = [f"{prefix}-{row}" for row in range(count)]
+        if not ledger.find_all(ids):
+            break
+    return ids
 
 
 def settle(ledger: Ledger, entry: Entry, after: Standing, replace: bool = False) -> None:
@@ -126,7 +137,7 @@ def record(ledger: Ledger, cases: Sequence[Recorded]) -> int:
     return len(new)
 
 
-def _assign(ledger: Ledger, request: Request, size: int | None) -> list[Decision]:
+def assign(ledger: Ledger, request: Request, size: int | None) -> list[Decision]:
     """One case, or a slate of this size."""
     roster, name = ledger.roster, request.segment
     person = arguments.checked_person(request.person, roster.spec)
@@ -188,7 +199,7 @@ def _without(question: Question, arm: int) -> Question:
     return question._replace(eligible=eligible, eligible_count=question.eligible_count - 1)
 
 
-def _again(ledger: Ledger, case: CaseAssigned, request: Request) -> Decision:
+def repeated(ledger: Ledger, case: CaseAssigned, request: Request) -> Decision:
     spec, case_type = ledger.roster.spec, request.asked and request.asked[1]
     kind = None if case_type is None else arguments.checked_case_type(case_type, spec)
     _check_is_same(case, request.segment, kind, arguments.checked_person(request.person, spec))

@@ -157,6 +157,10 @@ def case_of(event: CaseEvent) -> CaseAssigned:
     return event if isinstance(event, CaseAssigned) else event.case
 
 
+# `json.dumps` would make an encoder at every call.
+as_json = json.JSONEncoder(ensure_ascii=False).encode
+
+
 def as_key(name: SegmentName) -> str:
     """A name as JSON, which keeps `7` and `"7"` apart."""
-    return "null" if name is None else json.dumps(name, ensure_ascii=False)
+    return "null" if name is None else as_json(name)

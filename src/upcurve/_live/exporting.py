@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from upcurve._live.events import Scope
-from upcurve._live.view import Row, View
+from upcurve._live.history import Row
+from upcurve._live.view import View
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _COLUMNS = Row._fields[: Row._fields.index("context")]

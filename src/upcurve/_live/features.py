@@ -3,7 +3,7 @@
 import functools
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -22,6 +22,12 @@ FeatureKind = Literal["number", "category"]
 _ONE_ARM = np.ones(1, bool)
 
 
+class CheckedValues(tuple[Any, ...]):
+    """`Values` that were checked before the turn, and may stand for a context."""
+
+    __slots__ = ()
+
+
 class Features:
     def __init__(self, kinds: Mapping[str, FeatureKind], policy: Policy) -> None:
         self.names, self.kinds = tuple(kinds), tuple(kinds.values())
@@ -36,6 +42,8 @@ class Features:
     def checked(self, context: Any) -> Values:
         if context is None:
             return self.missing
+        if type(context) is CheckedValues:
+            return context
         if not isinstance(context, Mapping):
             if getattr(context, "ndim", 0) != 1 or not hasattr(context, "to_dict"):
                 raise InputError(
@@ -60,9 +68,24 @@ class Features:
             for value, kind in zip(values, self.kinds, strict=True)
         ]
         if self._case_mix:
-            columns = {name: values[self._places[name]] for name in self._case_mix}
-            row.append(self._policy._features(columns, [0], _ONE_ARM)[0, 0])
+            row.append(self._offset(values))
         return np.array(row, np.float64)
+
+    def rows(self, cases: Sequence[Values]) -> Floats:
+        """`row` for each case, a column at a time."""
+        columns: list[Sequence[Any]] = [
+            column
+            if kind == "number"
+            else [None if label is None else _label_number(label) for label in column]
+            for column, kind in zip(zip(*cases, strict=True), self.kinds, strict=True)
+        ]
+        if self._case_mix:
+            columns.append(list(map(self._offset, cases)))
+        return np.ascontiguousarray(np.array(columns, np.float64).T)
+
+    def _offset(self, values: Values) -> float:
+        columns = {name: values[self._places[name]] for name in self._case_mix}
+        return float(self._policy._features(columns, [0], _ONE_ARM)[0, 0])
 
 
 def case_mix_of(policy: Policy) -> Mapping[str, Any] | None:

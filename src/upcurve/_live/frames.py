@@ -10,31 +10,14 @@ from upcurve._arrays import Floats, Integers
 from upcurve._errors import InputError
 from upcurve._live.arguments import Asked, checked_question
 from upcurve._live.events import STATUSES, Scope, SegmentName, Status
+from upcurve._live.history import history_frame
 from upcurve._live.kernels import FINAL_COUNT, FINAL_TOTAL
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.roster import Roster
-from upcurve._live.view import Row, View, feature_columns
+from upcurve._live.view import View
 
 # Extra draws from which a preview estimates a sampling policy's probabilities.
 _PREVIEW_DRAWS = 9_999
-_HISTORY_TYPES: dict[str, Any] = {
-    "id": "str",
-    "at": float,
-    "segment": object,
-    "arm": object,
-    "outcome": float,
-    "status": "str",
-    "probability": float,
-    "least_probability": float,
-    "experience": float,
-    "case_type": object,
-    "person": object,
-    "threshold": float,
-    "recorded": bool,
-    "left": bool,
-    "slate": object,
-    "position": "Int64",
-}
 
 
 def by_arm(roster: Roster, columns: Mapping[str, Any]) -> pd.DataFrame:
@@ -110,16 +93,4 @@ def _summary(
 
 
 def history(ledger: Ledger, scope: Scope) -> pd.DataFrame:
-    frame = pd.DataFrame(list(View(ledger).rows(scope)), columns=Row._fields, dtype=object)
-    contexts, roster = frame.pop("context"), ledger.roster
-    frame = frame.astype(_HISTORY_TYPES)
-    frame["at"] = pd.to_datetime(frame["at"], unit="s", utc=True).dt.round("us")
-    kinds = roster.spec.features or {}
-    features = {
-        column: pd.Series(
-            [context[name] for context in contexts],
-            dtype=float if kinds[name] == "number" else object,
-        )
-        for name, column in feature_columns(roster).items()
-    }
-    return pd.concat([frame, pd.DataFrame(features)], axis=1) if features else frame
+    return history_frame(list(View(ledger).rows(scope)), ledger.roster.spec.features or {})

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import math
-import time
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -11,10 +10,9 @@ import numpy as np
 
 from upcurve._arms import Arm
 from upcurve._descriptions import listing
-from upcurve._engine.stream import key_for
 from upcurve._errors import ConflictError
 from upcurve._limits import MAX_SLATE
-from upcurve._live import arguments, commands
+from upcurve._live import commands
 from upcurve._live.commands import Recorded
 from upcurve._live.events import (
     CANCELLED,
@@ -27,14 +25,23 @@ from upcurve._live.events import (
     SegmentName,
     Standing,
 )
+from upcurve._live.history import EXPORTED_COLUMNS
 from upcurve._live.learner import try_policy
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.roster import Roster
-from upcurve._live.table_cells import contexts_in, exact_names, matches, positions_in
-from upcurve._live.values import EARLIEST, LATEST
-from upcurve._live.view import EXPORTED_COLUMNS, View
+from upcurve._live.table_cells import (
+    case_types_in,
+    contexts_in,
+    exact_names,
+    ids_in,
+    matches,
+    people_in,
+    positions_in,
+    segments_in,
+    times_in,
+)
+from upcurve._live.view import View
 from upcurve._tables import Table
-from upcurve.policies._runtime import require
 
 # Cases are held as objects this many at a time.
 _ROWS_AT_ONCE = 250_000
@@ -67,16 +74,11 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
     if columns.order is not None:
         table = table.take(np.argsort(table.order(columns.order), kind="stable"))
     standings = _standings(table, columns, success, roster)
-    times = _times(table, columns.at)
-    ids = None if columns.id is None else _ids(table, columns.id)
-    segments = _segments(table, columns.segment, View(ledger))
-    people = exact_names(table, columns.person, "person")
-    if columns.person is not None:
-        require(roster.spec.policy, "person", "person")
-    if columns.case_type is None:
-        case_types = [arguments.checked_case_type(None, roster.spec)] * len(table)
-    else:
-        case_types = positions_in(table, columns.case_type, roster.spec.case_types, "case types")
+    times = times_in(table, columns.at)
+    ids = None if columns.id is None else ids_in(table, columns.id)
+    segments = segments_in(table, columns.segment, View(ledger))
+    people = people_in(table, columns.person, roster)
+    case_types = case_types_in(table, columns.case_type, roster)
     changes = _former_arms(table, columns.arm, roster) if is_history else []
     roster = before.after(changes)
     arms = positions_in(table, columns.arm, roster.names, "arms")
@@ -93,7 +95,14 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
         if is_overtaken or now.spec.policy != before.spec.policy:
             raise ConflictError("the bandit was changed while the table was read; try again")
         ledger.change(changes)
-        fields = ids or _new_ids(ledger, len(table)), segments, arms, case_types, facts, people
+        fields = (
+            ids or commands.unused_ids(ledger, len(table)),
+            segments,
+            arms,
+            case_types,
+            facts,
+            people,
+        )
         cases = map(Recorded, *fields, times, standings, *slates)
         count = 0
         while part := list(itertools.islice(cases, _ROWS_AT_ONCE)):
@@ -210,38 +219,3 @@ def _standings(table: Table, columns: Columns, success: object, roster: Roster) 
             statuses, outcomes.tolist(), left.tolist(), strict=True
         )
     ]
-
-
-def _times(table: Table, column: str | None) -> list[float]:
-    if column is None:
-        return [time.time()] * len(table)
-    times = table.times(column)
-    in_range = (times >= EARLIEST) & (times <= LATEST)
-    table.require(column, in_range, "each case needs a date, in the years 1679 to 2261")
-    return list(times.tolist())
-
-
-def _ids(table: Table, column: str) -> list[str]:
-    names = exact_names(table, column, "an id")
-    table.require(column, [name is not None for name in names], "each case needs an id")
-    first: dict[str, int] = {}
-    unique = [first.setdefault(str(name), row) == row for row, name in enumerate(names)]
-    table.require(column, unique, "an earlier row has this id, and each case needs its own")
-    return list(first)
-
-
-def _new_ids(ledger: Ledger, count: int) -> list[str]:
-    for attempt in itertools.count():
-        prefix = f"{key_for(ledger.roster.spec.seed, 'table', ledger.size, attempt):016x}"
-        ids = [f"{prefix}-{row}" for row in range(count)]
-        if not ledger.find_all(ids):
-            break
-    return ids
-
-
-def _segments(table: Table, column: str | None, view: View) -> list[str | int | None]:
-    names = exact_names(table, column, "a segment")
-    if not table.is_file:
-        return names
-    meant = {name: view.segment_called(name) for name in set(names) if isinstance(name, str)}
-    return [meant.get(name) if isinstance(name, str) else name for name in names]

@@ -9,7 +9,7 @@ from typing import Any
 
 from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._compile import hooks
-from upcurve._compile.decorators import kernel
+from upcurve._compile.decorators import kernel, shared
 from upcurve._compile.state_pointer import dereference
 from upcurve._engine.protocol import SERIAL, Case
 from upcurve._engine.steps import NO_ARM, asking, choose, hear, next_case, take, withdraw
@@ -44,6 +44,7 @@ def _least(chances: Floats, eligible: Booleans) -> float:
     return least
 
 
+@shared(inline=False)
 def decide(
     handle: Any,
     key: int,
@@ -92,6 +93,58 @@ def decide(
     case = next_case(run, arm, case_type, row, newcomer, position)
     take(run, case)
     return int(arm), int(case.pull), float(case.experience), case.mark, float(chance), float(least)
+
+
+def decide_many(
+    handle: Any,
+    eligible: Booleans,
+    eligible_count: int,
+    is_narrowed: bool,
+    threshold: float,
+    extra_draws: int,
+    case_types: Integers,
+    contexts: Floats,
+    slots: Integers,
+    keys: Integers,
+    in_hand: tuple[Any, ...],
+    kept: Any,
+    whole: Integers,
+    real: Floats,
+) -> int:
+    """Decide each row in turn, and count those that got an arm.
+
+    A row's slot is its segment's place in `keys` and in `kept`. In a pool, `kept` has each
+    segment's bytes, which `in_hand` hold while its row is decided. `whole` gets each row's arm,
+    pull, mark and number, and `real` its experience and two chances.
+    """
+    clock = dereference(handle)[0].tally.clock
+    for row in range(len(slots)):
+        slot, context = slots[row], contexts[min(row, len(contexts) - 1)]
+        _exchange(in_hand, kept[slot], True)
+        number = clock[SERIAL]
+        # fmt: off
+        arm, pull, experience, mark, chance, least = decide(
+            handle, keys[slot], eligible, eligible_count, is_narrowed, case_types[row], context,
+            threshold, True, 0, extra_draws, False,
+        )
+        # fmt: on
+        if arm == NO_ARM:
+            return row
+        _exchange(in_hand, kept[slot], False)
+        whole[0, row], whole[1, row], whole[2, row], whole[3, row] = arm, pull, mark, number
+        real[0, row], real[1, row], real[2, row] = experience, chance, least
+    return len(slots)
+
+
+@kernel
+def _exchange(parts: tuple[Any, ...], kept: Any, loading: bool) -> None:
+    start = 0
+    for part in parts:
+        there = kept[start : start + len(part)]
+        source, target = (there, part) if loading else (part, there)
+        for place in range(len(part)):
+            target[place] = source[place]
+        start += len(part)
 
 
 def update(

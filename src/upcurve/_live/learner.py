@@ -4,10 +4,11 @@ import bisect
 import math
 import struct
 from array import array
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from upcurve._arrays import Floats, arrays_in
+from upcurve._arrays import Floats, Integers, arrays_in
 from upcurve._compile.cache import entry
 from upcurve._compile.state_pointer import StatePointer
 from upcurve._engine.protocol import SERIAL, PolicyRun
@@ -16,7 +17,7 @@ from upcurve._live import kernels
 from upcurve._live.arguments import NO_FEATURES, Question, unpack_arms
 from upcurve._live.events import EVERY, CaseAssigned, CaseEvent, Scope, SegmentName, Standing
 from upcurve._live.kernels import HEAR, HEAR_LEAVING, HEAR_PROVISIONAL, TAKE, WITHDRAW, Derived
-from upcurve._live.pool import Pool
+from upcurve._live.pool import Bytes, Pool
 from upcurve._live.roster import Roster
 from upcurve.policies import Policy
 from upcurve.policies._runtime import decision_key, start_run, unusable_scores
@@ -24,6 +25,7 @@ from upcurve.policies._runtime import decision_key, start_run, unusable_scores
 _FIRST_CAPACITY = 256
 # What Python itself spends on a learner, and on each of its arrays.
 _OVERHEAD, _ARRAY_OVERHEAD = 2_000, 250
+_NO_BYTES = np.empty(0, np.uint8)
 _DERIVED = struct.Struct("<qdq")
 
 
@@ -79,8 +81,7 @@ class Learner:
 
     def take_in_hand(self, name: SegmentName) -> None:
         self.name, self.serial = name, int(self.run.tally.clock[SERIAL])
-        # The unnamed segment draws as a simulation's first trial does.
-        self.key = decision_key(self.roster.spec.seed, 0 if name is None else (name,))
+        self.key = self._key_of(name)
         # An erased case's id must not come again, or its late outcome would go to another case.
         erasures = self.roster.erasures(name)
         self.id_prefix = f"{self.key:016x}-" + (f"e{erasures}-" if erasures else "")
@@ -94,6 +95,39 @@ class Learner:
             raise unusable_scores(self.policy)
         self.serial += 1
         return choice
+
+    def decide_many(
+        self,
+        question: Question,
+        names: Sequence[SegmentName],
+        case_types: Integers,
+        contexts: Floats,
+    ) -> tuple[Integers, Floats]:
+        """As `decide`, for newcomers. The results are those of `kernels.decide_many`."""
+        slot_of = {name: slot for slot, name in enumerate(dict.fromkeys(names))}
+        slots = np.array([slot_of[name] for name in names])
+        keys = np.array([self._key_of(name) for name in slot_of])
+        self.is_sound = False
+        kept = _NO_BYTES.reshape(1, 0)
+        if self.pool is not None:
+            kept = self.pool.lend(self.name, self.serial > 0, list(slot_of))
+        found = np.empty((4, len(names)), np.int64), np.empty((3, len(names)))
+        offer = *question[:3], question.threshold, self.roster.extra_draws
+        given = *offer, case_types, contexts, slots, keys, self._in_hand(), kept, *found
+        if self.compiled_many()(self.handle, *given) < len(names):
+            raise unusable_scores(self.policy)
+        if self.pool is not None:
+            self.pool.take_back(list(slot_of), kept)
+        self.take_in_hand(names[-1])
+        self.is_sound = True
+        return found
+
+    def compiled_many(self) -> Callable[..., int]:
+        column, real = np.empty(0, np.int64), np.empty((0, 0))
+        rows = column, np.empty((0, 0, 0)), column, column
+        numbers = self._in_hand(), _NO_BYTES.reshape(1, 0), column.reshape(1, 0), real
+        given = self._pointer.example, self._on_offer, 0, True, 0.0, 0, *rows, *numbers
+        return entry(kernels.decide_many, *given, state=self.run.state)
 
     def chances(self, question: Question, extra_draws: int) -> Floats:
         choice = self.run_decide(self.handle, self.key, *question[:6], True, 0, extra_draws, True)
@@ -159,6 +193,14 @@ class Learner:
             self.handle, action, case.arm, *derived, *facts, outcome, weight
         )
         return result
+
+    def _in_hand(self) -> tuple[Bytes, ...]:
+        """Of one type with a pool and without, so that one compiled function serves both."""
+        return self.pool.in_hand if self.pool else (_NO_BYTES,) * (len(self.run.tally) + 2)
+
+    def _key_of(self, name: SegmentName) -> int:
+        # The unnamed segment draws as a simulation's first trial does.
+        return decision_key(self.roster.spec.seed, 0 if name is None else (name,))
 
     def _derived(self, case: CaseAssigned) -> Derived:
         place = bisect.bisect_left(self.rederived_seqs, case.seq)

@@ -4,7 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from upcurve._live.events import SegmentName
+
+Bytes = NDArray[np.uint8]
 
 
 class Pool:
@@ -12,6 +17,7 @@ class Pool:
 
     def __init__(self, arrays: Sequence[Any]) -> None:
         self._views = [memoryview(part).cast("B") for part in arrays if part.size]
+        self.in_hand = tuple(part.reshape(-1).view(np.uint8) for part in arrays)
         self._new = b"".join(self._views)
         self._numbers: dict[SegmentName, bytes] = {}
 
@@ -26,6 +32,16 @@ class Pool:
         for view in self._views:
             view[:] = numbers[start : start + len(view)]
             start += len(view)
+
+    def lend(self, held: SegmentName, has_cases: bool, names: Sequence[SegmentName]) -> Bytes:
+        """A row of numbers for each of these segments, which `take_back` then keeps."""
+        if has_cases:
+            self._numbers[held] = b"".join(self._views)
+        rows = bytearray().join([self._numbers.get(name, self._new) for name in names])
+        return np.frombuffer(rows, np.uint8).reshape(len(names), -1)
+
+    def take_back(self, names: Sequence[SegmentName], rows: Bytes) -> None:
+        self._numbers.update(zip(names, map(bytes, rows), strict=True))
 
     def parts(self) -> list[bytes]:
         """The segments that are not in hand, as `load` takes them."""

@@ -13,11 +13,12 @@ from upcurve._arrays import Floats
 from upcurve._errors import InputError
 from upcurve._live import beliefs
 from upcurve._live.events import EVERY, Scope, SegmentName, as_key
+from upcurve._live.history import Row
 from upcurve._live.ledger.base import PAGE
 from upcurve._live.ledger.stored import StoredLedger
 from upcurve._live.upkeep import selection
 from upcurve._live.values import EARLIEST, LATEST, checked_id
-from upcurve._live.view import Row, View
+from upcurve._live.view import View
 from upcurve._storage import queries
 
 # Where a case stands among those that wait: its time, and its place in the ledger.

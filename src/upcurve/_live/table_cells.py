@@ -1,6 +1,7 @@
 """Reading a table's cells as a bandit's names and contexts."""
 
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,9 +11,12 @@ from upcurve._arms import checked_name
 from upcurve._arrays import Floats
 from upcurve._descriptions import brief, listing
 from upcurve._errors import InputError
-from upcurve._live.arguments import CaseFacts, checked_facts
+from upcurve._limits import MAX_MAGNITUDE
+from upcurve._live.arguments import NO_FEATURES, CaseFacts, checked_case_type, checked_facts
+from upcurve._live.features import CheckedValues
 from upcurve._live.roster import Roster
-from upcurve._live.view import feature_columns
+from upcurve._live.values import EARLIEST, LATEST
+from upcurve._live.view import View, feature_columns
 from upcurve._model.labels import name_key
 from upcurve._tables import Table
 from upcurve._tables.names import Names
@@ -24,9 +28,12 @@ def exact_names(table: Table, column: str | None, what: str) -> list[str | int |
     if column is None:
         return [None] * len(table)
     names = table.exact_names(column)
-    for row, name in enumerate(names):
-        if name is not None:
-            _at_row(table, row, column, checked_name, name, what)
+    for name in dict.fromkeys(names):
+        try:
+            if name is not None:
+                checked_name(name, what)
+        except InputError as error:
+            raise InputError(f"{table.place(names.index(name), column)}: {error}") from None
     return names
 
 
@@ -53,12 +60,50 @@ def positions_in(table: Table, column: str, known: Sequence[str | int], what: st
     return positions
 
 
+def times_in(table: Table, column: str | None) -> list[float]:
+    if column is None:
+        return [time.time()] * len(table)
+    times = table.times(column)
+    in_range = (times >= EARLIEST) & (times <= LATEST)
+    table.require(column, in_range, "each case needs a date, in the years 1679 to 2261")
+    return list(times.tolist())
+
+
+def ids_in(table: Table, column: str) -> list[str]:
+    names = exact_names(table, column, "an id")
+    table.require(column, [name is not None for name in names], "each case needs an id")
+    first: dict[str, int] = {}
+    unique = [first.setdefault(str(name), row) == row for row, name in enumerate(names)]
+    table.require(column, unique, "an earlier row has this id, and each case needs its own")
+    return list(first)
+
+
+def segments_in(table: Table, column: str | None, view: View) -> list[str | int | None]:
+    names = exact_names(table, column, "a segment")
+    if not table.is_file:
+        return names
+    meant = view.segments_called([name for name in set(names) if isinstance(name, str)])
+    return [meant.get(name) if isinstance(name, str) else name for name in names]
+
+
+def people_in(table: Table, column: str | None, roster: Roster) -> list[str | int | None]:
+    if column is not None:
+        require(roster.spec.policy, "person", "person")
+    return exact_names(table, column, "person")
+
+
+def case_types_in(table: Table, column: str | None, roster: Roster) -> list[int]:
+    if column is None:
+        return [checked_case_type(None, roster.spec)] * len(table)
+    return positions_in(table, column, roster.spec.case_types, "case types")
+
+
 def contexts_in(
     table: Table, columns: Sequence[str], roster: Roster, arms: list[int]
 ) -> list[CaseFacts]:
     policy = roster.spec.policy
     if roster.features:
-        return _named_features(table, columns, roster)
+        return [CaseFacts(NO_FEATURES, it, None) for it in values_in(table, columns, roster)]
     if not columns:
         by_arm = {arm: checked_facts(roster, arm, None) for arm in set(arms)}
         return [by_arm[arm] for arm in arms]
@@ -77,7 +122,8 @@ def contexts_in(
     ]
 
 
-def _named_features(table: Table, asked: Sequence[str], roster: Roster) -> list[CaseFacts]:
+def values_in(table: Table, asked: Sequence[str], roster: Roster) -> list[CheckedValues]:
+    """Each row's named features: those asked for, or else all."""
     kinds, cells = roster.spec.features or {}, {}
     for name in asked:
         if name not in kinds:
@@ -91,16 +137,14 @@ def _named_features(table: Table, asked: Sequence[str], roster: Roster) -> list[
                 f"{table.label} has no column {name!r}, so that feature is missing.", warn=True
             )
         elif kinds[name] == "number":
-            cells[name] = _cells(_numbers(table, column), whole=True)
+            numbers = _numbers(table, column)
+            rule = f"a feature must be a finite number within ±{MAX_MAGNITUDE:g}"
+            table.require(column, ~(np.abs(numbers) > MAX_MAGNITUDE), rule)
+            cells[name] = _cells(numbers, whole=True)
         else:
             cells[name] = exact_names(table, column, "a category")
-    facts = []
-    for row in range(len(table)):
-        try:
-            facts.append(checked_facts(roster, 0, {name: it[row] for name, it in cells.items()}))
-        except InputError as error:
-            raise InputError(f"{table.label}, row {table.rows[row]}: {error}") from None
-    return facts
+    missing = [None] * len(table)
+    return list(map(CheckedValues, zip(*(cells.get(name, missing) for name in kinds), strict=True)))
 
 
 def _numbers(table: Table, column: str) -> Floats:

@@ -2,6 +2,7 @@
 
 import contextlib
 import decimal
+import enum
 import math
 import numbers
 import sys
@@ -21,6 +22,16 @@ EARLIEST, LATEST = -9.2e9, 9.2e9
 # Numbers of these types need only their range checked.
 PLAIN_NUMBERS = frozenset({float, int, bool, np.float64})
 _SECOND = np.timedelta64(1, "s")
+
+
+class Unchanged(enum.Enum):
+    UNCHANGED = enum.auto()
+
+    def __repr__(self) -> str:
+        return "unchanged"
+
+
+UNCHANGED = Unchanged.UNCHANGED
 
 
 def checked_id(id: object) -> str:

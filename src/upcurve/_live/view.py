@@ -1,55 +1,25 @@
 """Reading a ledger as plain values, a page at a time."""
 
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from upcurve._arms import Arm, checked_name
 from upcurve._live.events import EVERY, STATUSES, Entry, Scope, SegmentName, Status
+from upcurve._live.history import Row, columns_of
 from upcurve._live.ledger.base import PAGE, Ledger
 from upcurve._live.ledger.totals import Totals
 from upcurve._live.roster import Roster
 from upcurve._live.values import checked_id, checked_segment
-from upcurve._model.labels import name_key
 
 # The events that one turn adds to the totals.
 _EVENTS_AT_ONCE = 20_000
 
 
-class Row(NamedTuple):
-    """A case as users see it."""
-
-    id: str
-    at: float
-    segment: SegmentName
-    arm: str | int
-    outcome: float | None
-    status: Status
-    probability: float | None
-    least_probability: float | None
-    experience: float
-    case_type: str | int | None
-    person: str | int | None
-    threshold: float | None
-    recorded: bool
-    left: bool
-    slate: str | None
-    position: int | None
-    """In the slate, from 1."""
-    context: dict[str, Any] | None
-    """The named features, with None for a missing value."""
-
-
-# By these a table is known as a bandit's own history.
-EXPORTED_COLUMNS = Row._fields[: Row._fields.index("person")]
-
-
 def feature_columns(roster: Roster) -> dict[str, str]:
-    """Each feature's column in a history: its name, unless a table could not tell that apart."""
-    features = roster.spec.features or ()
-    return {name: f"feature.{name}" if name_key(name) in Row._fields else name for name in features}
+    return columns_of(roster.spec.features or ())
 
 
 class View:
@@ -104,6 +74,15 @@ class View:
     def segment_called(self, text: str) -> str | int:
         """The segment that a file or a command line means: a number, if only that one has cases."""
         return _name_meant(text, lambda name: self.newest(name, 1))
+
+    def segments_called(self, texts: Sequence[str]) -> dict[str, str | int]:
+        def in_one_turn(part: Sequence[str]) -> dict[str, str | int]:
+            return {text: self.segment_called(text) for text in part}
+
+        meant: dict[str, str | int] = {}
+        for start in range(0, len(texts), PAGE):
+            meant |= self._ledger.read(functools.partial(in_one_turn, texts[start : start + PAGE]))
+        return meant
 
     def person_called(self, text: str) -> str | int:
         ledger, checked = self._ledger, str(checked_name(text, "person"))

@@ -1,6 +1,7 @@
 """What every request passes through: admission, the size limit, errors and metrics."""
 
 import asyncio
+import re
 import time
 from urllib.parse import unquote_to_bytes
 
@@ -17,6 +18,7 @@ from upcurve._server.refusals import RefusedError, refusal_for
 
 _UPLOAD = "multipart/form-data"
 _FORMS = "application/x-www-form-urlencoded", _UPLOAD
+_TABLES = re.compile(r"/v1/bandits/[^/]+/tables/\w+")
 _ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 
 
@@ -43,7 +45,7 @@ class Gate:
             visitor = scope["visitor"] = admit(
                 self._tokens, scope["method"], scope["path"], headers
             )
-            body = await _whole_body(headers, receive, is_page(scope["path"]), visitor.may_write)
+            body = await _whole_body(headers, receive, scope["path"], visitor.may_write)
             await self._app(scope, _replaying(body, receive), answer)
         except ClientDisconnect:
             return
@@ -64,14 +66,18 @@ def _routable_path(raw: bytes) -> str:
     return "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
 
 
-async def _whole_body(headers: Headers, receive: Receive, of_page: bool, may_write: bool) -> bytes:
-    given = headers.get("content-type", "")
+async def _whole_body(headers: Headers, receive: Receive, path: str, may_write: bool) -> bytes:
+    given, of_page = headers.get("content-type", ""), is_page(path)
     kind = given.partition(";")[0].strip().lower()
     most, seconds = MAX_BODY_BYTES, MAX_BODY_SECONDS
     too_large = f"the body is over the limit of {most:,} bytes"
     if of_page and may_write and kind == _UPLOAD:
         most, seconds = MAX_UPLOAD_BYTES + MAX_BODY_BYTES, MAX_UPLOAD_SECONDS
         too_large = f"a file may have {MAX_UPLOAD_BYTES:,} bytes at most"
+    elif may_write and _TABLES.fullmatch(path):
+        # A file grows by a third in Base64.
+        most, seconds = MAX_UPLOAD_BYTES * 4 // 3 + MAX_BODY_BYTES, MAX_UPLOAD_SECONDS
+        too_large = f"the body is over the limit of {most:,} bytes; send the table in parts"
     if int(headers.get("content-length", 0)) > most:
         raise RefusedError("too_large", too_large)
     body, more = bytearray(), True

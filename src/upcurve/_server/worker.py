@@ -1,6 +1,8 @@
 """One worker's application."""
 
+import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator
 
 from fastapi import FastAPI, Request, Response
@@ -9,9 +11,11 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Match
 
 from upcurve import __version__
+from upcurve._errors import UpcurveError
+from upcurve._limits import MAX_SERVED_BANDITS
 from upcurve._live.catalog import Catalog
 from upcurve._server.access import Tokens
-from upcurve._server.api import bandits, decisions, operations
+from upcurve._server.api import bandits, decisions, operations, tables
 from upcurve._server.app import sign_in
 from upcurve._server.app.analysis import listing, steps
 from upcurve._server.app.analysis.runner import Runner
@@ -25,6 +29,7 @@ from upcurve._server.refusals import refusal_for
 _ROUTERS = (
     decisions.router,
     bandits.router,
+    tables.router,
     operations.router,
     *(pages.router for pages in (overview, results, cases, outcomes, downloads, settings)),
     listing.router,
@@ -40,6 +45,7 @@ def build_app(store: str, token: str | None = None, read_token: str | None = Non
             contextlib.closing(Catalog(store, create=True)) as app.state.catalog,
             contextlib.closing(Runner(app.state.catalog, store)) as app.state.runner,
         ):
+            await asyncio.to_thread(_load_bandits, app.state.catalog)
             yield
 
     app = FastAPI(
@@ -62,6 +68,15 @@ def build_app(store: str, token: str | None = None, read_token: str | None = Non
     schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     schema["security"] = [{"token": []}] if token else [{}, {"token": []}]
     return app
+
+
+def _load_bandits(catalog: Catalog) -> None:
+    """No request is answered before this, so none waits for a compiler or a replay."""
+    for name in catalog.names()[:MAX_SERVED_BANDITS]:
+        try:
+            catalog.open(name)
+        except UpcurveError as error:
+            logging.getLogger("upcurve.server").error("%s", error)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

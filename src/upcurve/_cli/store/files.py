@@ -1,4 +1,4 @@
-"""`upcurve import` and `upcurve export`."""
+"""The commands that read or write a table: `import`, `decide-table` and `export`."""
 
 import contextlib
 import io
@@ -12,7 +12,7 @@ from typing import Annotated, Any, TextIO, cast
 import typer
 
 from upcurve._cli.output import note, printable
-from upcurve._cli.store.options import Name, Segment, Store, opened, segment_with_cases
+from upcurve._cli.store.options import Name, Segment, Store, name_meant, opened, segment_with_cases
 from upcurve._cli.table_options import (
     DayFirst,
     Decimal,
@@ -82,6 +82,52 @@ def import_(
     note(f"Recorded {counted(count, 'new case')}.")
 
 
+def decide_table(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="A row for each case; - reads standard input.")
+    ],
+    store: Store,
+    name: Name = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Default: standard output.")
+    ] = None,
+    eligible: Annotated[
+        list[str] | None, typer.Option(metavar="ARM", help="Only these arms. Repeatable.")
+    ] = None,
+    id: Annotated[str | None, _column("Ids, with which the command can be repeated.")] = None,
+    segment: Annotated[str | None, _column("Its segment.")] = None,
+    case_type: Annotated[str | None, _column("Its case type.")] = None,
+    person: Annotated[str | None, _column("Whose round it is.")] = None,
+    at: Annotated[str | None, _column("When the case is. Default: now.")] = None,
+    where: Where = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+) -> None:
+    """Give each row of a table to an arm, and write each id, arm and probability as CSV."""
+    from upcurve._tables import write_csv
+
+    if output is not None and output.exists() and Path(file).exists() and output.samefile(file):
+        raise InputError(f"--output {output} would overwrite the table; name another file.")
+    with opened(store, name) as bandit, _writing_to(output) as stream:
+        made = bandit.decide_table(
+            file,
+            id=id,
+            segment=segment,
+            case_type=case_type,
+            person=person,
+            at=at,
+            eligible=[name_meant(arm, bandit.arm_names) for arm in eligible] if eligible else None,
+            where=parse_where(where),
+            sheet=sheet,
+            encoding=encoding,
+            decimal=decimal,
+            day_first=day_first,
+        )
+        write_csv(stream, list(made.columns), made.itertuples(index=False))
+
+
 def export(
     store: Store,
     name: Name = None,
@@ -119,7 +165,7 @@ def _writing_to(output: Path | None) -> Iterator[TextIO]:
         yield cast(TextIO, _Terminal()) if sys.stdout.isatty() else sys.stdout
         return
     if output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".jsonl"):
-        raise InputError(f"export writes CSV, so name the file {output.with_suffix('.csv')}.")
+        raise InputError(f"this command writes CSV, so name the file {output.with_suffix('.csv')}.")
     try:
         path = output.expanduser().resolve()
         if path.exists() and (not path.is_file() or _is_database(path)):

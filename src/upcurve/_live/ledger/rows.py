@@ -26,6 +26,7 @@ from upcurve._live.events import (
     SettingsChanged,
     Standing,
     Status,
+    as_json,
     as_key,
 )
 from upcurve._live.ledger.descriptions import in_full, settings_in_full
@@ -118,7 +119,7 @@ def _of_case(case: CaseAssigned, features: Sequence[str]) -> dict[str, Any]:
     if case.context is not None:
         values = zip(features, case.context, strict=True)
         given = {name: value for name, value in values if value is not None}
-        row["context"] = json.dumps(given, ensure_ascii=False)
+        row["context"] = as_json(given)
     return row
 
 

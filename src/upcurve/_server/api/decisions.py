@@ -9,8 +9,8 @@ from fastapi import Query
 
 from upcurve._limits import MAX_BATCH_SECONDS
 from upcurve._live.events import EVERY
+from upcurve._live.history import Row
 from upcurve._live.managed import ManagedBandit
-from upcurve._live.view import Row
 from upcurve._server.api import paging, requests, responses
 from upcurve._server.refusals import BAD_CALLS, RefusedError, refusal_for
 from upcurve._server.routing import Call, IdInPath, NameInPath, lengthy, new_router

@@ -152,7 +152,7 @@ PolicyDescription = Annotated[Any, _described(_KIND)]
 Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON)]
 
 
-class _Body(BaseModel):
+class Body(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
     @model_validator(mode="before")
@@ -164,7 +164,7 @@ class _Body(BaseModel):
         return given
 
 
-class NewArm(_Body):
+class NewArm(Body):
     name: Name
     curve: Annotated[Any, _described({"type": "string", "examples": ["Sigmoid"]})] | None = None
     experience: Number = Field(0, description="The cases that it has already had.")
@@ -175,7 +175,7 @@ def _as_arm(given: object) -> object:
     return given if isinstance(given, dict) else {"name": given}
 
 
-class NewBandit(_Body):
+class NewBandit(Body):
     """The keywords of `Bandit`. A policy is its kind, or an object of its kind and settings."""
 
     name: BanditName
@@ -195,7 +195,7 @@ class NewBandit(_Body):
     pool_segments: bool = False
 
 
-class Update(_Body):
+class Update(Body):
     """A key that is left out keeps its setting. Null removes it, or asks for the default policy."""
 
     floors: FloorsDescription | None = None
@@ -204,11 +204,11 @@ class Update(_Body):
     policy: PolicyDescription | None = None
 
 
-class Copy(_Body):
+class Copy(Body):
     name: BanditName = Field(description="The copy's name, in the same store.")
 
 
-class Erasure(_Body):
+class Erasure(Body):
     """Give exactly one."""
 
     id: Id | None = None
@@ -216,11 +216,11 @@ class Erasure(_Body):
     person: Name | None = None
 
 
-class Retirement(_Body):
+class Retirement(Body):
     name: Name
 
 
-class Preview(_Body):
+class Preview(Body):
     eligible: Names | None = Field(default=None, description="The arms that may take this case.")
     segment: Name | None = None
     case_type: Name | None = None
@@ -240,7 +240,7 @@ class NewSlate(NewDecision):
     k: int = Field(ge=1, le=MAX_SLATE, description="How many arms to choose.")
 
 
-class NewOutcome(_Body):
+class NewOutcome(Body):
     outcome: OutcomeValue
     provisional: bool = Field(False, description="An estimate that the final outcome replaces.")
     replace: bool = Field(False, description="Correct an earlier final outcome.")
@@ -251,7 +251,7 @@ class BatchOutcome(NewOutcome):
     id: Id
 
 
-class NewRecord(_Body):
+class NewRecord(Body):
     arm: Name
     outcome: OutcomeValue
     id: Id | None = Field(
@@ -266,30 +266,30 @@ class NewRecord(_Body):
     at: Time | None = None
 
 
-class NewDecisions(_Body):
+class NewDecisions(Body):
     decisions: list[NewDecision] = Field(max_length=MAX_BATCH, fail_fast=True)
 
 
-class NewOutcomes(_Body):
+class NewOutcomes(Body):
     outcomes: list[BatchOutcome] = Field(max_length=MAX_BATCH, fail_fast=True)
 
 
-class NewRecords(_Body):
+class NewRecords(Body):
     records: list[NewRecord] = Field(max_length=MAX_BATCH, fail_fast=True)
 
 
-class Expiry(_Body):
+class Expiry(Body):
     older_than_seconds: float = Field(ge=0, le=1e10, allow_inf_nan=False)
     outcome: OutcomeValue
 
 
-class PredictionCase(_Body):
+class PredictionCase(Body):
     context: Context
     threshold: Number | None = None
     segment: Name | None = None
 
 
-class BeliefsCase(_Body):
+class BeliefsCase(Body):
     segment: Name | None = None
     case_type: Name | None = None
     context: Context | None = None

@@ -23,6 +23,20 @@ class Decisions(BaseModel):
     decisions: list[Decision]
 
 
+class DecidedTable(BaseModel):
+    """Columns, with a row for each of the table's."""
+
+    id: list[str]
+    arm: list[Name]
+    probability: list[float | None]
+    warnings: list[str]
+
+
+class RecordedTable(BaseModel):
+    recorded: int = Field(description="How many cases were new.")
+    warnings: list[str]
+
+
 class Records(BaseModel):
     records: list[Decision]
 

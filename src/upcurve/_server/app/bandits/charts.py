@@ -8,8 +8,8 @@ import numpy as np
 from markupsafe import Markup
 
 from upcurve._arrays import Floats
+from upcurve._live.history import Row
 from upcurve._live.survey import Curves
-from upcurve._live.view import Row
 from upcurve._reports.labels import short_labels
 from upcurve._reports.plots import COLOURS, GREY, Mark, key, percent, plain_number, plot, y_range
 from upcurve._server.app.bandits.shown import Shown

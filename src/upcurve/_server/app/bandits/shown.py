@@ -11,7 +11,7 @@ from fastapi import Response
 from upcurve._arms import checked_name
 from upcurve._descriptions import brief
 from upcurve._live.events import EVERY, Scope
-from upcurve._live.view import Row
+from upcurve._live.history import Row
 from upcurve._server.app import wording
 from upcurve._server.app.addresses import page_of, request_to_copy
 from upcurve._server.app.pages import Visit

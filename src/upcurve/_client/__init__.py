@@ -1,0 +1,1 @@
+"""The service behind `Bandit`'s methods. Nothing here loads Numba or SQLAlchemy."""

@@ -1,0 +1,306 @@
+"""`Bandit`'s methods as requests to the service, written once for both clients."""
+
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from upcurve._arms import Arm, as_arm, checked_name
+from upcurve._client.encoding import context_of, table_of
+from upcurve._client.exchange import Service, Steps
+from upcurve._descriptions import brief, checked
+from upcurve._errors import ConflictError, InputError
+from upcurve._fairness import Caps, Floors
+from upcurve._limits import MAX_PAGE
+from upcurve._live.events import Decision
+from upcurve._live.history import Row, decisions_frame, history_frame
+from upcurve._live.values import (
+    UNCHANGED,
+    Unchanged,
+    checked_age,
+    checked_flag,
+    checked_id,
+    checked_number,
+    checked_segment,
+    checked_time,
+)
+from upcurve._warnings import warn
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from upcurve._tables import Source
+    from upcurve.policies import Policy
+
+_Name = str | int
+_Time = datetime | str | float
+
+
+class Calls:
+    def __init__(self, service: Service, name: str) -> None:
+        self.service, self.name = service, name
+        self._path = f"/v1/bandits/{_escaped(name)}"
+
+    def arms(self) -> Steps[list[_Name]]:
+        return list((yield from self._ask("GET", ""))["arms"])
+
+    def policy(self) -> "Steps[Policy]":
+        from upcurve.policies import Policy
+
+        return Policy.from_dict((yield from self._setting("policy")))
+
+    def floors(self) -> Steps[Floors | None]:
+        floors = yield from self._setting("floors")
+        return None if floors is None else Floors.from_dict(floors)
+
+    def caps(self) -> Steps[Caps | None]:
+        caps = yield from self._setting("caps")
+        return None if caps is None else Caps.from_dict(caps)
+
+    def horizon(self) -> Steps[int | None]:
+        horizon: int | None = yield from self._setting("horizon")
+        return horizon
+
+    def seed(self) -> Steps[int]:
+        return int((yield from self._setting("seed")))
+
+    def decide(
+        self,
+        *,
+        id: str | None = None,
+        eligible: Iterable[_Name] | None = None,
+        segment: _Name | None = None,
+        case_type: _Name | None = None,
+        context: Any = None,
+        threshold: float | None = None,
+        person: _Name | None = None,
+        at: _Time | None = None,
+    ) -> Steps[Decision]:
+        body = _question(eligible, segment, case_type, context, threshold) | _case(id, person, at)
+        return _decision((yield from self._ask("POST", "/decisions", body)))
+
+    def slate(
+        self,
+        k: int,
+        *,
+        id: str | None = None,
+        eligible: Iterable[_Name] | None = None,
+        segment: _Name | None = None,
+        case_type: _Name | None = None,
+        context: Any = None,
+        threshold: float | None = None,
+        person: _Name | None = None,
+        at: _Time | None = None,
+    ) -> Steps[list[Decision]]:
+        body = _question(eligible, segment, case_type, context, threshold) | _case(id, person, at)
+        answer = yield from self._ask("POST", "/slates", body | {"k": k})
+        return list(map(_decision, answer["decisions"]))
+
+    def decide_table(
+        self,
+        table: "Source",
+        *,
+        id: str | None = None,
+        eligible: Iterable[_Name] | None = None,
+        **options: Any,
+    ) -> "Steps[pd.DataFrame]":
+        body = options | table_of(table) | {"id": id, "eligible": _names(eligible)}
+        answer = yield from self._send_table("/tables/decisions", body)
+        return decisions_frame(list(map(Decision, *map(answer.get, Decision._fields))))
+
+    def observe(
+        self,
+        id: str,
+        outcome: float | timedelta,
+        *,
+        provisional: bool = False,
+        replace: bool = False,
+        left: bool = False,
+    ) -> Steps[None]:
+        body = _outcome(outcome, provisional, left) | {"replace": bool(replace)}
+        yield from self._ask("PUT", f"/decisions/{_escaped(checked_id(id))}/outcome", body)
+
+    def record(
+        self,
+        arm: _Name,
+        outcome: float | timedelta,
+        *,
+        id: str | None = None,
+        provisional: bool = False,
+        left: bool = False,
+        segment: _Name | None = None,
+        case_type: _Name | None = None,
+        context: Any = None,
+        person: _Name | None = None,
+        at: _Time | None = None,
+    ) -> Steps[Decision]:
+        body = _question(None, segment, case_type, context) | _case(id, person, at) | {"arm": arm}
+        body |= _outcome(outcome, provisional, left)
+        return _decision((yield from self._ask("POST", "/records", body)))
+
+    def record_table(
+        self,
+        table: "Source",
+        *,
+        id: str | None = None,
+        context: Sequence[str] | str = (),
+        **options: Any,
+    ) -> Steps[int]:
+        columns = [context] if isinstance(context, str) else list(context)
+        body = options | table_of(table) | {"id": id, "context": columns}
+        return int((yield from self._send_table("/tables/records", body))["recorded"])
+
+    def cancel(self, id: str) -> Steps[None]:
+        yield from self._ask("POST", f"/decisions/{_escaped(checked_id(id))}/cancel")
+
+    def expire(self, older_than: timedelta, outcome: float | timedelta) -> Steps[int]:
+        age, value = checked_age(older_than), checked_number(outcome, "an outcome")
+        body = {"older_than_seconds": age, "outcome": value}
+        # A repeat would do no harm, but its count would be wrong.
+        return int((yield from self._ask("POST", "/expire", body, repeatable=False))["expired"])
+
+    def add_arm(self, arm: _Name | Arm) -> Steps[None]:
+        new = as_arm(arm)
+        try:
+            answer = yield from self.service.ask("POST", f"{self._path}/arms", new.to_dict())
+        except ConflictError as error:
+            raise InputError(str(error)) from None
+        if answer.status == 200 and not answer.is_repeat:
+            raise InputError(f"duplicate arm name {brief(new.name)}")
+
+    def retire_arm(self, arm: _Name) -> Steps[None]:
+        yield from self._ask("POST", "/arms/retire", {"name": arm})
+
+    def update(
+        self,
+        *,
+        floors: Floors | Unchanged | None = UNCHANGED,
+        caps: Caps | Unchanged | None = UNCHANGED,
+        horizon: int | Unchanged | None = UNCHANGED,
+        policy: "Policy | Unchanged | None" = UNCHANGED,
+    ) -> Steps[None]:
+        given = {"floors": floors, "caps": caps, "horizon": horizon, "policy": policy}
+        body = {key: value for key, value in given.items() if value is not UNCHANGED}
+        yield from self._ask("PATCH", "", body)
+
+    def erase(
+        self, *, id: str | None = None, segment: _Name | None = None, person: _Name | None = None
+    ) -> Steps[int]:
+        body = {"id": id, "segment": segment, "person": person}
+        return int((yield from self._ask("POST", "/erase", body, repeatable=False))["erased"])
+
+    def copy(self, name: str) -> "Steps[Calls]":
+        yield from self._ask("POST", "/copy", {"name": name}, repeatable=False)
+        return Calls(self.service, name)
+
+    def delete(self) -> Steps[None]:
+        yield from self._ask("DELETE", "", repeatable=False)
+
+    def probabilities(
+        self,
+        *,
+        eligible: Iterable[_Name] | None = None,
+        segment: _Name | None = None,
+        case_type: _Name | None = None,
+        context: Any = None,
+        threshold: float | None = None,
+    ) -> "Steps[pd.Series[float]]":
+        body = _question(eligible, segment, case_type, context, threshold)
+        return _by_arm((yield from self._ask("POST", "/probabilities", body)))["probability"]
+
+    def predict(
+        self, context: Any, threshold: float | None = None, *, segment: _Name | None = None
+    ) -> "Steps[pd.DataFrame]":
+        body = _question(None, segment, None, context, threshold)
+        return _by_arm((yield from self._ask("POST", "/predict", body)))
+
+    def beliefs(
+        self, *, segment: _Name | None = None, context: Any = None, case_type: _Name | None = None
+    ) -> "Steps[pd.DataFrame]":
+        body = _question(None, segment, case_type, context)
+        return _by_arm((yield from self._ask("POST", "/beliefs", body)))
+
+    def summary(
+        self, *, segment: _Name | None = None, all_segments: bool = False
+    ) -> "Steps[pd.DataFrame]":
+        query = _scope(segment, all_segments)
+        return _by_arm((yield from self._ask("GET", "/summary", query=query)))
+
+    def history(
+        self, *, segment: _Name | None = None, all_segments: bool = False
+    ) -> "Steps[pd.DataFrame]":
+        query, rows = _scope(segment, all_segments) | {"limit": MAX_PAGE}, []
+        while True:
+            page = yield from self._ask("GET", "/decisions", query=query)
+            for case in page["decisions"]:
+                case["at"] = datetime.fromisoformat(case["at"]).timestamp()
+                rows.append(Row(*map(case.get, Row._fields)))
+            if page["next"] is None:
+                return history_frame(rows, (yield from self._setting("features")) or {})
+            query["after"] = page["next"]
+
+    def _ask(self, method: str, path: str, *details: Any, **options: Any) -> Steps[Any]:
+        return (yield from self.service.ask(method, self._path + path, *details, **options)).body
+
+    def _setting(self, name: str) -> Steps[Any]:
+        return (yield from self._ask("GET", ""))["description"].get(name)
+
+    def _send_table(self, path: str, body: Mapping[str, Any]) -> Steps[Any]:
+        answer = yield from self._ask("POST", path, body, repeatable=body["id"] is not None)
+        for message in answer["warnings"]:
+            warn(message)
+        return answer
+
+
+def _escaped(name: str) -> str:
+    """Dots too, or the names . and .. would be steps of the path."""
+    return quote(name, safe="").replace(".", "%2E")
+
+
+def _names(eligible: Any) -> tuple[Any, ...] | None:
+    return None if eligible is None else checked(eligible, tuple[Any, ...], "eligible")
+
+
+def _question(
+    eligible: Any, segment: Any, case_type: Any, context: Any, threshold: Any = None
+) -> dict[str, Any]:
+    body = {
+        "eligible": _names(eligible),
+        "segment": checked_segment(segment),
+        "case_type": case_type,
+        "context": context_of(context),
+        "threshold": threshold,
+    }
+    return {key: value for key, value in body.items() if value is not None}
+
+
+def _case(id: Any, person: Any, at: Any) -> dict[str, Any]:
+    """Every case gets an id here, so that a retry cannot make a second one."""
+    return {
+        "id": uuid.uuid4().hex if id is None else checked_id(id),
+        "person": None if person is None else checked_name(person, "person"),
+        "at": None if at is None else checked_time(at),
+    }
+
+
+def _outcome(outcome: Any, provisional: bool, left: bool) -> dict[str, Any]:
+    value, has_left = checked_number(outcome, "an outcome"), checked_flag(left, "left")
+    return {"outcome": value, "provisional": bool(provisional), "left": has_left}
+
+
+def _scope(segment: Any, all_segments: bool) -> dict[str, Any]:
+    name = checked_segment(segment)
+    named = {} if name is None else {"segment" if isinstance(name, str) else "segment_number": name}
+    return named | {"all_segments": bool(all_segments)}
+
+
+def _decision(body: Mapping[str, Any]) -> Decision:
+    return Decision(body["id"], body["arm"], body["probability"])
+
+
+def _by_arm(body: Mapping[str, Any]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame(body["arms"]).set_index("arm")
+    return frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], float))

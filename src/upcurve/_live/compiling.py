@@ -1,0 +1,24 @@
+"""Filling the cache of compiled code, by starting each kind of bandit that needs its own."""
+
+import contextlib
+from typing import Any
+
+from upcurve._errors import InputError
+from upcurve._live.bandit import Bandit
+from upcurve._warnings import collected
+from upcurve.policies import Policy
+
+_FURTHER_SETTINGS: list[dict[str, Any]] = [
+    {"features": {"number": "number", "label": "category"}},
+    {"pool_segments": True},
+]
+
+
+def compile_for(policy: Policy | None) -> None:
+    bandit = Bandit([0, 1], policy)
+    if policy is None:
+        bandit.beliefs()
+    for settings in _FURTHER_SETTINGS:
+        # Not every policy takes them.
+        with collected(), contextlib.suppress(InputError):
+            Bandit([0, 1], policy, **settings)

@@ -1,0 +1,102 @@
+"""A decision for each row of a table."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import upcurve as uc
+from tests.live.driving import ARMS, state
+from upcurve._live import deciding
+from upcurve._live.ledger import rows
+from upcurve.policies import UCB, LinUCB, Thompson
+
+MAILS = pd.DataFrame(
+    {
+        "mail": [f"m{row}" for row in range(12)],
+        "customer": [7, "7", None, "ann"] * 3,
+        "age": [20, 30.5, None] * 4,
+        "town": ["Leeds", 3] * 6,
+        "kind": ["easy", "easy", 2] * 4,
+    },
+    dtype=object,
+)
+
+
+@pytest.fixture(autouse=True)
+def _in_several_parts(monkeypatch):
+    monkeypatch.setattr(deciding, "_ROWS_AT_ONCE", 5)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_the_choices_are_those_of_single_calls(make, grouped):
+    for settings in [
+        {"policy": None, "features": {"age": "number", "town": "category"}, "pool_segments": True},
+        {"policy": Thompson(), "case_types": ["easy", 2], "floors": uc.Floors(each=0.1)},
+        {"policy": LinUCB(), "features": {"age": "number", "town": "category"}},
+    ]:
+        bulk, single = make(**settings), make(**settings)
+        for round in "ab":
+            mails = MAILS.assign(mail=round + MAILS.mail)
+            mails = mails.sort_values("customer", key=lambda it: it.map(repr)) if grouped else mails
+            mails = mails.reset_index(drop=True)
+            kind = "kind" if "case_types" in settings else None
+            made = bulk.decide_table(mails, id="mail", segment="customer", case_type=kind)
+            expected = [
+                single.decide(
+                    id=row.mail,
+                    segment=row.customer,
+                    case_type=kind and row.kind,
+                    context=None if kind else {"age": row.age, "town": row.town},
+                )
+                for row in mails.itertuples()
+            ]
+            assert made[["id", "arm"]].values.tolist() == [list(it[:2]) for it in expected]
+            chances = np.array([it.probability for it in expected], float)
+            np.testing.assert_array_equal(made.probability, chances)
+            outcomes = mails.assign(arm=made.arm, outcome=(made.arm == "B").astype(int))
+            for bandit in bulk, single:
+                new = bandit.record_table(outcomes, id="mail", segment="customer", case_type=kind)
+                assert new == 0
+        ours, theirs = (it.history(all_segments=True).drop(columns="at") for it in (bulk, single))
+        assert ours.equals(theirs)
+        assert (ours.status == "final").all()
+
+
+def test_rows_with_no_ids_get_new_ones_each_time(make):
+    bandit = make()
+    first, second = (bandit.decide_table(MAILS, eligible=["A", "B"]) for _ in range(2))
+    assert len({*first.id, *second.id}) == 24
+    assert bandit.summary().decisions.tolist() == [12, 12, 0]
+
+
+def test_a_bad_row_anywhere_stops_all(make):
+    bandit = make(case_types=["easy", 2])
+    bandit.decide(id="m11", segment="someone else", case_type=2)
+    before = state(bandit)
+    for mails, cause in [
+        (MAILS, "'m11' is taken by a case of another segment"),
+        (MAILS.replace({"m11": "m0"}), "an earlier row has this id"),
+        (MAILS.assign(kind=[2] * 11 + ["odd"]), "case types"),
+        (MAILS.drop(columns="customer"), "customer"),
+    ]:
+        with pytest.raises(uc.UpcurveError, match=cause):
+            bandit.decide_table(mails, id="mail", segment="customer", case_type="kind")
+    assert state(bandit) == before
+
+
+def test_a_call_that_was_cut_off_can_be_repeated(store, monkeypatch):
+    def failing(case, features):
+        if case.id == "m7":
+            raise uc.StoreError("the disk is full")
+        return of_event(case, features)
+
+    of_event, whole = rows.of_event, uc.Bandit(ARMS, UCB(), seed=1).decide_table(MAILS, id="mail")
+    monkeypatch.setattr(deciding, "_TURN_SECONDS", 1e9)
+    with uc.Bandit(ARMS, UCB(), store=store, seed=1) as bandit, monkeypatch.context() as patch:
+        patch.setattr(rows, "of_event", failing)
+        with pytest.raises(uc.StoreError, match="first 5 rows are decided; repeat"):
+            bandit.decide_table(MAILS, id="mail")
+    with uc.Bandit.open(store) as bandit:
+        assert len(bandit.history()) == 5
+        assert bandit.decide_table(MAILS, id="mail").equals(whole)
+        assert len(bandit.history()) == 12
