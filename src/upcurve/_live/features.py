@@ -58,6 +58,8 @@ class Features:
                 raise InputError(
                     f"unknown feature {brief(name)}; the bandit's are {listing(self.names)}"
                 )
+            if isinstance(value, str) and self.kinds[place] == "number" and name in self._case_mix:
+                value = _as_in_a_log(value)
             if not is_missing(value):
                 values[place] = _CHECKS[self.kinds[place]](value, name)
         return tuple(values)
@@ -98,6 +100,16 @@ def _number(value: Any, name: str) -> int | float:
         return bool(value)
     is_whole = isinstance(value, numbers.Integral) and not isinstance(value, np.timedelta64)
     return int(value) if is_whole else number
+
+
+def _as_in_a_log(text: str) -> str | float:
+    """A fit's column of numbers may have been written as text, or as yes and no."""
+    from upcurve._tables.words import YES_OR_NO  # Loads pandas.
+
+    try:
+        return float(text)
+    except ValueError:
+        return YES_OR_NO.get(name_key(text), text)
 
 
 def _label(value: Any, name: str) -> str | int | float:

@@ -65,6 +65,10 @@ class CaseLog:
         return None if self.segments is None else self.segments.codes
 
     @property
+    def segment_count(self) -> int:
+        return 1 if self.segments is None else len(self.segments.labels)
+
+    @property
     def case_type(self) -> Covariate | None:
         key = header_key(self.roles.case_type)
         named = [column for column in self.adjust_for if header_key(column.name) == key]
@@ -142,7 +146,7 @@ def read_log(
         contents += [] if stated is None else [stated]
         order = sort_cases(table, roles, rank, group, contents)
     if stated is None:
-        experience = _earlier_cases(group[order])
+        experience = earlier_cases(group[order])
         experience += _prior_experience(table, roles.prior_experience, names, arm)[arm[order]]
     else:
         experience = stated[order]
@@ -280,7 +284,7 @@ def _experience(table: Table, column: str, blank: bool) -> Floats:
     return values
 
 
-def _earlier_cases(arm: Integers) -> Floats:
+def earlier_cases(arm: Integers) -> Floats:
     order = np.argsort(arm, kind="stable")
     earlier = np.empty(len(arm))
     earlier[order] = np.arange(len(arm)) - np.searchsorted(arm[order], arm[order])

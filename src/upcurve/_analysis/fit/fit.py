@@ -1,6 +1,5 @@
 """`fit`: every arm's learning curve, from a log of cases."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -18,6 +17,7 @@ from upcurve._analysis.plan.plan import Plan, Split, make_plan
 from upcurve._errors import InputError
 from upcurve._model.sampled.diagnostics import Diagnostics
 from upcurve._tables import Source, read_table
+from upcurve._warnings import warn
 
 if TYPE_CHECKING:
     from upcurve._fairness import Caps, Floors
@@ -202,8 +202,8 @@ class Fit:
     def bandit(self, policy: "Policy | None" = None, **settings: Any) -> "Bandit":
         """Carry on live: a bandit that holds the whole log, and takes `Bandit`'s keywords.
 
-        Give each case's adjusted columns as its `context`. The log's cases have the ids `row-N`,
-        by their row in the table.
+        The adjusted columns become its `features`, to give as each case's `context`, and the
+        log's segments are pooled. The log's cases have the ids `row-N`, by their row in the table.
 
         Parameters
         ----------
@@ -212,7 +212,7 @@ class Fit:
             column can go to another policy.
         **settings
             `Bandit`'s keywords, but for `arms`, `prior` and `case_types`. As in `plan`, `horizon`
-            counts the cases still to come.
+            counts the cases still to come, but in each segment. `features` adds to the log's.
         """
         from upcurve._analysis.fit import handover  # Loads Numba.
 
@@ -351,7 +351,7 @@ def fit(
     log = read_log(found.where(where), roles, success, family, bool(lower_is_better), matures)
     result = Fit(log, progress)
     for caution in result._findings.cautions:
-        warnings.warn(caution, stacklevel=2)
+        warn(caution)
     return result
 
 

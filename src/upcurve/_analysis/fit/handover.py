@@ -1,27 +1,28 @@
 """A fit handed to a live bandit: as its history, or as curves for every segment to start from."""
 
 import dataclasses
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from upcurve._analysis.fit.case_log import CaseLog
+from upcurve._analysis.fit.case_log import CaseLog, earlier_cases
 from upcurve._analysis.fit.effects import column_effects
 from upcurve._analysis.fit.findings import Findings
 from upcurve._arms import Arm
 from upcurve._arrays import Floats, Integers
 from upcurve._descriptions import brief, checked
-from upcurve._errors import InputError
+from upcurve._errors import ConflictError, InputError
 from upcurve._limits import MAX_HORIZON
 from upcurve._live.bandit import Bandit
+from upcurve._live.features import case_mix_of
 from upcurve._model.case_mix import Effect
 from upcurve._model.families import BERNOULLI, COUNTS, GAUSSIAN
 from upcurve._model.sampled.case_mix import Covariate
 from upcurve._tables.cells import header_key, listed, name_key
 from upcurve._tables.words import YES_OR_NO
+from upcurve._warnings import warn
 from upcurve.policies import Foresight, Policy
 
 _PRIOR_POINTS = 10
@@ -38,16 +39,24 @@ def continued(findings: Findings, policy: Policy | None, settings: dict[str, Any
     if policy is None or isinstance(policy, Foresight) or log.adjust_for:
         policy = _foresight(findings, policy, "adjusts for case mix")
     if settings.get("horizon") is not None:
-        # A bandit's horizon counts the cases that it holds.
+        # A bandit's horizon counts the cases that a segment already holds.
         to_come = checked(settings["horizon"], int, "horizon")
-        settings["horizon"] = to_come + len(log.arm) if 0 < to_come <= MAX_HORIZON else to_come
-    before = (log.experience_now() - log.cases_by_arm()).clip(0)
+        held = round(len(log.arm) / log.segment_count)
+        settings["horizon"] = to_come + held if 0 < to_come <= MAX_HORIZON else to_come
+    order, before = _consecutive(log)
     arms = [Arm(name, experience=each) for name, each in zip(log.names, before, strict=True)]
-    order = _by_experience(log)
-    _warn_of_gaps(log, before)
-
+    features = {column.name: _kind_of(column) for column in log.adjust_for}
+    more = checked(settings.get("features") or {}, Mapping[str, str], "features")
+    if log.segments is not None and "pool_segments" in policy.supports:
+        settings.setdefault("pool_segments", True)
     settings["lower_is_better"] = log.lower_is_better
-    bandit = Bandit(arms, policy, **settings)
+    try:
+        bandit = Bandit(arms, policy, **settings | {"features": {**features, **more} or None})
+    except ConflictError:
+        earlier = None if more else _stored_without_features(policy, settings)
+        if earlier is None:
+            raise
+        bandit = Bandit(arms, earlier, **settings)
     try:
         table, id = _as_table(log)
         bandit.record_table(
@@ -55,12 +64,33 @@ def continued(findings: Findings, policy: Policy | None, settings: dict[str, Any
             arm=str(log.roles.arm),
             outcome=str(log.roles.outcome),
             id=id,
-            context=[column.name for column in log.adjust_for],
+            segment=log.roles.segment,
+            context=list(features),
         )
     except BaseException:
         bandit.close()
         raise
     return bandit
+
+
+def _kind_of(column: Covariate) -> str:
+    return "number" if column.labels is None else "category"
+
+
+def _stored_without_features(policy: Policy, settings: dict[str, Any]) -> Foresight | None:
+    """The policy with the stored case mix, if the stored bandit adjusts by that alone.
+
+    Earlier versions made such bandits, and their fits of the same log differ a little.
+    """
+    from upcurve._live.opening import DEFAULT_NAME  # Loads SQLAlchemy.
+
+    if not isinstance(policy, Foresight) or not policy.case_mix:
+        return None
+    with Bandit.open(settings["store"], settings.get("name") or DEFAULT_NAME) as stored:
+        case_mix, features = case_mix_of(stored.policy) or {}, stored._spec().features
+    if features or set(case_mix) != set(policy.case_mix):
+        return None
+    return dataclasses.replace(policy, case_mix=case_mix)
 
 
 def with_prior(findings: Findings, policy: Policy | None, names: Sequence[str | int]) -> Foresight:
@@ -85,7 +115,7 @@ def _check_settings(log: CaseLog, settings: dict[str, Any]) -> None:
     for key, reason in (
         ("arms", "its arms are the log's; use add_arm and retire_arm afterwards"),
         ("prior", "it starts from the log itself"),
-        ("case_types", "the log has none; fit with adjust_for instead"),
+        ("case_types", "fit with case_type, and give it in the context"),
     ):
         if key in settings:
             raise InputError(f"fit.bandit takes no {key}: {reason}.")
@@ -177,24 +207,28 @@ def _stable(values: Floats) -> list[float]:
     return [float(f"{value:.9g}") for value in values]
 
 
-def _by_experience(log: CaseLog) -> Integers:
-    """The log's order, but with each arm's own cases in order of its experience."""
-    order = np.empty(len(log.arm), dtype=np.int64)
-    order[np.argsort(log.arm, kind="stable")] = np.lexsort((log.experience, log.arm))
-    return order
+def _consecutive(log: CaseLog) -> tuple[Integers, Floats]:
+    """The log as a bandit counts experience: the cases' order, and each arm's before its first.
 
-
-def _warn_of_gaps(log: CaseLog, before: Floats) -> None:
+    The order is the log's, so that the calendar is learned, but an arm's own cases in a segment
+    go by its experience.
+    """
+    group = log.arm if log.segment is None else log.segment * len(log.names) + log.arm
+    order = np.empty(len(group), dtype=np.int64)
+    order[np.argsort(group, kind="stable")] = np.lexsort((log.experience, group))
     cases = log.cases_by_arm()
+    before = (log.experience_now() - cases).clip(0) * (log.segment is None)
+    counted = before + np.bincount(log.arm, earlier_cases(group)) / cases
     stated = np.bincount(log.arm, log.experience) / cases
-    moved = np.flatnonzero(np.abs(before + (cases - 1) / 2 - stated) > 0.1 * stated + 1)
+    moved = np.flatnonzero(np.abs(counted - stated) > 0.1 * stated + (log.segment is None))
     if moved.size:
-        warnings.warn(
+        counting = "ending at its present experience" if log.segment is None else "from 0"
+        warn(
             f"{log.roles.experience!r} does not grow by 1 a case for "
             f"{listed(log.names[arm] for arm in moved)}. A bandit counts an arm's cases as "
-            "consecutive, ending at its present experience, so it will misjudge their pace.",
-            stacklevel=4,
+            f"consecutive, {counting}, so it will misjudge their pace."
         )
+    return order, before
 
 
 def _as_table(log: CaseLog) -> tuple[pd.DataFrame, str]:
@@ -203,12 +237,14 @@ def _as_table(log: CaseLog) -> tuple[pd.DataFrame, str]:
         str(log.roles.arm): np.array(log.names, dtype=object)[log.arm],
         str(log.roles.outcome): log.outcome,
     }
+    if log.segments is not None:
+        columns[str(log.roles.segment)] = np.array(log.segments.labels, dtype=object)[log.segment]
     for column in log.adjust_for:
         columns[column.name] = (
             column.values
             if column.labels is None
             else pd.Categorical.from_codes(
-                column.values.astype(np.int64), pd.Index(map(str, column.labels))
+                column.values.astype(np.int64), pd.Index(column.labels, dtype=object)
             )
         )
     id = "id"

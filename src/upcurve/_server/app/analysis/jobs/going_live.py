@@ -1,5 +1,6 @@
 """A live bandit that keeps to a plan's roster, floors and caps."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,8 @@ def write_bandit(fit: Fit, plan: Plan, store: Path) -> None:
     caps = {arm.name: arm.cap for arm in arms if arm.eligible}
     # What all have in common also holds for an arm that joins later.
     least, most = min(floors.values()), max(caps.values())
-    with fit.bandit(horizon=plan.horizon, store=store) as bandit:
+    horizon = math.ceil(plan.horizon / plan._proposal.findings.log.segment_count)
+    with fit.bandit(horizon=horizon, store=store) as bandit:
         for arm, experience in zip(hires, roster.new_experience, strict=True):
             bandit.add_arm(Arm(arm.name, experience=float(experience)))
         for arm in arms:
