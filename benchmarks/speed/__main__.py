@@ -1,10 +1,12 @@
-"""upcurve beside pymab, river and mabwiser, on the same work in one run.
+"""upcurve beside pymab, river, mabwiser and Vowpal Wabbit, on the same work in one run.
 
     make bench [ARGS="simulation live"]
 
-Times are processor time on one core, the least of three rounds; threads and start-up are wall time.
+Times are processor time on one core, the least of three rounds, unless they are called wall time.
 """
 
+import argparse
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -13,8 +15,10 @@ import time
 # Set before NumPy loads, so that no library's matrix work spreads over more cores.
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
+import customers
 import ours
 import peers
+import programs
 from work import HORIZON, ROUNDS, least_times
 
 ARMS = 10, 100, 1000
@@ -70,13 +74,60 @@ def contexts():
             row(kind, "{} × {}".format(*shape), own, theirs, theirs / own)
 
 
+def features():
+    """µs to decide and observe with three named features and eight arms, in memory"""
+    table("Policy", "upcurve", "Vowpal Wabbit", "Times faster")
+    for kind in ("Foresight", "LinUCB"):
+        own, theirs = least_times(ours.with_features(kind), peers.vowpal_wabbit_live())
+        row(kind, own, theirs, theirs / own)
+
+
+def mailing():
+    """Wall seconds for 200,000 new pooled customers in SQLite"""
+    table("Call", "Seconds", "Times the bare insert")
+    times = [min(each) for each in zip(*map(customers.stored, [200_000] * 2), strict=True)]
+    for call, taken in zip(("executemany", "decide_table", "record_table"), times, strict=True):
+        row(f"`{call}`", taken, taken / times[0])
+
+
+def pooled():
+    """Pooled customers in memory, each with one case"""
+    table("Customers", "Wall seconds", "Bytes each")
+    for count in (100_000, 1_000_000):
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:
+            taken, size = fresh.apply(customers.footprint, [count])
+        row(f"{count:,}", taken, size / count)
+
+
 def threads():
-    """µs of wall time a simulated step, at 10 arms"""
-    table("Policy", "One thread", "Two threads", "Times faster")
+    """Two threads over one, in wall time, simulating 10 arms"""
+    table("Policy", "Times faster", "A bare compiled loop", "Share of that")
     for kind in ("UCB", "Thompson"):
-        runs = (ours.simulated(kind, 10, trials=400, workers=workers) for workers in (1, 2))
-        one, two = least_times(*runs, clock=time.perf_counter)
-        row(kind, one, two, one / two)
+        runs = [ours.simulated(kind, 10, trials=200, workers=workers) for workers in (1, 2)]
+        runs += [ours.bare_threads(workers) for workers in (1, 2)]
+        one, two, bare_one, bare_two = least_times(*runs, clock=time.perf_counter, rounds=5)
+        row(kind, one / two, bare_one / bare_two, one / two * bare_two / bare_one)
+
+
+def first():
+    """Wall seconds from starting Python to a first decision"""
+    table("Policy", "A bare Numba program", "Empty cache", "Times bare Numba", "Warm cache")
+    for policy in (None, "Thompson"):
+        bare, cold, warm = programs.first_calls(policy)
+        row(policy or "Foresight", bare, cold, cold / bare, warm)
+
+
+def against(source):
+    """µs a simulated step, beside another checkout's"""
+    table("Policy", "Arms", "Horizon", "This", "The other", "Ratio")
+    work = [("Foresight", 20, 500, 100), ("Foresight", 20, 5000, 40)]
+    work += [(kind, 10, HORIZON, 10) for kind in ("UCB", "KLUCB", "BMLE", "Thompson", "MOSS")]
+    with programs.simulator(None) as own, programs.simulator(source) as other:
+        for each in work:
+            # The first round compiles.
+            rounds = [[programs.step_time(it, *each) for it in (own, other)] for _ in range(6)]
+            this, theirs = map(min, zip(*rounds, strict=True))
+            row(*each[:3], this, theirs, this / theirs)
 
 
 def start():
@@ -94,14 +145,23 @@ def start():
         row(f"`upcurve {name}`", least_times(run, clock=time.perf_counter)[0] / 1e6)
 
 
-def main(wanted):
-    parts = {part.__name__: part for part in (simulation, lazy, live, contexts, threads, start)}
-    if set(wanted) - set(parts):
-        sys.exit(f"the parts are {', '.join(parts)}")
+def main():
+    parts = simulation, lazy, live, contexts, features, mailing, pooled, threads, first, start
+    parts = {part.__name__: part for part in parts}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")
+    parser.add_argument("--against", metavar="SRC", help="compare with this `src` folder instead")
+    options = parser.parse_args()
+    if set(options.parts) - set(parts):
+        parser.error(f"the parts are {', '.join(parts)}")
     print(f"Horizon {HORIZON:,} unless stated")
-    for name in wanted or parts:
+    for name in options.parts or (() if options.against else parts):
         print(f"\n{parts[name].__doc__}\n")
         parts[name]()
+    if options.against:
+        print(f"\n{against.__doc__}\n")
+        against(options.against)
 
 
-main(sys.argv[1:])
+if __name__ == "__main__":
+    main()

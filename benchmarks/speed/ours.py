@@ -1,8 +1,11 @@
 """upcurve's runs. Each is compiled before it is timed."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numba
 import numpy as np
-from work import HORIZON, coin_tosses, contexts_of, means_of
+from customers import FEATURES
+from work import HORIZON, coin_tosses, contexts_of, means_of, visits
 
 import upcurve as uc
 from upcurve import policies, worlds
@@ -12,7 +15,7 @@ from upcurve._simulation.experiment import Experiment
 from upcurve._simulation.trial import Player, Trials
 
 
-@numba.njit
+@numba.njit(nogil=True)
 def _draw_and_count(means, position, successes, steps):
     arm = 0
     for step in range(steps):
@@ -26,6 +29,20 @@ def limit(arms):
     arguments = means_of(arms), new_position(), np.zeros(arms)
     _draw_and_count(*arguments, 1)
     return lambda: _draw_and_count(*arguments, 100 * HORIZON)
+
+
+def bare_threads(workers, steps=2000 * HORIZON):
+    def half(_):
+        # The padding keeps the threads' arrays on different cache lines.
+        position, successes = np.zeros(64, np.uint64)[32:33], np.zeros(128)[64:74]
+        return _draw_and_count(means_of(10), position, successes, steps)
+
+    def run():
+        with ThreadPoolExecutor(workers) as threads:
+            return sum(threads.map(half, range(2)))
+
+    limit(10)
+    return run
 
 
 def simulated(kind, arms, trials=None, workers=1):
@@ -77,6 +94,20 @@ def contextual(kind, shape):
 
     def run(steps=steps):
         bandit = uc.Bandit(range(shape[0]), policy, seed=1)
+        for context, outcomes in steps:
+            decision = bandit.decide(context=context)
+            bandit.observe(decision.id, outcomes[decision.arm])
+        return len(steps)
+
+    run(steps[:2])
+    return run
+
+
+def with_features(kind):
+    steps = visits()
+
+    def run(steps=steps):
+        bandit = uc.Bandit(range(8), getattr(policies, kind)(), features=FEATURES, seed=1)
         for context, outcomes in steps:
             decision = bandit.decide(context=context)
             bandit.observe(decision.id, outcomes[decision.arm])

@@ -4,12 +4,15 @@ river and mabwiser would take up to half an hour for the horizon. Their steps al
 once every arm is tried, so they make fewer. So does pymab's simulator at 1,000 arms.
 """
 
+import random
+
 import numpy as np
 import pymab
 from mabwiser.mab import MAB, LearningPolicy
 from pymab import policies
 from river import bandit, proba
-from work import HORIZON, coin_tosses, contexts_of, means_of
+from vowpalwabbit import Workspace
+from work import HORIZON, coin_tosses, contexts_of, means_of, visits
 
 _PYMAB = {
     "UCB": policies.UCBPolicy,
@@ -90,5 +93,25 @@ def mabwiser_live(kind, arms):
             arm = policy.predict()
             policy.partial_fit([arm], [int(draw < means[arm])])
         return len(draws)
+
+    return run
+
+
+def vowpal_wabbit_live():
+    """Each case is parsed once, for both predicting and learning."""
+    steps, arms = visits(), [f"|A a{arm}" for arm in range(8)]
+
+    def run():
+        workspace = Workspace("--cb_explore_adf --squarecb -q UA --quiet")
+        choose = random.Random(1).choices
+        for context, outcomes in steps:
+            case = "shared |U age:{age} spent:{spent} country={country}".format_map(context)
+            examples = workspace.parse([case, *arms])
+            chances = workspace.predict(examples)
+            (arm,) = choose(range(8), chances)
+            examples[1 + arm].set_label_string(f"0:{-outcomes[arm]}:{chances[arm]}")
+            workspace.learn(examples)
+            workspace.finish_example(examples)
+        return len(steps)
 
     return run

@@ -4,6 +4,7 @@ import math
 import time
 
 import numpy as np
+from customers import FEATURES, mailing_list
 
 HORIZON = 100_000
 ROUNDS = 3
@@ -24,6 +25,14 @@ def contexts_of(shape, steps=20_000):
     contexts = rng.uniform(-1, 1, (500, *shape)) / math.sqrt(features)
     means = contexts @ rng.uniform(-1, 1, features)
     return [(contexts[step % 500], rng.normal(means[step % 500]).tolist()) for step in range(steps)]
+
+
+def visits(steps=20_000):
+    """For each step, three named features and the outcome that each of eight arms would give."""
+    table = mailing_list(steps)
+    rates = 0.05 + 0.02 * np.outer(table["age"] > 45, range(8))
+    outcomes = (np.random.default_rng(4).random(rates.shape) < rates).astype(float)
+    return list(zip(table[list(FEATURES)].to_dict("records"), outcomes.tolist(), strict=True))
 
 
 def least_times(*runs, clock=time.process_time, rounds=ROUNDS):

@@ -1,0 +1,82 @@
+"""A mailing list of synthetic customers, pooled in one bandit."""
+
+import contextlib
+import resource
+import sqlite3
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import upcurve as uc
+
+ARMS = [f"mail {number}" for number in range(8)]
+FEATURES = {"age": "number", "spent": "number", "country": "category"}
+COUNTRIES = ["de", "fr", "uk", "us"]
+
+
+def mailing_list(count, first=0):
+    rng, numbers = np.random.default_rng(first), np.arange(first, first + count).astype(str)
+    return pd.DataFrame(
+        {
+            "id": np.char.add("mail-", numbers),
+            "customer": np.char.add("customer-", numbers),
+            "age": rng.integers(18, 80, count),
+            "spent": rng.lognormal(3, 1, count).round(2),
+            "country": rng.choice(COUNTRIES, count),
+        }
+    )
+
+
+def answered(made, table):
+    rates = 0.05 + 0.02 * made["arm"].map(ARMS.index) * (table["age"] > 45)
+    clicked = np.random.default_rng(1).random(len(made)) < rates
+    return made[["id", "arm"]].assign(customer=table["customer"], outcome=clicked.astype(int))
+
+
+def started(store=None):
+    """It has learned from a first mailing, so that its choices take their full work."""
+    bandit = uc.Bandit(ARMS, features=FEATURES, pool_segments=True, horizon=15, seed=1, store=store)
+    table = mailing_list(1000, first=10**7)
+    made = bandit.decide_table(table, id="id", segment="customer")
+    bandit.record_table(answered(made, table), id="id", segment="customer")
+    return bandit
+
+
+def seconds(call, *arguments, **options):
+    before = time.perf_counter()
+    result = call(*arguments, **options)
+    return time.perf_counter() - before, result
+
+
+def bare_insert(path, rows):
+    """One durable transaction, into a table whose only index is its key."""
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA synchronous = EXTRA")
+        columns = "id TEXT PRIMARY KEY, customer, age, spent, country, arm, probability"
+        database.execute(f"CREATE TABLE mails ({columns})")
+        database.executemany("INSERT INTO mails VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        database.commit()
+
+
+def stored(count):
+    """Wall seconds: the bare insert, `decide_table` and `record_table`."""
+    table = mailing_list(count)
+    with tempfile.TemporaryDirectory() as folder, started(Path(folder, "mail.db")) as bandit:
+        deciding, made = seconds(bandit.decide_table, table, id="id", segment="customer")
+        outcomes = answered(made, table)
+        recording, _ = seconds(bandit.record_table, outcomes, id="id", segment="customer")
+        rows = table.assign(arm=made["arm"], probability=made["probability"]).to_numpy().tolist()
+        return seconds(bare_insert, Path(folder, "bare.db"), rows)[0], deciding, recording
+
+
+def footprint(count, part=50_000):
+    """In a new process: seconds, and the growth of its peak memory in bytes, ledger and all."""
+    bandit, total = started(), 0.0
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    for first in range(0, count, part):
+        table = mailing_list(min(part, count - first), first)
+        total += seconds(bandit.decide_table, table, id="id", segment="customer")[0]
+    return total, 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
