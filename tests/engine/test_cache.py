@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numba
@@ -92,3 +93,42 @@ def test_an_inner_function_exists_only_as_its_callers_optimised_copy():
     [alone] = doubled.overloads.values()
     assert alone.library.get_pointer_to_function(alone.fndesc.llvm_func_name) == 0
     assert numba.njit(lambda x: doubled(x) + 1)(20) == 41
+
+
+@pytest.mark.slow
+def test_saving_removes_only_our_own_long_unused_files(package, tmp_path):
+    cache = tmp_path / "cache"
+    cache.mkdir()
+    ages = {f"old-{'0' * 24}.code": 31, f"used-{'0' * 24}.code": 29, "notes.code": 31}
+    for name, days in ages.items():
+        (cache / name).touch()
+        os.utime(cache / name, (time.time() - days * 86_400,) * 2)
+    assert finish(start(package, cache)) == "42 compiled"
+    assert [(cache / name).exists() for name in ages] == [False, True, True]
+
+
+@pytest.mark.slow
+def test_after_the_compile_command_a_bandit_compiles_nothing(command):
+    assert command("compile", "UCB")[0] == 0
+    program = """
+import numba.core.event, upcurve as uc
+with numba.core.event.install_recorder("numba:compile") as compiles:
+    for bandit in [
+        uc.Bandit("a b c".split(), uc.policies.UCB()),
+        uc.Bandit("a b c".split(), features={"x": "number"}, pool_segments=True),
+        uc.Bandit("a b c".split(), uc.policies.Foresight("exponential")),
+    ]:
+        bandit.observe(bandit.decide().id, 1)
+        bandit.decide_table({"x": [1, 2]})
+        bandit.beliefs()
+print(len(compiles.buffer))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "0"
+
+
+def test_compiling_into_a_folder_that_cannot_be_written_is_refused(command, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("UPCURVE_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    code, _, err = command("compile")
+    assert code == 2
+    assert "set UPCURVE_CACHE_DIR" in err

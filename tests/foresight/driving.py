@@ -6,7 +6,9 @@ import numpy as np
 
 import upcurve as uc
 from tests.conformance.driving import state_of
+from upcurve._compile.separate_compilation import link
 from upcurve.policies import Foresight
+from upcurve.policies._foresight import scoring
 
 
 class Belief(NamedTuple):
@@ -37,9 +39,11 @@ def belief(bandit, arm):
     bandit.probabilities()
     state = state_of(bandit)
     cache, indices = state.model.cache, state.cache.indices
-    indices[...] = 0
-    bandit.probabilities(eligible=[arm])
-    found, place = cache.candidates, list(bandit.summary().index).index(arm)
+    found, summary = cache.candidates, bandit.summary()
+    place, remaining = summary.index.get_loc(arm), state.horizon - summary["decisions"].sum()
+    # A choice may not ask the curves at all, so the index is worked out here.
+    indices[...], experience = 0, float(summary["experience"].iloc[place])
+    link(scoring._refresh)(state, 0, place, experience, int(remaining) if state.horizon else 1000)
     parts = found.start, found.start + found.gain, found.weight, cache.prior
     return Belief(*(part.astype(float) for part in parts), indices[0, place]["index"])
 

@@ -1,5 +1,7 @@
 """A decision for each row of a table."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -100,3 +102,18 @@ def test_a_call_that_was_cut_off_can_be_repeated(store, monkeypatch):
         assert len(bandit.history()) == 5
         assert bandit.decide_table(MAILS, id="mail").equals(whole)
         assert len(bandit.history()) == 12
+
+
+def test_the_command_writes_the_same_choices_and_can_be_repeated(command, sqlite, tmp_path):
+    table = tmp_path / "mails.csv"
+    table.write_text("mail;customer\r\n=m1;Zoë\r\nm2;Zoë\r\nm3;Al\r\n", encoding="utf-8-sig")
+    uc.Bandit(ARMS, UCB(), store=sqlite, seed=1).close()
+    single = uc.Bandit(ARMS, UCB(), seed=1)
+    arms = [single.decide(segment=name).arm for name in ("Zoë", "Zoë", "Al")]
+    arguments = "decide-table", table, "--store", sqlite, "--id", "mail", "--segment", "customer"
+    code, out, _ = first = command(*arguments)
+    assert code == 0
+    made = pd.read_csv(io.StringIO(out))
+    assert (list(made["id"]), list(made["arm"])) == (["'=m1", "m2", "m3"], arms)
+    assert command(*arguments) == first
+    assert "overwrite" in command(*arguments, "--output", table)[2]

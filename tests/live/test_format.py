@@ -8,6 +8,7 @@ import sqlite3
 from datetime import timedelta
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import sqlalchemy as sa
 from alembic import op
@@ -20,30 +21,40 @@ from tests.live.driving import FORK, connect, play, sql
 from upcurve import curves
 from upcurve._live.ledger import descriptions
 from upcurve._storage import schema
-from upcurve._storage.migrations.versions import v1_ledger
+from upcurve._storage.migrations.versions import v1_ledger, v2_case_facts
 from upcurve._storage.store import Store
-from upcurve.policies import UCB
+from upcurve.policies import UCB, LinUCB
 
 FIXTURE = Path(__file__).parent / "fixtures" / "version-1.db"
 
 
 @pytest.fixture
 def old(store, tmp_path):
-    """The fixture itself, or its rows in PostgreSQL's tables of version 1."""
-    copy = str(shutil.copy(FIXTURE, tmp_path / "cases.db"))
+    return loaded(FIXTURE, [v1_ledger], store, tmp_path)
+
+
+@pytest.fixture
+def second(store, tmp_path):
+    return loaded(FIXTURE.with_name("version-2.db"), [v1_ledger, v2_case_facts], store, tmp_path)
+
+
+def loaded(fixture, migrations, store, tmp_path):
+    """The fixture itself, or its rows in PostgreSQL's tables of that version."""
+    copy = str(shutil.copy(fixture, tmp_path / "cases.db"))
     if store == copy:
         return store
     engine = sa.create_engine(store.replace(":", "+psycopg:", 1), poolclass=sa.NullPool)
     with engine.begin() as target, contextlib.closing(connect(copy)) as source:
         with Operations.context(MigrationContext.configure(target)):
-            v1_ledger.upgrade()
+            for migration in migrations:
+                migration.upgrade()
         schema.version.create(target)
         source.row_factory = sqlite3.Row
         tables = sa.MetaData()
         tables.reflect(target)
         for name, table in tables.tables.items():
-            rows = source.execute(f"SELECT * FROM {name}")
-            target.execute(table.insert(), list(map(dict, rows)))
+            if rows := list(map(dict, source.execute(f"SELECT * FROM {name}"))):
+                target.execute(table.insert(), rows)
     return store
 
 
@@ -142,3 +153,28 @@ def test_an_event_of_an_unknown_kind_is_an_error(old):
     sql(old, "UPDATE upcurve_events SET kind = 'no_such_kind' WHERE kind = 'arm_retired'")
     with pytest.raises(uc.StoreError, match="unknown kind 'no_such_kind'"):
         uc.Bandit.open(old, "cases")
+
+
+def test_version_2_keeps_features_leaving_slates_updates_and_erasure(second):
+    with uc.Bandit.open(second, "features") as bandit:
+        cases = bandit.history(all_segments=True).set_index("id")
+        assert list(cases.index) == ["left", "kept", "page:1", "page:2"]
+        assert list(cases["left"]) == [True, False, False, False]
+        assert (list(cases["town"][:2]), cases["age"]["left"]) == (["Zoë", 7], 41)
+        assert cases[["slate", "position"]][2:].values.tolist() == [["page", 1], ["page", 2]]
+        assert (bandit.policy, bandit.horizon) == (LinUCB(width=2), 15)
+        assert (bandit.floors, bandit.caps) == (uc.Floors(each=0.1), uc.Caps(arms={"video": 0.2}))
+        assert bandit.summary(segment="ann")["experience"]["photo"] == 2
+        bandit.observe("page:2", 0)
+        assert 0.1 <= bandit.probabilities(context={"age": 3})["video"] <= 0.2
+
+
+def test_version_2_keeps_veterans_column_names_and_pools(second):
+    with uc.Bandit.open(second, "veteran") as bandit:
+        assert bandit.summary(segment="ann")["experience"]["photo"] == 501
+    with uc.Bandit.open(second, "columns") as bandit:
+        context = pd.DataFrame({"price": [1, 2], "size": [9, 1]}, index=["A", "B"])
+        assert bandit.predict(context[["size", "price"]]).equals(bandit.predict(context))
+    with uc.Bandit.open(second, "pooled") as bandit:
+        now = bandit.beliefs(segment="a stranger")["current"]
+        assert now["A"] > now["B"]

@@ -12,7 +12,8 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 import upcurve as uc
-from tests.server.clients import TEAMS, answer, make, serving, start, wait_until
+from tests.server.clients import TEAMS, answer, client_of, make, serving, start, wait_until
+from upcurve._live.catalog import Catalog
 
 # Every request then opens a connection, which any worker may accept.
 CLOSE = {"connection": "close"}
@@ -155,3 +156,12 @@ def test_metrics_name_routes_not_what_clients_typed(client):
     }
     for name in ("upcurve_decisions_total", "upcurve_outcomes_total"):
         assert [each.value for each in samples(client, name)] == [2]
+
+
+def test_stored_bandits_are_loaded_before_the_first_answer(file, monkeypatch):
+    for name in ("first", "second"):
+        uc.Bandit(["north"], uc.policies.UCB(), store=file, name=name).close()
+    opened, open_one = [], Catalog.open
+    monkeypatch.setattr(Catalog, "open", lambda it, name: opened.append(open_one(it, name).name))
+    with client_of(file):
+        assert opened == ["first", "second"]

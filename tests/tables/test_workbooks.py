@@ -166,9 +166,10 @@ def test_serial_numbers_follow_the_workbooks_calendar(from_1904, serial):
 @pytest.mark.parametrize("stray", [None, "x"])
 def test_a_cell_in_the_last_column_costs_nothing(stray):
     book = Book(who=["A"] * 2000, n=range(2000))
-    book.sheet.write_column("XFD2", [stray] * 2000, book.style("0.00"))
+    # XlsxWriter would visit every cell up to that column, so the cells are moved afterwards.
+    book.sheet.write_column("C2", [stray] * 2000, book.style("0.00"))
     tracemalloc.start()
-    table = book.read()
+    table = book.read(lambda xml: xml.replace(b'r="C', b'r="XFD').replace(b":C2001", b":XFD2001"))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_array_equal(table.numbers("n"), range(2000))

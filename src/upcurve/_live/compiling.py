@@ -5,8 +5,9 @@ from typing import Any
 
 from upcurve._errors import InputError
 from upcurve._live.bandit import Bandit
+from upcurve._live.deciding import compile_bulk
 from upcurve._warnings import collected
-from upcurve.policies import Policy
+from upcurve.policies import Foresight, Policy
 
 _FURTHER_SETTINGS: list[dict[str, Any]] = [
     {"features": {"number": "number", "label": "category"}},
@@ -16,9 +17,11 @@ _FURTHER_SETTINGS: list[dict[str, Any]] = [
 
 def compile_for(policy: Policy | None) -> None:
     bandit = Bandit([0, 1], policy)
-    if policy is None:
-        bandit.beliefs()
     for settings in _FURTHER_SETTINGS:
         # Not every policy takes them.
         with collected(), contextlib.suppress(InputError):
-            Bandit([0, 1], policy, **settings)
+            bandit = Bandit([0, 1], policy, **settings)
+    compile_bulk(bandit._ledger.roster)
+    if policy is None:
+        bandit.beliefs()
+        Bandit([0, 1], Foresight("gaussian"))

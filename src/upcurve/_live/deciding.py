@@ -18,6 +18,7 @@ from upcurve._live.events import CaseAssigned, Decision
 from upcurve._live.history import decisions_frame
 from upcurve._live.learner import Learner
 from upcurve._live.ledger.base import Ledger
+from upcurve._live.roster import Roster
 from upcurve._live.table_cells import (
     case_types_in,
     ids_in,
@@ -53,8 +54,7 @@ def decide_table(ledger: Ledger, table: Table, columns: Columns, eligible: Any) 
             ledger.read(functools.partial(_earlier, ledger, part))
     if len(requests) > 1 and ledger.roster.is_built_in:
         # Within a turn, other writers would wait for the compiler.
-        roster = ledger.roster
-        Learner(roster, roster.scope_of(None), roster.width or 0).compiled_many()
+        compile_bulk(ledger.roster)
     made: list[Decision] = []
     try:
         while part := requests[len(made) : len(made) + _ROWS_AT_ONCE]:
@@ -66,6 +66,10 @@ def decide_table(ledger: Ledger, table: Table, columns: Columns, eligible: Any) 
         advice = "repeat the call" if columns.id else "history() has them"
         raise type(error)(f"{error}. The first {len(made):,} rows are decided; {advice}") from None
     return decisions_frame(made)
+
+
+def compile_bulk(roster: Roster) -> None:
+    Learner(roster, roster.scope_of(None), roster.width or 0).compiled_many()
 
 
 def _requests(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> list[Request]:

@@ -184,7 +184,7 @@ class Tuning(NamedTuple):
     """The last part of a trial, by which the arm is kept or dropped. Searched."""
     watched_noise: float = 1.2
     """How much noisier that part is than the whole. Searched."""
-    patience: float = 28.0
+    patience: float = 24.0
     """The extra weight on the cases after a trial, which wins more than its plan says: it can
     stop early, and it teaches about the other arms. Searched."""
     patience_outcomes: float = 500.0
@@ -217,7 +217,7 @@ class Tuning(NamedTuple):
     """The right provisional values that each final value starts with. Unrecorded."""
 
     # The schedule.
-    arm_bits: int = 4
+    arm_bits: int = 3
     """An arm is digested at counts with only this many significant bits. Unrecorded."""
     population_bits: int = 2
     """All arms are digested at totals with only this many. Unrecorded."""
@@ -298,10 +298,10 @@ class Tuning(NamedTuple):
     rival_after_jump: float = 0.01
     curves_ignored_below: float = 0.05
     curves_alone_above: float = 0.7
-    jump_size: float = 1.3
+    jump_size: float = 1.7
     jump_chance: float = 0.5
     jump_lead: float = 2000.0
-    jump_odds: float = 2.0
+    jump_odds: float = 30.0
     jump_step: float = 0.3
     jump_doubt: float = 0.5
     jump_patience: float = 70.0
@@ -330,7 +330,12 @@ class Tuning(NamedTuple):
     fair_bias: float = 0.05
     flat_from: float = 0.7
     flat_until: float = 0.95
-    jump_power: float = 1.0
+    tried_from: float = 30.0
+    tried_until: float = 100.0
+    continuous_patience: float = 6.0
+    continuous_flat_odds: float = 5.0
+    moving_from: float = 0.5
+    moving_until: float = 0.95
     jump_repeat: float = 1.0
 
 

@@ -8,6 +8,8 @@ from upcurve._arrays import Floats, Integers
 # estimates part; benchmarks/plan_shares.py measures what that gives and gives up.
 _MARGIN = 3.0
 _SURE = 2.5
+# The standard deviation of a standard normal that is clipped to its middle 80%.
+_BULK_SD = 0.824
 
 
 def tiers(values: Floats) -> Integers:
@@ -17,8 +19,10 @@ def tiers(values: Floats) -> Integers:
     few others, and wins or loses each draw on its own.
     """
     draws, arms = values.shape
-    estimate = values.mean(axis=0)
-    apart = values - estimate
+    # A remote chance of a late rise must not make a well-known arm seem unknown.
+    bulk = values.clip(*np.quantile(values, [0.1, 0.9], axis=0))
+    estimate = bulk.mean(axis=0)
+    apart = (bulk - estimate) / _BULK_SD
     others = (apart.sum(axis=1, keepdims=True) - apart) / max(arms - 1, 1)
     # Doubt that all arms share, as about the calendar, cancels in a difference.
     own_variance = (apart * (apart - others)).mean(axis=0).clip(0)

@@ -14,9 +14,10 @@ import numpy as np
 from upcurve._arrays import Floats, Integers
 from upcurve._compile.by_reference import by_reference
 from upcurve._compile.decorators import kernel, routine, shared
+from upcurve._compile.lanes import LANES, get_row, set_row, total
 from upcurve._model.priors import TUNING
 
-HYPOTHESES, KNOTS = 16, 10
+HYPOTHESES, KNOTS = LANES, 10
 # The first coordinates: the calendar, the curve at each knot, and two numbers of the case.
 CALENDAR, CURVE, EXTRA = 0, 1, 1 + KNOTS
 FIRST_FREE = EXTRA + 2
@@ -146,62 +147,49 @@ def practised(experience: Any) -> Any:
     return 1 - 1 / np.sqrt(1 + experience / TUNING.own_practice_scale)
 
 
-@routine(inner=True, vector=True)
+@kernel(inner=True)
 def add_scaled(to: Floats, i: int, scale: float, rows: Floats, j: int) -> None:
-    i, j = np.uint64(i), np.uint64(j)  # type: ignore[assignment]
-    for h in range(HYPOTHESES):
-        to[i, h] += scale * rows[j, h]
+    set_row(to, i, get_row(to, i) + scale * get_row(rows, j))
 
 
-@routine(inner=True, vector=True)
+@kernel(inner=True)
 def averaged(weights: Floats, rows: Floats, i: int) -> float:
-    total = 0.0
-    for h in range(HYPOTHESES):
-        total += weights[h] * rows[np.uint64(i), h]
-    return total
-
-
-@routine(inner=True, vector=True)
-def clear(rows: Floats, first: int, stop: int) -> None:
-    for i in range(np.uint64(first), np.uint64(stop)):
-        for h in range(HYPOTHESES):
-            rows[i, h] = 0
+    return total(get_row(weights, 0) * get_row(rows, i))
 
 
 @routine(inner=True)
 def project(bank: Bank, row: Row, entries: int, active: int) -> None:
     """Fill in the row's leans, means and variances. Joint coordinates from `active` are unused."""
-    leans, found = row.leans, row.by_hypothesis
-    clear(leans, 0, active)
-    clear(found, MEAN, VARIANCE + 1)
+    leans, covariances, joint = row.leans, bank.covariances, bank.joint
+    mean = variance = nothing = 0.0 * get_row(bank.weights, 0)
+    for i in range(active):
+        lean = nothing
+        for entry in range(entries):
+            if row.places[entry] < joint:
+                place = cell(joint, i, row.places[entry])
+                lean = lean + row.values[entry] * get_row(covariances, place)
+        set_row(leans, i, lean)
     for entry in range(entries):
         j, value = row.places[entry], row.values[entry]
-        if j >= bank.joint:
-            clear(leans, j, j + 1)
-        for i in range(0 if j < bank.joint else j, active if j < bank.joint else j + 1):
-            add_scaled(leans, i, value, bank.covariances, cell(bank.joint, i, j))
-    for entry in range(entries):
-        add_scaled(found, MEAN, row.values[entry], bank.means, row.places[entry])
-        add_scaled(found, VARIANCE, row.values[entry], leans, row.places[entry])
-
-
-@routine(inner=True, vector=True)
-def _absorb_one(bank: Bank, row: Row, i: int, first: int) -> None:
-    leans, found, covariances = row.leans, row.by_hypothesis, bank.covariances
-    own, place = np.uint64(i), np.uint64(cell(bank.joint, i, first))
-    for h in range(HYPOTHESES):
-        bank.means[own, h] += leans[own, h] * found[SLOPE, h]
-        found[SCALED, h] = leans[own, h] * found[CURVATURE, h]
-    for j in range(np.uint64(first), own + np.uint64(1)):
-        for h in range(HYPOTHESES):
-            covariances[place, h] -= found[SCALED, h] * leans[j, h]
-        place += np.uint64(1)
+        if j >= joint:
+            set_row(leans, j, value * get_row(covariances, cell(joint, j, j)))
+        mean = mean + value * get_row(bank.means, j)
+        variance = variance + value * get_row(leans, j)
+    set_row(row.by_hypothesis, MEAN, mean)
+    set_row(row.by_hypothesis, VARIANCE, variance)
 
 
 @routine(inner=True)
 def absorb(bank: Bank, row: Row, entries: int, active: int) -> None:
     """After `project`, take the step that the row holds for each hypothesis."""
+    leans, covariances = row.leans, bank.covariances
+    slope, curvature = get_row(row.by_hypothesis, SLOPE), get_row(row.by_hypothesis, CURVATURE)
     for turn in range(active + entries):
         i = turn if turn < active else row.places[turn - active]
         if turn < active or i >= bank.joint:
-            _absorb_one(bank, row, i, 0 if turn < active else i)
+            first, lean = 0 if turn < active else i, get_row(leans, i)
+            set_row(bank.means, i, get_row(bank.means, i) + lean * slope)
+            start, scaled = cell(bank.joint, i, first) - first, lean * curvature
+            for j in range(first, i + 1):
+                left = get_row(covariances, start + j) - scaled * get_row(leans, j)
+                set_row(covariances, start + j, left)

@@ -4,9 +4,10 @@ import math
 
 from upcurve._arrays import Booleans, Floats
 from upcurve._compile.decorators import routine
+from upcurve._compile.lanes import get_row, total
 from upcurve._compile.separate_compilation import separate
 from upcurve._model.online import bank as b
-from upcurve._model.online.bank import HYPOTHESES, KNOTS, Bank, averaged, cell
+from upcurve._model.online.bank import KNOTS, Bank, averaged, cell
 from upcurve._model.online.records import Record, Records
 from upcurve._model.online.regression import Design, Regression, lay_common, own_effect
 
@@ -36,12 +37,6 @@ class Forecast(Record):
 
 
 @routine(inner=True)
-def _covariance(bank: Bank, i: int, j: int) -> float:
-    place = cell(bank.joint, i, j)
-    return averaged(bank.weights, bank.covariances, place) if place >= 0 else 0.0
-
-
-@routine(inner=True)
 def height_at(heights: Floats, knot: int, share: float) -> float:
     return float(heights[knot] + share * (heights[knot + 1] - heights[knot]))
 
@@ -63,38 +58,26 @@ def _rise(curve: Floats, heights: Floats, own: Forecast, experience: float) -> f
 
 
 @routine(inner=True)
-def _own_part(bank: Bank, to: Floats, row: int, arm: int, own: Forecast, sign: float) -> None:
-    b.add_scaled(to, row, sign, bank.means, bank.first_level + arm)
-    b.add_scaled(to, row, sign * (1 - own.share), bank.means, b.CURVE + own.knot)
-    b.add_scaled(to, row, sign * own.share, bank.means, b.CURVE + own.knot + 1)
-
-
-@routine(inner=True)
-def _doubt(bank: Bank, design: Design, active: int, out: Records, arm: int, other: int) -> float:
+def _doubt(bank: Bank, leans: Floats, active: int, out: Records, arm: int, other: int) -> float:
     """The covariance of an arm's mean with its lead over another, and how hypotheses differ on it.
 
     For independent arms that is its variance, and whatever moves both alike cancels.
     """
-    own, rest, found = out[arm], out[other], design.row.by_hypothesis
+    own, rest, weights = out[arm], out[other], get_row(bank.weights, 0)
     mine, theirs = b.CURVE + own.knot, b.CURVE + rest.knot
     places = bank.first_level + arm, mine, mine + 1, bank.first_level + other, theirs, theirs + 1
     values = 1.0, 1 - own.share, own.share, -1.0, rest.share - 1, -rest.share
-    total = 0.0
+    covariance = lead = 0.0 * weights
     for i in range(6):
-        if values[i]:
-            lean = (
-                averaged(bank.weights, design.row.leans, places[i]) if places[i] < active else 0.0
-            )
-            for j in range(3):
-                lean += values[j] * _covariance(bank, places[i], places[j]) if values[j] else 0.0
-            total += values[i] * lean
-    b.clear(found, b.SLOPE, b.SLOPE + 1)
-    _own_part(bank, found, b.SLOPE, arm, own, 1.0)
-    _own_part(bank, found, b.SLOPE, other, rest, -1.0)
-    lead, spread = averaged(bank.weights, found, b.SLOPE), 0.0
-    for h in range(HYPOTHESES):
-        spread += bank.weights[h] * (found[b.SLOPE, h] - lead) ** 2
-    return max(total, 0.0) + spread / 2
+        lean = get_row(leans, places[i]) if places[i] < active else 0.0 * weights
+        for j in range(3):
+            place = cell(bank.joint, places[i], places[j])
+            if place >= 0:
+                lean = lean + values[j] * get_row(bank.covariances, place)
+        covariance = covariance + values[i] * lean
+        lead = lead + values[i] * get_row(bank.means, places[i])
+    lead = lead - total(weights * lead)
+    return max(total(weights * covariance), 0.0) + total(weights * lead * lead) / 2
 
 
 @separate
@@ -139,5 +122,7 @@ def forecast(
     for arm in range(len(out)):
         if eligible[arm]:
             other = second if arm == leader else leader
-            out[arm].doubt = _doubt(bank, design, active, out, arm, other) if other >= 0 else 0.0
+            out[arm].doubt = (
+                _doubt(bank, design.row.leans, active, out, arm, other) if other >= 0 else 0.0
+            )
     return max(leader, 0)

@@ -23,6 +23,8 @@ from upcurve._model.priors import TUNING
 # The rows of a prior. BELOW is the chance of a plateau below each band.
 START, PLATEAU, SHAPE, BELOW = range(4)
 FACTORS, GRID_POINTS = 3, 128
+# The grid of shapes has these first, and then the points at which all arms are flat.
+_RISING_POINTS = len(TUNING.shape_mixes) * sum(count for _, count, _ in TUNING.pace_spreads)
 
 
 def _shares(weights: Floats) -> Floats:
@@ -70,7 +72,7 @@ def _shape_grid() -> tuple[Floats, Floats]:
     anything = _shape_shares(TUNING.likeliest_pace, TUNING.pace_sd, (0, 1 / 3, 1 / 3, 1 / 3))
     rising = (1 - TUNING.exceptions) * np.array(shares) + TUNING.exceptions * anything
     flat = 0.995 * _shape_shares(0, 1, (1, 0, 0, 0)) + 0.005 * anything
-    spare = GRID_POINTS - len(rising)
+    spare = GRID_POINTS - _RISING_POINTS
     chances = (1 - TUNING.nobody_learns) * _shares(np.array(weights))
     chances = np.append(chances, np.full(spare, TUNING.nobody_learns / spare))
     return np.vstack([rising, *[flat] * spare]), np.log(chances)
@@ -109,6 +111,8 @@ def write_log_hyperprior(
     for factor in range(FACTORS):
         for point in range(log_posterior.shape[1]):
             log_posterior[factor, point] = grid.log_weights[factor, point]
+    for point in range(GRID_POINTS if binary else _RISING_POINTS, GRID_POINTS):
+        log_posterior[SHAPE, point] += math.log(TUNING.continuous_flat_odds)
     near = typical + TUNING.plateau_shift
     hoped = max(near, TUNING.good_rate) if binary else near
     for point in range(log_posterior.shape[1]):

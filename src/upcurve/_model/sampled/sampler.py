@@ -33,7 +33,7 @@ from upcurve._model.sampled.ridge import Ridge
 from upcurve._model.shapes import FLAT, SHAPES
 
 _STRANDED = 12.0  # How far below the best chain's log density.
-_CELLS_AT_FULL_LENGTH = 500  # Beyond this, the longest run shrinks to keep its cost.
+_CELLS_AT_FULL_LENGTH = 250  # Beyond this, the longest run shrinks to keep its cost.
 
 _RISING = np.array([shape for shape in range(len(SHAPES)) if shape != FLAT])
 _ON_RIDGE = np.isin(np.arange(LEVEL_SPREAD + 1), (GAIN, PACE))
@@ -46,7 +46,7 @@ class Effort(NamedTuple):
 
     warm_up: int = 90
     kept: int = 100
-    doublings: int = 3
+    doublings: int = 4
     chains: int = 16
 
 

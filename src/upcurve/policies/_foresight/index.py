@@ -83,9 +83,8 @@ def _patience(inputs: IndexInputs, cases: float, unknown: float) -> float:
     fading = (1 + inputs.seen / TUNING.patience_outcomes) * (
         1 + inputs.remaining / TUNING.patience_remaining
     )
-    return 1 + unknown * TUNING.patience / (
-        fading * math.pow(cases / 10, TUNING.patience_trial_power)
-    )
+    most = TUNING.patience if inputs.binary else TUNING.continuous_patience
+    return 1 + unknown * most / (fading * math.pow(cases / 10, TUNING.patience_trial_power))
 
 
 @separate

@@ -10,6 +10,7 @@ import numpy as np
 
 from upcurve._arrays import Booleans, Floats
 from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.lanes import get_row, total
 from upcurve._compile.separate_compilation import link, separate
 from upcurve._model.online import bank as b
 from upcurve._model.online.amounts import size_factor, value_of_mean
@@ -27,38 +28,19 @@ from upcurve.policies._foresight.state import ForesightState
 
 
 @kernel(inner=True)
-def _ramp(value: float, low: float, high: float) -> float:
-    return min(max((value - low) / (high - low), 0.0), 1.0)
-
-
-@routine(inner=True)
-def trust_in_curves(cases: CaseModel) -> tuple[float, float]:
-    """The curves' share of a score, and the chance by the regression that practice matters."""
-    if not cases.fitted.status[0].is_ready:
-        return 1.0, 1.0
-    bank, progress = cases.fitted.outcome.bank, cases.fitted.outcome.progress[0]
-    practice = 0.0
-    for h in range(b.HYPOTHESES):
-        practice += bank.weights[h] * (bank.hypotheses[b.SHARED_GAIN, h] > 0)
-    trust = _ramp(progress.rival, TUNING.curves_ignored_below, TUNING.curves_alone_above)
-    # The curves go on suspecting a late rise for longer than it pays, unless they were told of one.
-    if progress.rival_chance < TUNING.known_curves_chance:
-        practice = 1 - _ramp(1 - practice, TUNING.flat_from, TUNING.flat_until)
-        trust *= practice
-    return trust, practice
-
-
-@kernel(inner=True)
 def _as_score(link: Link, sign: float, value: float) -> float:
     return logistic(value) - (sign < 0) if link.kind == BINARY else sign * to_mean(link, value)
 
 
 @kernel(inner=True)
 def _jump_bonus(model: Regression, arm: int, cases: float) -> float:
-    """The break-even rate of testing an arm that may have become better unwatched."""
+    """The gain hoped for from an arm that may have become better unwatched.
+
+    The cube makes an arm's share of tests fall only slowly with how far it is behind.
+    """
     patience = TUNING.jump_patience * cases / (cases + TUNING.jump_horizon)
     odds = patience * (model.arms[arm].up + jump_odds(model, arm))
-    odds = odds**TUNING.jump_power
+    odds = odds * odds * odds
     return float(jump_size(model.links[0]) * odds / (1 + odds))
 
 
@@ -87,7 +69,7 @@ def allowance(cases: CaseModel, kind: int, arm: int, now: float) -> float:
 @kernel(inner=True)
 def _bonus(variance: float, noise: float, cases: float) -> float:
     """The form of the finite-horizon Gittins index of a normal arm (Lattimore, 2016)."""
-    return math.sqrt(variance * math.log1p(TUNING.information_worth * cases * variance / noise))
+    return math.sqrt(variance * math.log(1 + TUNING.information_worth * cases * variance / noise))
 
 
 @routine(inner=True)
@@ -96,20 +78,22 @@ def _hope(
 ) -> float:
     """What is added to an arm's mean. `share` of its `cases` tell the regression anything."""
     bank, noise = model.bank, noise_at(model.links[0], own.mean)
-    gain = drift = 0.0
-    for h in range(b.HYPOTHESES):
-        gain += bank.weights[h] * bank.hypotheses[b.OWN_GAIN, h] ** 2
-        drift += bank.weights[h] * bank.hypotheses[b.ARM_DRIFT, h]
+    gains = get_row(bank.hypotheses, b.OWN_GAIN)
+    gain = total(get_row(bank.weights, 0) * gains * gains)
+    drift = b.averaged(bank.weights, bank.hypotheses, b.ARM_DRIFT)
     ahead = b.practised(experience + own.horizon) - b.practised(experience)
     doubt = own.doubt + TUNING.future_doubt * gain * ahead + 1e-12
     # What is learned of an arm that drifts is of use only for a while.
     useful = share / (1 / cases + drift / (TUNING.drift_memory * doubt))
-    own.own_bonus = TUNING.own_boldness * _bonus(own.own_doubt, noise, share * cases)
-    bonus = math.hypot(TUNING.boldness * _bonus(doubt, noise, useful), own.own_bonus)
-    bonus = max(bonus, _jump_bonus(model, arm, cases))
-    doubt += own.own_doubt
-    crowding = math.sqrt(doubt) * math.log1p(share * own.pending * doubt / noise)
-    return bonus + TUNING.rise_weight * own.rise - TUNING.crowding * crowding
+    bonus, own.own_bonus = TUNING.boldness * _bonus(doubt, noise, useful), 0
+    if own.own_doubt:
+        own.own_bonus = TUNING.own_boldness * _bonus(own.own_doubt, noise, share * cases)
+        bonus, doubt = math.sqrt(bonus**2 + own.own_bonus**2), doubt + own.own_doubt
+    bonus = max(bonus, _jump_bonus(model, arm, cases)) + TUNING.rise_weight * own.rise
+    if own.pending:
+        crowding = math.sqrt(doubt) * math.log1p(share * own.pending * doubt / noise)
+        bonus -= TUNING.crowding * crowding
+    return bonus
 
 
 @routine(inner=True)
