@@ -232,12 +232,12 @@ class Tuning(NamedTuple):
         (2.0, 0, 0, 0, 0, 0.15),
         (3.0, 0, 0, 0, 0, 0.4),
         (2.0, 0, 0, 0, 0, 1.0),
-        (1.0, 0, 0, 0.5, 0.2, 0.3),
+        (1.0, 0, 0, 0.6, 0.5, 0.4),
         (1.0, 0, 0, 1.2, 0.5, 0.5),
         (1.0, 0, 0, 2.5, 1.2, 0.7),
         (0.3, 1e-5, 0, 0, 0, 0.3),
-        (0.3, 3e-4, 0, 0, 0, 0.3),
-        (0.1, 4e-3, 0, 0, 0, 0.4),
+        (0.6, 3e-4, 0, 0, 0, 0.3),
+        (0.2, 4e-3, 0, 0, 0, 0.4),
         (0.3, 2e-5, 0, 1.2, 0.4, 0.5),
         (0.1, 4e-4, 0, 1.2, 0.5, 0.5),
         (0.2, 1e-5, 1.5e-5, 0, 0, 0.3),
@@ -304,7 +304,7 @@ class Tuning(NamedTuple):
     jump_odds: float = 30.0
     jump_step: float = 0.3
     jump_doubt: float = 0.5
-    jump_patience: float = 70.0
+    jump_patience: float = 60.0
     jump_horizon: float = 1000.0
     boldness: float = 0.9
     information_worth: float = 0.1
@@ -325,17 +325,17 @@ class Tuning(NamedTuple):
     contrary_share: float = 0.1
     size_unit: float = 0.4
     size_shape_cases: float = 20.0
-    premium_weight: float = 1.0
     case_spread: float = 0.5
     fair_bias: float = 0.05
     flat_from: float = 0.7
     flat_until: float = 0.95
+    well_tried: float = 100.0
     tried_from: float = 30.0
     tried_until: float = 100.0
     continuous_patience: float = 6.0
     continuous_flat_odds: float = 5.0
-    moving_from: float = 0.5
-    moving_until: float = 0.95
+    moving_from: float = 0.3
+    moving_until: float = 0.7
     jump_repeat: float = 1.0
 
 

@@ -24,7 +24,7 @@ from upcurve._model.priors import TUNING
 from upcurve.policies._foresight.index import IndexInputs, break_even
 from upcurve.policies._foresight.schedule import grain
 from upcurve.policies._foresight.state import CachedIndex, ForesightState
-from upcurve.policies._foresight.trust import may_learn, trust_in_curves
+from upcurve.policies._foresight.trust import trust_in_curves
 from upcurve.policies._foresight.valuation import (
     after_a_jump,
     allowance,
@@ -136,10 +136,10 @@ def score(state: ForesightState, ask: Ask, scores: Floats, stream: Stream) -> No
 def _score(state: ForesightState, ask: Offer, scores: Floats) -> None:
     cases, kind = state.cases, ask.case_type
     status, values, pooled = cases.fitted.status[0], state.cache.values, len(state.own) > 0
-    remaining, trust = cases_ahead(ask.step, state.horizon), trust_in_curves(cases)
+    remaining = cases_ahead(ask.step, state.horizon)
+    trust, training = trust_in_curves(cases, state.counts.given[kind])
     has_curves = not pooled and cases.fitted.gauge.readings[0].mode != TWO_PARTS
-    is_shared = trust.level * trust.practice < 1
-    is_forecast = status.is_ready and (is_shared or status.adjusts or cases.fitted.leavers[0].count)
+    is_forecast = status.is_ready and (trust < 1 or status.adjusts or cases.fitted.leavers[0].count)
     if is_forecast:
         for arm in range(len(scores)):
             values[arm] = _pending(state, kind, arm)
@@ -156,8 +156,7 @@ def _score(state: ForesightState, ask: Offer, scores: Floats) -> None:
         if not ask.eligible[arm]:
             continue
         scores[arm] = values[arm] if is_forecast else math.inf
-        learns = may_learn(trust, state.counts.given[kind, arm])
-        if not has_curves or learns * (trust.level + trust.stillness) == 0:
+        if not has_curves or trust + training == 0:
             continue
         experience, own_cases = (
             ask.experience[arm],
@@ -167,11 +166,9 @@ def _score(state: ForesightState, ask: Offer, scores: Floats) -> None:
             _refresh(state, kind, arm, experience, math.ceil(own_cases))
         entry: CachedIndex = state.cache.indices[kind, arm]
         index, pending = entry.index, _pending(state, kind, arm)
-        weight = trust.level * learns
-        if weight < 1:
+        if trust < 1:
             # What the curves would pay for training still holds where they misjudge the level.
-            premium = learns * trust.stillness * (index - state.model.sign * entry.now)
-            premium *= TUNING.premium_weight
+            premium = training * (index - state.model.sign * entry.now)
             own = cases.cache.forecasts[OUTCOME, arm]
             values[arm] = max(values[arm], own.plain + premium / (1 + pending) - own.loss)
         if status.is_ready and math.isnan(state.model.known.plateaus[arm]):
@@ -181,7 +178,7 @@ def _score(state: ForesightState, ask: Offer, scores: Floats) -> None:
         if pending > 0:
             # Growing as a logarithm, this shares a burst out by the exponential of each index.
             index -= TUNING.crowding * entry.sd * math.log1p(pending * entry.case_worth)
-        scores[arm] = index if weight == 1 else weight * index + (1 - weight) * values[arm]
+        scores[arm] = index if trust == 1 else trust * index + (1 - trust) * values[arm]
     _force_looks(state, ask, scores)
 
 
