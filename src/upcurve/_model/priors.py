@@ -107,7 +107,12 @@ class Tuning(NamedTuple):
     `benchmarks/rising.py`, with seeds from 100 up. It used the ten worlds of the first table in
     `docs/foresight.md`, with a little weight on four of the last table's.
 
-    Unrecorded: in place before that search and not moved by it. How it was chosen is unknown.
+    Compared: the best of a few values tried by hand on those worlds and on the streams of
+    `benchmarks/field_peers.py`, with seeds 11 and from 100 up.
+
+    Judged: set by judgement of what is plausible, and kept because nothing spoke against it.
+
+    Unrecorded: how it was chosen is unknown.
 
     Levels are in log odds, or in half standard deviations. Paces are half-lives in log cases.
     """
@@ -163,6 +168,8 @@ class Tuning(NamedTuple):
     """The shares of flat, power, exponential and sigmoid arms that are tried. Unrecorded."""
     nobody_learns: float = 0.2
     """The chance that all arms are flat. Unrecorded."""
+    continuous_flat_odds: float = 5.0
+    """What multiplies its odds for outcomes other than rates. Compared."""
 
     # Learning from other arms.
     exceptions: float = 0.1
@@ -184,9 +191,11 @@ class Tuning(NamedTuple):
     """The last part of a trial, by which the arm is kept or dropped. Searched."""
     watched_noise: float = 1.2
     """How much noisier that part is than the whole. Searched."""
-    patience: float = 24.0
+    patience: float = 28.0
     """The extra weight on the cases after a trial, which wins more than its plan says: it can
-    stop early, and it teaches about the other arms. Searched."""
+    stop early, and it teaches about the other arms. Searched, then compared."""
+    continuous_patience: float = 6.0
+    """The same for outcomes other than rates, each of which tells more. Compared."""
     patience_outcomes: float = 500.0
     """That weight has halved once this many outcomes are seen. Searched."""
     patience_remaining: float = 7000.0
@@ -217,8 +226,8 @@ class Tuning(NamedTuple):
     """The right provisional values that each final value starts with. Unrecorded."""
 
     # The schedule.
-    arm_bits: int = 3
-    """An arm is digested at counts with only this many significant bits. Unrecorded."""
+    arm_bits: int = 4
+    """An arm is digested at counts with only this many significant bits. Compared."""
     population_bits: int = 2
     """All arms are digested at totals with only this many. Unrecorded."""
     smallest_batch: int = 4
@@ -227,7 +236,7 @@ class Tuning(NamedTuple):
     """A withdrawn value is dropped at once if it alone scatters as much as this share of the
     others together. Unrecorded."""
 
-    # NEW
+    # The regression's hypotheses.
     hypotheses: tuple[tuple[float, ...], ...] = (
         (2.0, 0, 0, 0, 0, 0.15),
         (3.0, 0, 0, 0, 0, 0.4),
@@ -235,17 +244,20 @@ class Tuning(NamedTuple):
         (1.0, 0, 0, 0.6, 0.5, 0.4),
         (1.0, 0, 0, 1.2, 0.5, 0.5),
         (1.0, 0, 0, 2.5, 1.2, 0.7),
-        (0.3, 1e-5, 0, 0, 0, 0.3),
-        (0.6, 3e-4, 0, 0, 0, 0.3),
+        (0.3, 5e-5, 0, 0, 0, 0.3),
+        (0.6, 6e-4, 0, 0, 0, 0.3),
         (0.2, 4e-3, 0, 0, 0, 0.4),
-        (0.3, 2e-5, 0, 1.2, 0.4, 0.5),
-        (0.1, 4e-4, 0, 1.2, 0.5, 0.5),
+        (0.3, 1e-4, 0, 1.5, 0.6, 0.5),
+        (0.05, 6e-4, 0, 1.2, 0.5, 0.5),
         (0.2, 1e-5, 1.5e-5, 0, 0, 0.3),
         (0.2, 0, 1e-4, 0, 0, 0.4),
         (0.05, 0, 1e-3, 0, 0, 0.6),
-        (0.1, 3e-4, 5e-5, 0, 0, 0.4),
-        (0.2, 2e-5, 2e-5, 1.2, 0.4, 0.5),
+        (0.1, 6e-4, 5e-5, 0, 0, 0.4),
+        (0.2, 5e-5, 1e-4, 1.2, 0.4, 0.5),
     )
+    """Each is a prior weight; the variance that an outcome adds to the calendar, and to every
+    arm's level; the size of the gain from practice that arms share, and of each one's own; and the
+    spread of levels. Compared."""
     pooled_hypotheses: tuple[tuple[float, ...], ...] = (
         (2.0, 0, 0, 0, 0, 0.15),
         (3.0, 0, 0, 0, 0, 0.5),
@@ -264,79 +276,154 @@ class Tuning(NamedTuple):
         (0.1, 3e-4, 5e-5, 1.0, 0, 0.4),
         (0.2, 0, 5e-5, 0, 0, 0.4),
     )
+    """The same where segments are pooled, and the curve is in a customer's exposures. Judged."""
     least_weight: float = 1e-3
+    """The share of its prior weight that a hypothesis always keeps. Judged."""
+
+    # The regression's priors.
     practice_knots: tuple[int, ...] = (0, 3, 8, 20, 45, 100, 220, 500, 1200, 3000)
+    """The shared curve is straight between these cases. Judged."""
     exposure_knots: tuple[int, ...] = (0, 1, 2, 3, 5, 7, 10, 15, 30, 100)
+    """The same in a customer's exposures. Judged."""
     practice_scale: float = 30.0
+    """The shared gain is expected to come as 1 - (1 + cases / this) ** -0.5. Judged."""
     own_practice_scale: float = 50.0
+    """The same for an arm's own gain. Judged."""
     expected_gain: float = 0.6
+    """The mean of the shared gain, as a share of its size. Judged."""
     curve_bend: float = 0.7
+    """How far the shared curve may leave that shape, as a share of its size. Judged."""
     curve_smoothness: float = 0.6
+    """The correlation of such bends between neighbouring knots. Judged."""
     centre_sd: float = 2.0
+    """How far the level common to all arms may lie from the typical outcome. Judged."""
     prior_centre_sd: float = 0.5
+    """The same from where a fit puts it. Judged."""
     segment_level_scale: float = 2.5
+    """How much more widely one segment's levels spread about a fit's. Judged."""
     shared_effect_sd: float = 0.6
+    """Of a column's effect on all arms. Judged."""
     own_effect_sd: float = 0.5
+    """Of its further effect on one arm, until that spread is learned. Judged."""
     own_exposure_sd: float = 0.3
+    """The same for an arm's novelty and wear. Judged."""
     own_spread_prior: float = 2.0
+    """How many known effects that first spread is worth. Judged."""
     feature_spread_prior: float = 4.0
+    """How many the spread over all features is worth, for one feature's. Judged."""
     refit_growth: float = 1.15
+    """The spreads are estimated again when outcomes have grown by this factor. Judged."""
     widest_feature: float = 2.5
+    """A scaled number is cut off here, so that a typo cannot decide a case. Judged."""
     label_size: float = 0.7
+    """What a label's column holds, beside scaled numbers. Judged."""
     position_sd: float = 0.7
+    """Of the effect of a slate's positions. Judged."""
     leaving_effect_sd: float = 2.0
+    """Of the effects of an outcome, and of a taste, on the log odds of leaving. Judged."""
+
+    # Customers' tastes.
     taste_sd: float = 0.6
+    """Of a customer's liking for one arm, until that is learned. Judged."""
     shared_taste_sd: float = 0.4
+    """Of their liking for all arms alike. Judged."""
     taste_pair_sd: float = 0.3
+    """Of the covariance of tastes for two arms. Judged."""
     taste_gain: float = 1.5
+    """The steps that learn those are this many times a Newton step's share. Judged."""
     taste_lead: float = 10.0
+    """The information that the first two are worth. Judged."""
     least_own_taste: float = 0.05
+    """The share of a taste's variance that other tastes can never explain. Judged."""
+
+    # The curves against the regression.
     curves_chance: float = 0.8
+    """The prior chance that the curves alone describe the outcomes. Judged."""
     known_curves_chance: float = 0.99
+    """The same where an arm's curve is given. Judged."""
     segment_curves_chance: float = 0.5
+    """The same for one segment that starts from a fit. Judged."""
     least_rival: float = 1e-3
-    rival_after_jump: float = 0.01
-    curves_ignored_below: float = 0.05
-    curves_alone_above: float = 0.7
-    jump_size: float = 1.7
-    jump_chance: float = 0.5
-    jump_lead: float = 2000.0
-    jump_odds: float = 30.0
-    jump_step: float = 0.3
-    jump_doubt: float = 0.5
-    jump_patience: float = 60.0
-    jump_horizon: float = 1000.0
-    boldness: float = 0.9
-    information_worth: float = 0.1
-    own_boldness: float = 0.3
-    taste_boldness: float = 0.5
-    future_doubt: float = 0.3
-    drift_memory: float = 3.0
-    rise_weight: float = 1.0
-    leaving_weight: float = 1.0
-    leaving_boldness: float = 1.0
-    wild_ratio: float = 20.0
-    tamed_sds: float = 4.0
-    wild_sds: float = 4.5
-    noise_lead: float = 8.0
-    noise_memory: float = 1000.0
-    mostly_zero: float = 0.45
-    mostly_zero_counts: float = 0.7
-    contrary_share: float = 0.1
-    size_unit: float = 0.4
-    size_shape_cases: float = 20.0
-    case_spread: float = 0.5
-    fair_bias: float = 0.05
+    """The share of its prior chance that either side always keeps. Judged."""
+    rival_after_jump: float = 1e-5
+    """What multiplies the curves' odds after a jump that they did not foresee. Compared."""
+    curves_ignored_below: float = 0.002
+    """At this chance the curves have no part in a score. Compared."""
+    curves_alone_above: float = 0.06
+    """At this they have all of it: they explore better, so they must be clearly wrong. Compared."""
     flat_from: float = 0.7
+    """The curves start to give way at this chance that nobody learns. Compared."""
     flat_until: float = 0.95
-    well_tried: float = 100.0
-    tried_from: float = 30.0
-    tried_until: float = 100.0
-    continuous_patience: float = 6.0
-    continuous_flat_odds: float = 5.0
-    moving_from: float = 0.3
-    moving_until: float = 0.7
-    jump_repeat: float = 1.0
+    """They have given way at this. Compared."""
+    tried_from: float = 60.0
+    """They can start to once the harmonic mean of arms' cases is this. Compared."""
+    tried_until: float = 200.0
+    """They can in full at this. Compared."""
+    well_tried: float = 150.0
+    """Past this mean, the odds that nobody learns grow in proportion to it. Compared."""
+    moving_from: float = 0.2
+    """At this chance that the calendar moves, the curves start to stop paying for training.
+    Compared."""
+    moving_until: float = 0.5
+    """At this they have stopped. Compared."""
+
+    # Sudden changes in one arm.
+    jump_size: float = 1.7
+    """The change that is watched for. Compared."""
+    jump_chance: float = 0.5
+    """So many jumps are expected in `jump_lead` outcomes, until some are seen. Judged."""
+    jump_lead: float = 2000.0
+    """See `jump_chance`. Judged."""
+    jump_odds: float = 10.0
+    """The odds at which a jump is believed. Compared."""
+    jump_step: float = 0.3
+    """The share of `jump_size` by which the arm's level then moves. Judged."""
+    jump_doubt: float = 0.5
+    """The share of it that is added to the level's doubt. Judged."""
+    jump_patience: float = 60.0
+    """The weight on the odds that an arm has jumped up unwatched. Compared."""
+    jump_horizon: float = 1000.0
+    """That weight is halved where this many cases remain. Judged."""
+
+    # The regression's bonus for doubt.
+    boldness: float = 0.9
+    """Its factor for the doubt about an arm's level beside the leader's. Compared."""
+    own_boldness: float = 0.3
+    """The same for an arm's own effects, which varied cases explore unasked. Compared."""
+    taste_boldness: float = 0.5
+    """The same for one customer's taste. Compared."""
+    leaving_boldness: float = 1.0
+    """The standard deviations by which an arm's risk of leaving is taken hopefully. Judged."""
+    information_worth: float = 0.1
+    """The share of the cases ahead that one test is expected to serve. Compared."""
+    drift_memory: float = 3.0
+    """What is learned serves until drift has added this many times the doubt. Judged."""
+
+    # Outcomes other than rates.
+    wild_ratio: float = 20.0
+    """A value this many times the usual size, or spread, is wild. Judged."""
+    tamed_sds: float = 4.0
+    """It counts as one this many standard deviations out. Judged."""
+    wild_sds: float = 4.5
+    """No value moves the regression more than one this far out. Judged."""
+    noise_lead: float = 8.0
+    """The outcomes that the first estimate of the noise is worth. Judged."""
+    noise_memory: float = 1000.0
+    """The most outcomes over which the noise is averaged. Judged."""
+    mostly_zero: float = 0.45
+    """At this share of zeros, amounts become a chance of any times a size. Judged."""
+    mostly_zero_counts: float = 0.7
+    """The same for counts, where zeros are natural. Judged."""
+    contrary_share: float = 0.1
+    """That needs amounts of one sign: at most this many of the other, such as refunds. Judged."""
+    size_unit: float = 0.4
+    """The regression's unit for the logarithm of a size. Judged."""
+    size_shape_cases: float = 20.0
+    """The sizes that the log-normal shape is worth, against an arm's own mean. Judged."""
+    fair_bias: float = 0.05
+    """Hypotheses are not judged while provisional values bias the model by more. Judged."""
+    case_spread: float = 0.5
+    """`beliefs` halves the curves' weight where case effects have this variance. Judged."""
 
 
 FIT_PRIORS, TUNING = FitPriors(), Tuning()

@@ -184,9 +184,7 @@ def jump_size(link: Link) -> float:
 def jump_odds(model: Regression, arm: int) -> float:
     """The odds of a jump, either way, since the arm was last heard of."""
     progress: Progress = model.progress[0]
-    rate = (TUNING.jump_chance + TUNING.jump_repeat * progress.jumps) / (
-        progress.outcomes + TUNING.jump_lead
-    )
+    rate = (TUNING.jump_chance + progress.jumps) / (progress.outcomes + TUNING.jump_lead)
     return float(rate / len(model.arms) * (progress.outcomes - model.arms[arm].heard_at))
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from upcurve._arrays import Booleans, Floats
 from upcurve._compile.decorators import kernel, routine
-from upcurve._compile.lanes import get_row, total
 from upcurve._compile.separate_compilation import link, separate
 from upcurve._model.online import bank as b
 from upcurve._model.online.amounts import size_factor, value_of_mean
@@ -73,23 +72,18 @@ def _bonus(variance: float, noise: float, cases: float) -> float:
 
 
 @routine(inner=True)
-def _hope(
-    model: Regression, arm: int, own: Forecast, experience: float, cases: float, share: float
-) -> float:
+def _hope(model: Regression, arm: int, own: Forecast, cases: float, share: float) -> float:
     """What is added to an arm's mean. `share` of its `cases` tell the regression anything."""
     bank, noise = model.bank, noise_at(model.links[0], own.mean)
-    gains = get_row(bank.hypotheses, b.OWN_GAIN)
-    gain = total(get_row(bank.weights, 0) * gains * gains)
     drift = b.averaged(bank.weights, bank.hypotheses, b.ARM_DRIFT)
-    ahead = b.practised(experience + own.horizon) - b.practised(experience)
-    doubt = own.doubt + TUNING.future_doubt * gain * ahead + 1e-12
+    doubt = own.doubt + 1e-12
     # What is learned of an arm that drifts is of use only for a while.
     useful = share / (1 / cases + drift / (TUNING.drift_memory * doubt))
     bonus, own.own_bonus = TUNING.boldness * _bonus(doubt, noise, useful), 0
     if own.own_doubt:
         own.own_bonus = TUNING.own_boldness * _bonus(own.own_doubt, noise, share * cases)
         bonus, doubt = math.sqrt(bonus**2 + own.own_bonus**2), doubt + own.own_doubt
-    bonus = max(bonus, _jump_bonus(model, arm, cases)) + TUNING.rise_weight * own.rise
+    bonus = max(bonus, _jump_bonus(model, arm, cases)) + own.rise
     if own.pending:
         crowding = math.sqrt(doubt) * math.log1p(share * own.pending * doubt / noise)
         bonus -= TUNING.crowding * crowding
@@ -153,7 +147,7 @@ def value_arms(
         if not eligible[arm]:
             continue
         own, serves = found[OUTCOME, arm], max(ahead * availability[arm].share, 1.0)
-        value = own.mean + _hope(fitted.outcome, arm, own, experience[arm], serves, 1.0)
+        value = own.mean + _hope(fitted.outcome, arm, own, serves, 1.0)
         if own.taste_doubt:
             noise = noise_at(link, own.mean)
             value += TUNING.taste_boldness * _bonus(own.taste_doubt, noise, 10 * (own.horizon - 1))
@@ -162,7 +156,7 @@ def value_arms(
         if two_parts:
             size, sizes = found[SIZE, arm], fitted.size.links[0]
             share = logistic(good * own.mean)
-            hoped = size.mean + _hope(fitted.size, arm, size, experience[arm], serves, share)
+            hoped = size.mean + _hope(fitted.size, arm, size, serves, share)
             amount = to_mean(sizes, hoped) * size_factor(sizes, fitted.sizes[arm])
             values[arm], worth = (
                 sign * logistic(good * value) * amount,
@@ -171,7 +165,7 @@ def value_arms(
         own.plain = _as_score(link, sign, own.mean)
         if stake:
             chance = _leaving_chance(fitted.leaving, link.kind, found[LEAVING, arm], own.mean)
-            own.loss = TUNING.leaving_weight * chance * stake * worth
+            own.loss = chance * stake * worth
             values[arm] -= own.loss
 
 
