@@ -157,7 +157,7 @@ def test_seeing_a_programme(file, page):
         assert page.inner_text(".headline").startswith(arms[13])
         assert page.locator("#arm-table tbody th").first.inner_text() == arms[13]
         titles = page.locator(".plots figcaption").all_inner_texts()
-        assert ("13 wing" in titles[0], len(set(titles))) == (True, 12)
+        assert ("Trust, 13" in titles[0], len(set(titles))) == (True, 12)
         keys = page.locator(".key").last.locator("li").all_inner_texts()
         assert ("13 wing" in keys[0], len(set(keys))) == (True, 7)
         audit(page)

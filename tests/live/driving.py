@@ -29,6 +29,11 @@ def play(bandit, steps, **question):
     return decisions
 
 
+def play_as_told(bandit, steps, **question):
+    """The same with ids of our own, since outcomes follow from ids and a client's are random."""
+    return [play(bandit, 1, id=f"told-{step}", **question)[0] for step in range(steps)]
+
+
 def play_at_once(bandit, steps, **question):
     """The same, with one wait for the disk."""
     return at_once(bandit, lambda: play(bandit, steps, **question))

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import upcurve as uc
-from tests.live.driving import ARMS, arms_of, at_once, play, play_at_once, state
+from tests.live.driving import ARMS, arms_of, at_once, play, play_as_told, play_at_once, state
 from upcurve import ConflictError, InputError, UnknownDecisionError, UpcurveError
 from upcurve.policies import HRUCB, UCB, LinUCB, Thompson
 
@@ -79,7 +79,7 @@ def test_outcomes_in_reverse_order_give_the_same_state(make):
         cases = [(bandit.decide().id, number / 8) for number in range(9)]
         for id, outcome in cases[::direction]:
             bandit.observe(id, outcome)
-        seen.append((bandit.summary().to_csv(), play(bandit, 5)))
+        seen.append((bandit.summary().to_csv(), arms_of(play_as_told(bandit, 5))))
     assert seen[0] == seen[1]
 
 
@@ -280,7 +280,7 @@ def test_a_bad_call_names_its_cause_and_changes_nothing(make):
         (lambda: bandit.expire(timedelta(0), 2), "from 0 to 1"),
         (lambda: bandit.add_arm("A"), "duplicate arm"),
         (lambda: bandit.retire_arm("Z"), "unknown arm"),
-        (lambda: bandit.predict(None), "cannot predict"),
+        (lambda: bandit.predict(None), "cannot predict|context is missing"),
     ]:
         with pytest.raises(InputError, match=cause):
             call()

@@ -10,7 +10,7 @@ import upcurve as uc
 from tests.live.driving import ARMS, state
 from upcurve._live import deciding
 from upcurve._live.ledger import rows
-from upcurve.policies import UCB, LinUCB, Thompson
+from upcurve.policies import UCB, Foresight, LinUCB, Thompson
 
 MAILS = pd.DataFrame(
     {
@@ -32,7 +32,11 @@ def _in_several_parts(monkeypatch):
 @pytest.mark.parametrize("grouped", [False, True])
 def test_the_choices_are_those_of_single_calls(make, grouped):
     for settings in [
-        {"policy": None, "features": {"age": "number", "town": "category"}, "pool_segments": True},
+        {
+            "policy": Foresight(),
+            "features": {"age": "number", "town": "category"},
+            "pool_segments": True,
+        },
         {"policy": Thompson(), "case_types": ["easy", 2], "floors": uc.Floors(each=0.1)},
         {"policy": LinUCB(), "features": {"age": "number", "town": "category"}},
     ]:

@@ -8,7 +8,17 @@ from pathlib import Path
 import pytest
 
 import upcurve as uc
-from tests.live.driving import ARMS, ROUNDS, arms_of, at_once, play, play_at_once, sql, state
+from tests.live.driving import (
+    ARMS,
+    ROUNDS,
+    arms_of,
+    at_once,
+    play,
+    play_as_told,
+    play_at_once,
+    sql,
+    state,
+)
 from upcurve.policies import HRUCB, UCB, LinUCB, Thompson
 
 
@@ -90,11 +100,11 @@ def test_every_handle_chooses_as_if_the_case_had_never_been(store, policy):
 
 def test_an_erased_segment_starts_again(make):
     bandit = make(policy=Thompson())
-    first = arms_of(play_at_once(bandit, 12, segment=7))
+    first = arms_of(play_as_told(bandit, 12, segment=7))
     play(bandit, 2, segment="7")
     assert bandit.erase(segment=7) == 12
     assert bandit.history(all_segments=True).segment.tolist() == ["7", "7"]
-    assert arms_of(play_at_once(bandit, 12, segment=7)) == first
+    assert arms_of(play_as_told(bandit, 12, segment=7)) == first
 
 
 def test_a_person_goes_from_every_segment_with_their_threshold(make):

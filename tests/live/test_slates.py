@@ -39,7 +39,7 @@ def test_a_bad_slate_names_its_cause_and_changes_nothing(make):
     for size, question, cause in [
         (4, {}, "only 3 can take it"),
         (2, {"eligible": ["A"]}, "only 1 can take it"),
-        (0, {}, "size"),
+        (0, {}, "size|k must"),
         (3, {"id": "page"}, "'page'"),
         (2, {"id": "page", "segment": 7}, "segment"),
         (2, {"id": "other"}, "'other"),

@@ -13,6 +13,10 @@ CONFIG = """
 [parameters]
 "path.name" = "teams"
 "path.id" = "x"
+
+[[operations]]
+include-method = "DELETE"
+parameters = { "path.name" = "spare" }
 """
 CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
@@ -26,6 +30,7 @@ def test_schemathesis_finds_no_fault(store, tmp_path):
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     with serving(store) as (_, url, client):
         make(client)
+        client.post(f"{TEAMS}/copy", json={"name": "spare"})
         client.post(f"{TEAMS}/decisions", json={"id": "x"})
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{url}/openapi.json"]
         options = f"--seed 1 --max-examples 8 --phases fuzzing --checks {CHECKS}"

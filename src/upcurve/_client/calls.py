@@ -99,6 +99,7 @@ class Calls:
 
     def decide_table(
         self,
+        /,
         table: "Source",
         *,
         id: str | None = None,
@@ -141,6 +142,7 @@ class Calls:
 
     def record_table(
         self,
+        /,
         table: "Source",
         *,
         id: str | None = None,

@@ -29,4 +29,4 @@ def fitted_bins(arms: int, arm: Integers, experience: Floats, most: int) -> Inte
     bins = int(np.clip(3 * np.log1p(np.bincount(arm).max()), 1, most))
     low, high = np.cbrt(first + 1)[arm], np.cbrt(last + 1)[arm]
     share = (np.cbrt(experience + 1) - low) / (high - low).clip(1e-9)
-    return (share * bins).astype(np.int64).clip(0, bins - 1)
+    return np.asarray(share * bins, np.int64).clip(0, bins - 1)

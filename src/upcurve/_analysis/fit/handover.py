@@ -50,8 +50,9 @@ def continued(findings: Findings, policy: Policy | None, settings: dict[str, Any
     if log.segments is not None and "pool_segments" in policy.supports:
         settings.setdefault("pool_segments", True)
     settings["lower_is_better"] = log.lower_is_better
+    with_features: dict[str, Any] = settings | {"features": {**features, **more} or None}
     try:
-        bandit = Bandit(arms, policy, **settings | {"features": {**features, **more} or None})
+        bandit = Bandit(arms, policy, **with_features)
     except ConflictError:
         earlier = None if more else _stored_without_features(policy, settings)
         if earlier is None:
@@ -244,7 +245,7 @@ def _as_table(log: CaseLog) -> tuple[pd.DataFrame, str]:
             column.values
             if column.labels is None
             else pd.Categorical.from_codes(
-                column.values.astype(np.int64), pd.Index(column.labels, dtype=object)
+                column.values.astype(np.int64), pd.Index(np.array(column.labels, object))
             )
         )
     id = "id"

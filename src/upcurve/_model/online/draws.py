@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._arrays import Floats
+from upcurve._arrays import Floats, Integers
 from upcurve._compile.separate_compilation import link
 from upcurve._model.families import BERNOULLI
 from upcurve._model.online import bank as b
@@ -53,7 +53,9 @@ def draw_curves(
     status = cases.fitted.status[0]
     if status["is_ready"] and status["adjusts"]:
         means = _for_the_case(means, cases, question, rng)
-    return means.clip(0, 1) if model.binary else means.clip(0 if not model.identity_link else None)
+    if model.binary:
+        return means.clip(0, 1)
+    return means if model.identity_link else means.clip(0)
 
 
 def draw_regressions(
@@ -105,7 +107,7 @@ def _own_effects(model: Regression, columns: Floats) -> tuple[Floats, Floats]:
     return (own.means[:, :used] * columns).sum(axis=1), variance.clip(0)
 
 
-def _draw_bank(bank: b.Bank, hypotheses: Floats, rng: np.random.Generator) -> Floats:
+def _draw_bank(bank: b.Bank, hypotheses: Integers, rng: np.random.Generator) -> Floats:
     """A draw of every coordinate under each of these hypotheses."""
     drawn, joint = rng.normal(size=(len(hypotheses), len(bank.means))), bank.joint
     lower = np.tril_indices(joint)
@@ -130,7 +132,7 @@ def _draw_values(
     """In the regression's units."""
     bank, experience = model.bank, question.experience
     arms, knots = len(experience), bank.curve[b.KNOT]
-    chosen = rng.choice(b.HYPOTHESES, count, p=bank.weights / bank.weights.sum())
+    chosen = rng.choice(b.HYPOTHESES, (count,), p=bank.weights / bank.weights.sum())
     drawn, features = _draw_bank(bank, chosen, rng), columns[FIRST_FEATURE:]
     shared = drawn[:, bank.first_feature : bank.first_feature + len(features)] @ features
     levels = (drawn[:, b.CALENDAR] + shared)[:, None] + drawn[:, bank.first_level :][:, :arms]
@@ -177,7 +179,7 @@ def _for_the_case(
     model, status, columns = fitted.outcome, fitted.status[0], _columns(cases, question)
     bank, features = model.bank, columns[FIRST_FEATURE:]
     columns[:CONSTANT] = 0
-    chosen = rng.choice(b.HYPOTHESES, count, p=bank.weights / bank.weights.sum())
+    chosen = rng.choice(b.HYPOTHESES, (count,), p=bank.weights / bank.weights.sum())
     places = slice(bank.first_feature, bank.first_feature + len(features))
     average = bank.means[places] @ bank.weights
     away = columns - fitted.usual_columns[: len(columns)]

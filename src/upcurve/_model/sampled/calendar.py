@@ -34,7 +34,8 @@ class Calendar(NamedTuple):
 
     def columns(self, time: Floats) -> sparse.csr_array:
         steps = sparse.csr_array(time[:, None] >= self.steps, dtype=np.float64)
-        return sparse.csr_array(sparse.hstack([broken_line(time, self.knots)[:, :-1], steps]))
+        line = sparse.csr_array(broken_line(time, self.knots)[:, :-1])
+        return sparse.csr_array(sparse.hstack([line, steps]))
 
     def priors(self, unit: float) -> tuple[Floats, Floats]:
         """The settings' probabilities, and a square root of the columns' covariance under each.

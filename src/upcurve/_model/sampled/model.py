@@ -203,7 +203,7 @@ class Model:
     def evaluate(self, state: State) -> tuple[SharedTerms, ArmTerms]:
         guide = self.guide(state)
         precision, pull = self._shared_guess(state, guide)
-        factor = np.linalg.cholesky(precision)
+        factor = np.asarray(np.linalg.cholesky(precision), np.float64)
         standard = np.linalg.solve(precision, pull + factor @ state.shared_residual[..., None])
         shared = self._shared_terms(state, np.asarray(standard[..., 0], np.float64), factor)
         return shared, self.evaluate_arms(state, shared, guide)
@@ -220,11 +220,13 @@ class Model:
         """The state with the residuals that give these shared terms and levels."""
         guide = self.guide(state)
         precision, pull = self._shared_guess(state, guide)
-        factor = np.linalg.cholesky(precision)
+        factor = np.asarray(np.linalg.cholesky(precision), np.float64)
         shared = self._shared_terms(state, standard, factor)
         residual = level - self._level_guess(state, shared, guide)
         state = state._replace(
-            shared_residual=np.linalg.solve(factor, precision @ standard[..., None] - pull)[..., 0],
+            shared_residual=np.asarray(
+                np.linalg.solve(factor, precision @ standard[..., None] - pull)[..., 0], np.float64
+            ),
             residual=residual / np.sqrt(guide.level_variance),
         )
         return state, shared, self._arm_terms(state, shared, guide, level)

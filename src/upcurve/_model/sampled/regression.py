@@ -30,7 +30,7 @@ def broken_line(values: Floats, points: Floats) -> sparse.csr_array:
     left = position.astype(np.int64)
     beyond = position - left
     right = np.minimum(left + 1, width - 1)
-    return indicators(left, width, 1 - beyond) + indicators(right, width, beyond)
+    return sparse.csr_array(indicators(left, width, 1 - beyond) + indicators(right, width, beyond))
 
 
 def score_and_information(cases: Cases, links: Floats, dispersion: float) -> tuple[Floats, Floats]:

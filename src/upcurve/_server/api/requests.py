@@ -62,7 +62,9 @@ def _time(value: object) -> float:
 def _context(value: object) -> object:
     if isinstance(value, dict):
         return {
-            key: _row(item) if isinstance(item, list) else _cell(item)
+            key: _row(item, f"each value under {brief(key)}")
+            if isinstance(item, list)
+            else _cell(item)
             for key, item in value.items()
         }
     if not isinstance(value, list):
@@ -74,8 +76,9 @@ def _context(value: object) -> object:
     return [_row(row) for row in value]
 
 
-def _row(values: list[object]) -> list[float]:
-    return [checked_number(value, "a feature") for value in values]
+def _row(values: list[object], what: str = "a feature") -> list[float]:
+    """A float's size is left to the bandit, whose error names the row and column."""
+    return [value if isinstance(value, float) else checked_number(value, what) for value in values]
 
 
 def _cell(value: object) -> object:

@@ -65,7 +65,7 @@ def decide_table(call: Call, name: NameInPath, body: CasesToDecide) -> responses
     with collected() as warnings:
         made = call.catalog.open(name).decide_table(**body.arguments())
     call.metrics.count_decisions(name, len(made))
-    return responses.DecidedTable(**made.to_dict("list"), warnings=warnings)
+    return responses.DecidedTable.model_validate(made.to_dict("list") | {"warnings": warnings})
 
 
 @router.post("/records")

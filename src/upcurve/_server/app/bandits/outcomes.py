@@ -13,9 +13,9 @@ from fastapi import Response
 from upcurve._descriptions import brief
 from upcurve._errors import ConflictError, InputError, UpcurveError
 from upcurve._limits import MAX_UPLOADED_OUTCOMES
+from upcurve._live.history import Row
 from upcurve._live.managed import ManagedBandit
 from upcurve._live.typed import number_in
-from upcurve._live.view import Row
 from upcurve._server.app.addresses import NameInPage
 from upcurve._server.app.bandits import fields
 from upcurve._server.app.bandits.assessment import OVERDUE_DAYS
