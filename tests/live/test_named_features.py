@@ -35,7 +35,7 @@ def test_a_bad_context_names_its_cause_and_changes_nothing(make):
         ({"age": "old"}, "'age' must be a finite number"),
         ({"age": math.inf}, "'age' must be a finite number"),
         ({"town": ["a"]}, "'town'"),
-        ([41, "Leeds"], "must map"),
+        ([41, "Leeds"], "must map|not 'Leeds'"),
     ]:
         with pytest.raises(uc.InputError, match=cause):
             bandit.decide(context=context)

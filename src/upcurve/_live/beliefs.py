@@ -87,7 +87,7 @@ def draws(
             tally.pulls,
             tally.experience if experience is None else experience,
         )
-        found = learner.policy._beliefs(learner.run.state, ask, count)
+        found = learner.policy._beliefs(learner.run.state, ask, count, name is None)
         if found is None:
             raise InputError(f"{type(learner.policy).__name__} has no posterior to draw from")
         total += np.array(found)

@@ -341,8 +341,8 @@ class Tuning(NamedTuple):
     """The prior chance that the curves alone describe the outcomes. Judged."""
     known_curves_chance: float = 0.99
     """The same where an arm's curve is given. Judged."""
-    segment_curves_chance: float = 0.5
-    """The same for one segment that starts from a fit. Judged."""
+    segment_curves_chance: float = 0.04
+    """The same for one segment that starts from a fit, and must soon overrule it. Judged."""
     least_rival: float = 1e-3
     """The share of its prior chance that either side always keeps. Judged."""
     rival_after_jump: float = 1e-5
@@ -366,6 +366,8 @@ class Tuning(NamedTuple):
     Compared."""
     moving_until: float = 0.5
     """At this they have stopped. Compared."""
+    case_spread: float = 0.5
+    """`beliefs` halves the curves' weight where case effects have this variance. Judged."""
 
     # Sudden changes in one arm.
     jump_size: float = 1.7
@@ -420,10 +422,14 @@ class Tuning(NamedTuple):
     """The regression's unit for the logarithm of a size. Judged."""
     size_shape_cases: float = 20.0
     """The sizes that the log-normal shape is worth, against an arm's own mean. Judged."""
+
+    # Late outcomes.
     fair_bias: float = 0.05
     """Hypotheses are not judged while provisional values bias the model by more. Judged."""
-    case_spread: float = 0.5
-    """`beliefs` halves the curves' weight where case effects have this variance. Judged."""
+    improbable_run: float = 1e-3
+    """A run of one value with less chance than this is taken to have come early. Judged."""
+    smallest_backlog: int = 10
+    """That needs so many pending cases. Judged."""
 
 
 FIT_PRIORS, TUNING = FitPriors(), Tuning()

@@ -172,7 +172,9 @@ class Policy(Description):
             return np.empty((len(names), 0))
         return feature_matrix(context, names, eligible)
 
-    def _beliefs(self, state: Any, ask: Ask, draws: int) -> tuple[Floats, Floats, Floats] | None:
+    def _beliefs(
+        self, state: Any, ask: Ask, draws: int, of_everyone: bool
+    ) -> tuple[Floats, Floats, Floats] | None:
         """Joint draws of each arm's mean now, at its plateau, and over the cases that remain if it
         took them all; None without a posterior."""
         return None

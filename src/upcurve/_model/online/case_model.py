@@ -12,6 +12,7 @@ import numpy as np
 from upcurve._arrays import Floats
 from upcurve._compile.by_reference import by_reference
 from upcurve._model.families import BERNOULLI, COUNTS, DURATIONS, Family
+from upcurve._model.online.early_outcomes import EarlyOutcomes, new_early_outcomes
 from upcurve._model.online.features import Encoder, capacity_of, new_encoder
 from upcurve._model.online.forecast import Forecast
 from upcurve._model.online.gauge import Gauge, new_gauge
@@ -44,9 +45,15 @@ class Status(Record):
     cases: float
     provisional: float
     """The cases that have had a value, and those whose value is provisional."""
+    recently_provisional: float
+    """The most that were, less the cases since."""
     replaced: float
     bias: float
     """By how many standard deviations final outcomes exceed the values that they replace."""
+    change: float
+    """By how many they differ, either way."""
+    is_biased: bool
+    """Whether provisional values have lately misled the regressions."""
     withdrawn_seen: float
     withdrawn_arm: int
     withdrawn_pull: int
@@ -85,6 +92,7 @@ class Learned(NamedTuple):
     encoder: Encoder
     gauge: Gauge
     tastes: Tastes
+    early: EarlyOutcomes
     status: Records
     leavers: Records
     held: Records
@@ -123,6 +131,7 @@ def new_case_model(
     shape: tuple[int, int],
     feature_kinds: Sequence[str],
     pooled: bool,
+    is_segment: bool,
     prior_means: Floats,
 ) -> tuple[CaseModel, Floats]:
     """`shape` is case types by arms. Also return the numbers of a new segment."""
@@ -147,6 +156,9 @@ def new_case_model(
         encoder=encoder,
         gauge=new_gauge(len(feature_kinds), not binary, mostly_zero),
         tastes=tastes,
+        early=new_early_outcomes(
+            arms, len(feature_kinds), pooled or (bool(kinds) and not is_segment)
+        ),
         status=status,
         leavers=Leavers.zeros(1),
         held=design.evidence.copy(),

@@ -5,6 +5,7 @@ import math
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
+from upcurve._model.online import early_outcomes as early
 from upcurve._model.online.amounts import choose_link, note_size, value_of_mean
 from upcurve._model.online.bank import between_knots
 from upcurve._model.online.case_columns import lay_case
@@ -42,6 +43,7 @@ def _classify(status: Status, heard: Heard, given: Evidence, sd: float) -> None:
     replaces = status.withdrawn_arm == heard.arm and status.withdrawn_pull == heard.pull
     is_first_final = not heard.provisional and not (replaces and status.withdrawn_was_final)
     given.revises, given.judges = replaces or heard.weight < 0, False
+    given.is_provisional = heard.provisional or (replaces and not status.withdrawn_was_final)
     status.withdrawn_arm = heard.arm if heard.weight < 0 else -1
     status.withdrawn_pull, status.withdrawn_was_final = heard.pull, not heard.provisional
     if heard.weight < 0:
@@ -50,13 +52,20 @@ def _classify(status: Status, heard: Heard, given: Evidence, sd: float) -> None:
         return
     status.provisional += heard.provisional
     status.cases += not replaces
+    status.recently_provisional = max(
+        status.provisional, status.recently_provisional - (not replaces)
+    )
     if is_first_final and replaces:
-        status.replaced = min(status.replaced + 1, _MEMORY)
-        status.bias += ((given.seen - status.withdrawn_seen) / sd - status.bias) / status.replaced
+        status.replaced = min(status.replaced + 1, max(_MEMORY, status.recently_provisional))
+        change = (given.seen - status.withdrawn_seen) / sd
+        status.bias += (change - status.bias) / status.replaced
+        status.change += (abs(change) - status.change) / status.replaced
     # While many values stand in that are all too low, as "no click yet" is, any hypothesis that
     # expects a change would seem right.
-    standing_in = status.provisional / min(max(status.cases, 1.0), 10 * _MEMORY)
-    given.judges = is_first_final and standing_in * abs(status.bias) < TUNING.fair_bias
+    standing_in = status.recently_provisional / min(max(status.cases, 1.0), 10 * _MEMORY)
+    fair = TUNING.fair_bias * min(2 * status.change, 1.0)
+    status.is_biased = standing_in * abs(status.bias) > fair
+    given.judges = is_first_final and not status.is_biased
 
 
 @kernel(inner=True)
@@ -107,13 +116,16 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
 
     given.arm, given.experience, given.age = arm, heard.experience, heard.age
     given.offset, given.offset_variance = status.sign * heard.offset, 0
-    given.first_extra = heard.position > 0
-    given.second_extra = math.log(max(heard.position, 1))
+    _lay_position(given, heard.position)
     status.adjusts |= heard.position > 0
     usual: Usual = fitted.usual[kind, arm]
     given.usual_effect = usual_effect(status, usual) if status.adjusts else math.nan
     given.rival = math.nan
-    if not (math.isnan(heard.curve_mean) or two_parts):
+    takes_turns = link.kind == BINARY and is_news and not heard.provisional
+    given.waits = takes_turns and early.must_wait(fitted.early, given.seen, heard.pending)
+    # The curves have heard the outcomes that wait, so they cannot be compared while many do.
+    many_wait = fitted.early.run[0].waiting > TUNING.fair_bias * status.cases
+    if not (math.isnan(heard.curve_mean) or two_parts or many_wait):
         given.rival = value_of_mean(link, status.sign, heard.curve_mean) + given.offset
     if len(fitted.priors):
         knot, share = between_knots(fitted.outcome.bank.curve, heard.experience)
@@ -126,9 +138,23 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
     update(fitted.outcome, design, features)
     if len(own):
         absorb_taste(fitted.tastes, work, own, met, arm, given.slope, given.curvature, is_news)
+        if heard.weight < 0:
+            # Leaving was told of the taste as it stood before this outcome.
+            met = factorise(fitted.tastes, work, own)
+            liking = taste(fitted.tastes, work, own, met, arm)[0]
+    if given.waits:
+        early.keep(fitted.early, heard, given, model.cache.features)
+        takes_turns = False
 
     if not (given.judges or heard.provisional) and given.revises and status.provisional > 0:
         doubt_drift(fitted.outcome)
+    if given.revises and len(fitted.outcome.own.spreads):
+        # Revisions can move an arm's own effects far, and no new case brings the usual along.
+        moved = 0.0
+        for column in range(design.used[0]):
+            moved += given.slope * design.work[0, column] * fitted.usual_columns[column]
+        for each in range(len(fitted.usual)):
+            fitted.usual[each, arm].effect += moved
     if is_news:
         usual.cases, status.rows = min(usual.cases + 1, _ARM_MEMORY), min(status.rows + 1, _MEMORY)
         usual.effect += (given.case_effect - usual.effect) / usual.cases
@@ -145,12 +171,42 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
     held.first_extra = satisfaction(link.kind, given.seen)
     if two_parts and heard.value * status.direction > 0:
         copy_case(given, given)
-        given.seen = to_value(fitted.size.links[0], heard.value)
+        given.seen, given.is_provisional = to_value(fitted.size.links[0], heard.value), False
         update(fitted.size, design, features)
         note_size(fitted.size.links[0], fitted.sizes[arm], given)
     if heard.weight < 0:
         settle_leaving(model, fitted.leavers[0].takes_back_a_leaver)
         fitted.leavers[0].takes_back_a_leaver = False
+    if takes_turns and fitted.early.run[0].waiting:
+        for each in range(len(fitted.early.queues)):
+            if each == arm or heard.pending <= 0:
+                hear_early_outcomes(model, each, min(heard.arm_pending, heard.pending))
+
+
+@kernel(inner=True)
+def _lay_position(given: Evidence, position: float) -> None:
+    given.first_extra, given.second_extra = position > 0, math.log(max(position, 1))
+
+
+@separate
+def hear_early_outcomes(model: CaseModel, arm: int, pending: int) -> None:
+    """Those whose turn has come. The segments' tastes have heard them already."""
+    fitted, cache = model.fitted, model.cache
+    given: Evidence = cache.design.evidence[0]
+    for _ in range(early.count_due(fitted.early, arm, pending)):
+        row = fitted.early.rows[arm, early.let_out(fitted.early, arm, not fitted.outcome.pooled)]
+        lay_features(model, row[early.FEATURES :])
+        kind = int(row[early.CASE_TYPE])
+        lay_case(fitted.encoder, cache.design, cache.row, cache.features, kind, False)
+        _lay_position(given, row[early.POSITION])
+        given.arm, given.experience = arm, row[early.EXPERIENCE]
+        if fitted.early.queues[arm].is_sampled and not fitted.outcome.pooled:
+            # A sample's few experiences, each repeated, would look like bumps in the curve.
+            given.experience = cache.heard[0].experience
+        given.offset, given.offset_variance = row[early.OFFSET], row[early.OFFSET_VARIANCE]
+        given.seen, given.weight = fitted.early.run[0].waiting_value, 1
+        given.rival = given.usual_effect = math.nan
+        update(fitted.outcome, cache.design, fitted.encoder.fitted.feature)
 
 
 @kernel(inner=True)

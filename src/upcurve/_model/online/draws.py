@@ -17,7 +17,7 @@ from upcurve._model.online.case_columns import encode_row
 from upcurve._model.online.case_model import CaseModel
 from upcurve._model.online.curve_means import summarise_arm, write_progress
 from upcurve._model.online.gauge import TWO_PARTS
-from upcurve._model.online.likelihoods import BINARY, GAMMA, LOG_NORMAL, NORMAL
+from upcurve._model.online.likelihoods import BINARY, GAMMA, LOG_NORMAL, NORMAL, flattening
 from upcurve._model.online.own_effects import CONSTANT, FIRST_FEATURE, exposure_columns
 from upcurve._model.online.regression import Regression
 from upcurve._model.online.shape_table import SLOTS
@@ -32,6 +32,8 @@ class Question(NamedTuple):
     features: Floats
     experience: Floats
     remaining: float
+    of_everyone: bool
+    """Whether to average over the tastes of pooled segments."""
 
 
 def draw_curves(
@@ -65,10 +67,16 @@ def draw_regressions(
     status = fitted.status[0]
     values = _draw_values(fitted.outcome, columns, fitted.priors, question, count, rng)
     if len(own):
-        work = fitted.tastes, cases.cache.taste_work, own
+        work = fitted.tastes, cases.cache.taste_work, own * (not question.of_everyone)
         met, taste = link(tastes.factorise, *work)(*work), link(tastes.taste, *work, 0, 0)
         mean, variance = np.array([taste(*work, met, arm) for arm in range(values.shape[2])]).T
-        values += rng.normal(mean, np.sqrt(variance), values.shape[1:])
+        kind, _, unit, _ = fitted.outcome.links[0].tolist()
+        if not question.of_everyone:
+            values += rng.normal(mean, np.sqrt(variance), values.shape[1:])
+        elif kind == BINARY:
+            values *= list(map(flattening, variance))
+        elif kind != NORMAL:
+            values += unit * variance / 2
     if fitted.gauge.readings["mode"][0] != TWO_PARTS:
         return _to_means(fitted.outcome, status["sign"], values)
     if not status["direction"]:

@@ -21,6 +21,7 @@ def copy_case(source: Evidence, target: Evidence) -> None:
     target.arm, target.experience, target.age = source.arm, source.experience, source.age
     target.weight, target.revises, target.judges = source.weight, source.revises, source.judges
     target.first_extra, target.second_extra = source.first_extra, source.second_extra
+    target.is_provisional, target.waits = source.is_provisional, False
     target.offset = target.offset_variance = 0
     target.rival = target.usual_effect = math.nan
 

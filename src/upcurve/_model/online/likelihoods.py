@@ -6,7 +6,7 @@ falls by its square times the second. A negative weight takes an outcome back.
 
 import math
 
-from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.decorators import kernel, routine, shared
 from upcurve._model.online.records import Record
 from upcurve._model.priors import TUNING
 
@@ -34,7 +34,7 @@ def logistic(value: float) -> float:
     return 1 / (1 + math.exp(-min(max(value, -_LARGEST_LINK), _LARGEST_LINK)))
 
 
-@kernel(inner=True)
+@shared
 def flattening(variance: float) -> float:
     """How doubt about log odds pulls the chance towards a half (MacKay, 1992)."""
     return 1 / math.sqrt(1 + math.pi / 8 * variance)
@@ -95,27 +95,36 @@ def fit(link: Link, seen: float, mean: float, variance: float) -> float:
 
 @routine(inner=True)
 def step(
-    link: Link, seen: float, mean: float, variance: float, weight: float, revises: bool
+    link: Link, seen: float, mean: float, variance: float, weight: float
 ) -> tuple[float, float]:
-    """The slope and the curvature. `revises` says that this replaces an outcome, or removes one."""
+    """The slope and the curvature."""
     if weight < 0 and variance > _FORGOTTEN:
         return 0.0, 0.0
-    if link.kind == BINARY and not revises:
+    if link.kind == BINARY:
         flat = flattening(variance)
         chance = logistic(flat * mean)
         return weight * flat * (seen - chance), weight * flat * flat * chance * (1 - chance)
-    if link.kind == BINARY:
-        # As a beta distribution, whose counts stay right however far revisions move the mean.
-        ones, zeros = 1 / (variance * logistic(-mean)), 1 / (variance * logistic(mean))
-        ones, zeros = (
-            max(ones + weight * seen, ones / 2),
-            max(zeros + weight * (1 - seen), zeros / 2),
-        )
-        move, after = math.log(ones / zeros) - mean, 1 / ones + 1 / zeros
-    else:
-        precision = max(weight / link.noise, -0.5 / variance)
-        after = 1 / (1 / variance + precision)
-        move = precision * after * miss(link, seen, mean, variance)
-        if link.kind == GAMMA:
-            move = math.log(max(1 + link.unit * move, 0.1 if weight > 0 else 0.5)) / link.unit
+    precision = max(weight / link.noise, -0.5 / variance)
+    after = 1 / (1 / variance + precision)
+    move = precision * after * miss(link, seen, mean, variance)
+    if link.kind == GAMMA:
+        move = math.log(max(1 + link.unit * move, 0.1 if weight > 0 else 0.5)) / link.unit
     return move / variance, (variance - after) / variance**2
+
+
+@routine(inner=True)
+def counted_step(
+    seen: float, mean: float, variance: float, weight: float, noise: float
+) -> tuple[float, float]:
+    """The step of a beta distribution, whose counts stay right however far revisions move the mean.
+
+    `noise` is the variance of what the case adds to the log odds.
+    """
+    if weight < 0 and variance > _FORGOTTEN:
+        return 0.0, 0.0
+    flat = flattening(noise)
+    mean, variance = flat * mean, flat * flat * variance
+    ones, zeros = 1 / (variance * logistic(-mean)), 1 / (variance * logistic(mean))
+    ones, zeros = max(ones + weight * seen, ones / 2), max(zeros + weight * (1 - seen), zeros / 2)
+    move, after = math.log(ones / zeros) - mean, 1 / ones + 1 / zeros
+    return flat * move / variance, flat * flat * (variance - after) / variance**2

@@ -36,3 +36,6 @@ class Heard(Record):
     curve_mean: float
     """What the curves expected of the arm, in the outcome's units, or NaN."""
     age: float
+    pending: int
+    arm_pending: int
+    """The other cases that have no value yet: all, and this arm's."""

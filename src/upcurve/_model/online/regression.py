@@ -15,7 +15,7 @@ from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
 from upcurve._model.online import bank as b
 from upcurve._model.online.bank import HYPOTHESES, Bank, Row, averaged, cell, new_bank, new_row
-from upcurve._model.online.likelihoods import BINARY, Link, fit, miss, step
+from upcurve._model.online.likelihoods import BINARY, Link, counted_step, fit, miss, step
 from upcurve._model.online.own_effects import (
     FIRST_FEATURE,
     NOVELTY,
@@ -79,6 +79,10 @@ class Evidence(Record):
     weight: float
     revises: bool
     """Whether it replaces an outcome, or removes one."""
+    is_provisional: bool
+    """Whether it is a provisional value, or replaces one."""
+    waits: bool
+    """Whether it is only appraised for now."""
     judges: bool
     """Whether it is a fair test of the hypotheses."""
     age: float
@@ -97,6 +101,7 @@ class Evidence(Record):
     expected: float
     slope: float
     curvature: float
+    """These two are the step for whatever the offset stands for."""
 
 
 @by_reference
@@ -196,7 +201,6 @@ def _watch_for_a_jump(model: Regression, given: Evidence, variance: float) -> No
     steady = fit(link, given.seen, given.expected, variance)
     own.up = (own.up + fresh) * fit(link, given.seen, given.expected + size, variance) / steady
     own.down = (own.down + fresh) * fit(link, given.seen, given.expected - size, variance) / steady
-    own.heard_at = progress.outcomes
     if max(own.up, own.down) > TUNING.jump_odds:
         level = bank.first_level + given.arm
         for h in range(HYPOTHESES):
@@ -269,6 +273,32 @@ def _still_held(model: Regression, given: Evidence, h: int, variance: float) -> 
 
 
 @routine(inner=True)
+def _step(
+    model: Regression, given: Evidence, h: int, mean: float, common: float, own: float
+) -> tuple[float, float]:
+    """`common` and `own` are the two parts' variances.
+
+    As far as the parts overlap, both follow each outcome: it moves their sum too far, and fades as
+    more come. What is taken back must have the effect that is left of it. A provisional value is
+    given its lasting effect from the start, since it can be replaced at any age.
+    """
+    link, weight, variance = model.links[0], given.weight, common + own
+    if not (given.revises or given.is_provisional):
+        return step(link, given.seen, mean, variance + given.offset_variance, weight)
+    overlap = min(common, own) / max(common, own)
+    damping = 1 / (1 + overlap)
+    if given.revises:
+        weight *= _still_held(model, given, h, variance + given.offset_variance)
+        if not (given.is_provisional or model.pooled):
+            damping = max(1 - given.age / (model.arms[given.arm].outcomes + 1), 1e-9) ** overlap
+    if link.kind == BINARY and (given.revises or weight == 1):
+        slope, curvature = counted_step(given.seen, mean, variance, weight, given.offset_variance)
+    else:
+        slope, curvature = step(link, given.seen, mean, variance + given.offset_variance, weight)
+    return damping * slope, curvature
+
+
+@routine(inner=True)
 def doubt_drift(model: Regression) -> None:
     """Where hypotheses cannot be tested, weight passes to those under which nothing moves."""
     weights, rates, total = model.bank.weights, model.bank.hypotheses, 0.0
@@ -286,7 +316,7 @@ def update(model: Regression, design: Design, features: Integers) -> None:
     given: Evidence = design.evidence[0]
     link, progress, bank, row = model.links[0], model.progress[0], model.bank, design.row
     is_news, found = given.weight > 0 and not given.revises, row.by_hypothesis
-    if is_news:
+    if is_news and not given.waits:
         _pass_time(model, given)
     entries, active = lay_common(bank, design)
     knot, share = b.between_knots(bank.curve, given.experience)
@@ -306,21 +336,25 @@ def update(model: Regression, design: Design, features: Integers) -> None:
         given.rival += given.case_effect - given.usual_effect
     for h in range(HYPOTHESES):
         found[b.MEAN, h] += mean + given.offset
-        found[b.VARIANCE, h] = max(found[b.VARIANCE, h], 1e-12) + variance + given.offset_variance
-        weight = given.weight
-        if given.revises:
-            weight *= _still_held(model, given, h, found[b.VARIANCE, h])
-        found[b.SLOPE, h], found[b.CURVATURE, h] = step(
-            link, given.seen, found[b.MEAN, h], found[b.VARIANCE, h], weight, given.revises
+        common = max(found[b.VARIANCE, h], 1e-12)
+        found[b.VARIANCE, h] = common + variance + given.offset_variance
+        found[b.SLOPE, h], found[b.CURVATURE, h] = _step(
+            model, given, h, found[b.MEAN, h], common, variance
         )
     given.expected = averaged(bank.weights, found, b.MEAN)
     given.slope = averaged(bank.weights, found, b.SLOPE)
     given.curvature = averaged(bank.weights, found, b.CURVATURE)
     variance = averaged(bank.weights, found, b.VARIANCE)
+    if given.waits:
+        return
     b.absorb(bank, row, entries, active)
     if len(model.own.spreads):
         absorb_own(
             model.own, given.arm, design.used[0], design.work[0], given.slope, given.curvature
+        )
+    if given.offset_variance and (given.revises or given.is_provisional):
+        given.slope, given.curvature = step(
+            link, given.seen, given.expected, variance, given.weight
         )
     if link.kind != BINARY and (is_news or given.judges):
         square = miss(link, given.seen, given.expected, variance) ** 2 / (link.noise + variance)
@@ -329,6 +363,7 @@ def update(model: Regression, design: Design, features: Integers) -> None:
     if given.judges:
         _reweigh(model, given, found, variance)
         _watch_for_a_jump(model, given, variance)
+    model.arms[given.arm].heard_at = progress.outcomes
     if not is_news:
         return
     progress.typical += (given.expected - progress.typical) / min(progress.outcomes, 1000.0)

@@ -10,13 +10,15 @@ from upcurve._model.priors import TUNING
 from upcurve.policies._foresight.state import ForesightState
 
 
-def draw_beliefs(state: ForesightState, ask: Ask, count: int) -> tuple[Floats, Floats, Floats]:
+def draw_beliefs(
+    state: ForesightState, ask: Ask, count: int, of_everyone: bool
+) -> tuple[Floats, Floats, Floats]:
     """The same state gives the same draws."""
     model, cases, rng = state.model, state.cases, np.random.default_rng(0)
     left = state.horizon - ask.step
     left = left if left > 0 else max(ask.step, TUNING.least_lookahead)
     row = ask.context[0]
-    question = Question(ask.case_type, row, ask.experience, float(left))
+    question = Question(ask.case_type, row, ask.experience, float(left), of_everyone)
     is_ready, adjusts = (cases.fitted.status[name][0] for name in ("is_ready", "adjusts"))
     rival = cases.fitted.outcome.progress["rival"][0] if is_ready else 1.0
     # The curves allow only roughly for cases that differ much.

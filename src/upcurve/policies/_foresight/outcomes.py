@@ -9,6 +9,7 @@ from upcurve._model.online import regression, tastes
 from upcurve._model.online.amounts import has_outgrown
 from upcurve._model.online.case_columns import encode_row
 from upcurve._model.online.case_updates import (
+    hear_early_outcomes,
     hear_outcome,
     lay_features,
     settle_leaving,
@@ -94,6 +95,11 @@ def count_outcome(state: ForesightState) -> tuple[float, bool]:
     heard: Heard = state.cases.cache.heard[0]
     kind, arm, provisional, weight = heard.case_type, heard.arm, heard.provisional, heard.weight
     heard.age = 0 if len(state.own) else max(state.counts.given[kind, arm] - heard.pull, 0)
+    heard.pending = state.fitted.clock[0].pending - int(fitted.status[0].provisional) - 1
+    heard.arm_pending, counts = -1, state.counts
+    for each in range(len(counts.given)):
+        heard.arm_pending += counts.given[each, arm] - counts.final[each, arm]
+        heard.arm_pending -= counts.provisional[each, arm]
     heard.curve_mean, outcome, settled = math.nan, heard.value, False
     if not (provisional and is_zero_or_one(outcome)):
         heard.accuracy = 1
@@ -128,6 +134,7 @@ def link_outcomes(state: ForesightState) -> None:
     link(regression.update, fitted.outcome, design, features)
     held = fitted.leavers, fitted.held, fitted.held_columns
     link(settle_held, fitted.leaving, design, features, *held, 0, True)
+    link(hear_early_outcomes, cases, 0, 0)
     link(hear_outcome, cases, own)
     start = link(start_regression, cases)
     if not state.model.binary:

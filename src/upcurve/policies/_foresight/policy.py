@@ -149,8 +149,10 @@ class Foresight(Policy):
     _leave = staticmethod(outcomes.leave)
     _offered = staticmethod(availability.offered)
 
-    def _beliefs(self, state: Any, ask: Ask, draws: int) -> tuple[Floats, Floats, Floats]:
-        return draw_beliefs(state, ask, draws)
+    def _beliefs(
+        self, state: Any, ask: Ask, draws: int, of_everyone: bool
+    ) -> tuple[Floats, Floats, Floats]:
+        return draw_beliefs(state, ask, draws, of_everyone)
 
     def _uses_shapes(self, arms: Sequence[Arm]) -> bool:
         return self.use_shapes and any(arm.curve is not None for arm in arms)

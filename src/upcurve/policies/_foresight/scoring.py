@@ -172,7 +172,7 @@ def _score(state: ForesightState, ask: Offer, scores: Floats) -> None:
             own = cases.cache.forecasts[OUTCOME, arm]
             values[arm] = max(values[arm], own.plain + premium / (1 + pending) - own.loss)
         if status.is_ready and math.isnan(state.model.known.plateaus[arm]):
-            index = max(index, after_a_jump(cases, arm, entry.now, own_cases))
+            index = max(index, after_a_jump(cases, arm, entry.now, own_cases, pending))
         if is_forecast:
             index += allowance(cases, kind, arm, entry.now)
         if pending > 0:

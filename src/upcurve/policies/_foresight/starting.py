@@ -28,7 +28,9 @@ def start_case_model(
     priors = [by_name.get(arm.name) for arm in setting.arms]
     means = _prior_means(priors, curves, knots_of(setting.pooled))
     shape, kinds = (setting.case_types, len(curves)), setting.feature_kinds
-    cases, own = new_case_model(family, setting.sign, shape, kinds, setting.pooled, means)
+    cases, own = new_case_model(
+        family, setting.sign, shape, kinds, setting.pooled, bool(setting.segment), means
+    )
     progress = cases.fitted.outcome.progress
     progress["has_prior"], progress["rival_chance"] = len(means) > 0, TUNING.curves_chance
     if setting.pooled:

@@ -38,7 +38,7 @@ def trust_in_curves(cases: CaseModel, given: Integers) -> tuple[float, float]:
         flat += bank.weights[h] * (bank.hypotheses[b.SHARED_GAIN, h] == 0)
         moving += bank.weights[h] * (bank.hypotheses[b.CALENDAR_DRIFT, h] > 0)
     is_told = progress.rival_chance >= TUNING.known_curves_chance
-    learns = 1.0 if is_told else _may_learn(flat, given)
+    learns = 1.0 if is_told or cases.fitted.status[0].is_biased else _may_learn(flat, given)
     predicts = _ramp(progress.rival, TUNING.curves_ignored_below, TUNING.curves_alone_above)
     # The curves would take a moving calendar for practice.
     return learns * predicts, learns * (1 - _ramp(moving, TUNING.moving_from, TUNING.moving_until))

@@ -32,22 +32,23 @@ def _as_score(link: Link, sign: float, value: float) -> float:
 
 
 @kernel(inner=True)
-def _jump_bonus(model: Regression, arm: int, cases: float) -> float:
+def _jump_bonus(model: Regression, arm: int, cases: float, pending: float) -> float:
     """The gain hoped for from an arm that may have become better unwatched.
 
-    The cube makes an arm's share of tests fall only slowly with how far it is behind.
+    The cube makes an arm's share of tests fall only slowly with how far it is behind. Pending
+    cases are tests already, so a suspicion does not draw a whole burst.
     """
     patience = TUNING.jump_patience * cases / (cases + TUNING.jump_horizon)
-    odds = patience * (model.arms[arm].up + jump_odds(model, arm))
+    odds = patience * (model.arms[arm].up + jump_odds(model, arm)) / (1 + max(pending, 0.0))
     odds = odds * odds * odds
     return float(jump_size(model.links[0]) * odds / (1 + odds))
 
 
 @kernel(inner=True)
-def after_a_jump(cases: CaseModel, arm: int, now: float, ahead: float) -> float:
+def after_a_jump(cases: CaseModel, arm: int, now: float, ahead: float, pending: float) -> float:
     """That rate as a score, for an arm whose mean outcome is `now`."""
     model, sign = cases.fitted.outcome, cases.fitted.status[0].sign
-    value = value_of_mean(model.links[0], sign, now) + _jump_bonus(model, arm, ahead)
+    value = value_of_mean(model.links[0], sign, now) + _jump_bonus(model, arm, ahead, pending)
     return _as_score(model.links[0], sign, value)
 
 
@@ -83,7 +84,7 @@ def _hope(model: Regression, arm: int, own: Forecast, cases: float, share: float
     if own.own_doubt:
         own.own_bonus = TUNING.own_boldness * _bonus(own.own_doubt, noise, share * cases)
         bonus, doubt = math.sqrt(bonus**2 + own.own_bonus**2), doubt + own.own_doubt
-    bonus = max(bonus, _jump_bonus(model, arm, cases)) + own.rise
+    bonus = max(bonus, _jump_bonus(model, arm, cases, own.pending)) + own.rise
     if own.pending:
         crowding = math.sqrt(doubt) * math.log1p(share * own.pending * doubt / noise)
         bonus -= TUNING.crowding * crowding

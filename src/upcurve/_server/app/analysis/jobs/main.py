@@ -1,5 +1,6 @@
 """Do the job that a folder describes, and leave the results there."""
 
+import atexit
 import contextlib
 import io
 import json
@@ -126,15 +127,21 @@ def _named(name: str, content: bytes) -> io.BytesIO:
     return file
 
 
-def _end_with_the_worker() -> None:
+def _end_with_the_worker(removing: "threading.Lock") -> None:
     """It was killed, and so cannot remove the folder with the user's data."""
     os.read(0, 1)
-    shutil.rmtree(sys.argv[1], ignore_errors=True)
+    removing.acquire()
+    # The task may write another file meanwhile.
+    for _ in range(3):
+        shutil.rmtree(sys.argv[1], ignore_errors=True)
     os._exit(1)
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_end_with_the_worker, daemon=True).start()
+    removing = threading.Lock()
+    threading.Thread(target=_end_with_the_worker, args=[removing], daemon=True).start()
+    # A task that fails for want of its files must not end the process while they are removed.
+    atexit.register(removing.acquire)
     with contextlib.suppress(psutil.Error):
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
     warnings.simplefilter("ignore")  # They are in the report.

@@ -1,0 +1,57 @@
+"""Synthetic mailings, whose clicks come in before their silences."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+
+import upcurve as uc
+
+RATES, SLOPES = np.array([0.05, 0.1, 0.2]), np.array([0.8, 0, -0.5])
+
+
+def mailed(bandit, rng, day, pooled, featured, stands_in, size):
+    cases = []
+    for row in range(size):
+        arm, x = row % 3, rng.normal() * featured
+        segment, context = f"{day}-{row}" if pooled else None, {"x": x} if featured else None
+        id = bandit.decide(eligible=[arm], segment=segment, context=context).id
+        cases.append((id, int(rng.random() < expit(logit(RATES[arm]) + x * SLOPES[arm]))))
+        if stands_in:
+            bandit.observe(id, 0, provisional=True)
+    return pd.DataFrame(cases, columns=["id", "click"]).sample(frac=1, random_state=day)
+
+
+@pytest.mark.parametrize("stands_in", [False, True])
+@pytest.mark.parametrize("featured", [False, True])
+@pytest.mark.parametrize("pooled", [False, True])
+def test_clicks_that_come_first_are_no_change_of_the_calendar(pooled, featured, stands_in):
+    rng, features = np.random.default_rng(1), {"x": "number"} if featured else None
+    bandit = uc.Bandit([0, 1, 2], features=features, pool_segments=pooled, seed=1)
+    for day in range(2):
+        cases = mailed(bandit, rng, day, pooled, featured, stands_in, 3000)
+        for id in cases.id[cases.click == 1]:
+            bandit.observe(id, 1)
+        for id in cases.id[cases.click == 0].sort_index():
+            bandit.observe(id, 0)
+        found = bandit.beliefs(context={"x": 1} if featured else None)["current"]
+        truth = expit(logit(RATES) + featured * SLOPES).tolist()
+        assert found.tolist() == pytest.approx(truth, abs=0.05)
+
+
+def test_more_clicks_than_can_be_kept_are_all_counted():
+    rng, bandit = np.random.default_rng(1), uc.Bandit([0, 1, 2], pool_segments=True, seed=1)
+    cases = mailed(bandit, rng, 0, True, False, False, 24_000)
+    for id, click in cases.sort_values("click", ascending=False, kind="stable").values:
+        bandit.observe(id, click)
+    seen = bandit.summary(all_segments=True)["mean"]
+    assert bandit.beliefs()["current"].tolist() == pytest.approx(seen.tolist(), abs=0.01)
+
+
+def test_a_run_that_outlasts_the_backlog_is_a_real_change():
+    rng, bandit, ids = np.random.default_rng(1), uc.Bandit([0], features={"x": "number"}), []
+    for step in range(1500):
+        ids.append(bandit.decide(context={"x": rng.normal()}).id)
+        if step >= 30:
+            bandit.observe(ids[step - 30], int(step < 1200 and rng.random() < 0.5))
+    assert bandit.beliefs().loc[0, "current"] < 0.1
