@@ -5,7 +5,7 @@ Kaynak, UCI Machine Learning Repository, CC BY 4.0). A figure is the share lost 
 the oracle (0) and random choice (1), ± a standard error; for digits, the share right.
 
 Foresight has its default settings throughout. Vowpal Wabbit's are chosen for each stream, on
-another seed. It runs the first few of the same trials, and takes most of the 15 minutes.
+another seed. It runs the first few of the same trials, and takes most of the 20 minutes.
 """
 
 import argparse
@@ -19,13 +19,13 @@ from upcurve import worlds
 SEED, TUNING_SEED = 2027, 11
 # Trials: of our policies, of Vowpal Wabbit, and of each of its settings in tuning.
 STREAMS = {
-    "drift-steady": (100, 16, 3),
-    "drift-season": (100, 16, 3),
-    "drift-switch": (100, 16, 3),
-    "drift-wander": (100, 16, 3),
+    "drift-steady": (400, 16, 3),
+    "drift-season": (400, 16, 3),
+    "drift-switch": (400, 16, 3),
+    "drift-wander": (400, 16, 3),
     "customers": (16, 6, 1),
     "customers-pushy": (16, 6, 1),
-    "workforce": (16, 6, 1),
+    "workforce": (48, 6, 1),
     "digits": (16, 16, 3),
 }
 # Tuning tries each list in turn, and keeps its best entry. The first is where it starts.

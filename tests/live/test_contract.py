@@ -289,7 +289,7 @@ def test_a_bad_call_names_its_cause_and_changes_nothing(make):
             call()
     bandit.probabilities()
     assert state(bandit) == before
-    assert play(bandit, 5) == play(twin, 5)
+    assert play_as_told(bandit, 5) == play_as_told(twin, 5)
 
 
 def test_the_family_decides_which_outcomes_are_taken(make):
@@ -330,7 +330,7 @@ def test_an_interrupted_batch_is_undone(make):
     with pytest.raises(KeyboardInterrupt):
         at_once(bandit, interrupted)
     assert state(bandit) == before
-    assert play(bandit, 5) == play(twin, 5)
+    assert play_as_told(bandit, 5) == play_as_told(twin, 5)
 
 
 def test_a_closed_bandit_takes_no_changes(make):

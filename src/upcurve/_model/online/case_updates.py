@@ -124,7 +124,7 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
     takes_turns = link.kind == BINARY and is_news and not heard.provisional
     given.waits = takes_turns and early.must_wait(fitted.early, given.seen, heard.pending)
     # The curves have heard the outcomes that wait, so they cannot be compared while many do.
-    many_wait = fitted.early.run[0].waiting > TUNING.fair_bias * status.cases
+    many_wait = fitted.early.run[0].most_waiting > TUNING.fair_bias * status.cases
     if not (math.isnan(heard.curve_mean) or two_parts or many_wait):
         given.rival = value_of_mean(link, status.sign, heard.curve_mean) + given.offset
     if len(fitted.priors):

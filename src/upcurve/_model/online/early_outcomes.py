@@ -31,6 +31,8 @@ class Run(Record):
     """That of so long a run."""
     most_pending: int
     waiting: int
+    most_waiting: int
+    """Since none were."""
     waiting_value: float
 
 
@@ -85,6 +87,7 @@ def keep(early: EarlyOutcomes, heard: Heard, given: Evidence, features: Floats) 
     run: Run = early.run[0]
     queue: Queue = early.queues[heard.arm]
     run.waiting, run.waiting_value, queue.count = run.waiting + 1, given.seen, queue.count + 1
+    run.most_waiting = max(run.most_waiting, run.waiting)
     place, room = queue.rows, early.rows.shape[1]
     if place == room:
         # A reservoir sample, with multiples of the golden ratio for draws.
@@ -114,6 +117,7 @@ def let_out(early: EarlyOutcomes, arm: int, in_order: bool) -> int:
     """The row of a case. Those `in_order` of experience keep pace with the cases that expire."""
     queue: Queue = early.queues[arm]
     queue.count, early.run[0].waiting = queue.count - 1, early.run[0].waiting - 1
+    early.run[0].most_waiting *= early.run[0].waiting > 0
     if queue.is_sampled:
         place: int = queue.count % queue.rows
         queue.rows *= queue.count > 0
