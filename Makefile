@@ -53,5 +53,5 @@ clean:
 
 .venv-bench/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/python $(PIP_INSTALL) --editable . pymab river mabwiser vowpalwabbit
+	.venv-bench/bin/python $(PIP_INSTALL) --editable . pymab river mabwiser vowpalwabbit psutil
 	touch $@

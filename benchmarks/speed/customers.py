@@ -1,7 +1,6 @@
 """A mailing list of synthetic customers, pooled in one bandit."""
 
 import contextlib
-import resource
 import sqlite3
 import tempfile
 import time
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 import upcurve as uc
 
@@ -73,10 +73,10 @@ def stored(count):
 
 
 def footprint(count, part=50_000):
-    """In a new process: seconds, and the growth of its peak memory in bytes, ledger and all."""
+    """In a new process: seconds, and the growth of its memory in bytes, ledger and all."""
     bandit, total = started(), 0.0
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = psutil.Process().memory_info().rss
     for first in range(0, count, part):
         table = mailing_list(min(part, count - first), first)
         total += seconds(bandit.decide_table, table, id="id", segment="customer")[0]
-    return total, 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+    return total, psutil.Process().memory_info().rss - before

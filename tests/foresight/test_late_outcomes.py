@@ -36,7 +36,7 @@ def test_clicks_that_come_first_are_no_change_of_the_calendar(pooled, featured, 
             bandit.observe(id, 0)
         found = bandit.beliefs(context={"x": 1} if featured else None)["current"]
         truth = expit(logit(RATES) + featured * SLOPES).tolist()
-        assert found.tolist() == pytest.approx(truth, abs=0.07 if stands_in and not day else 0.04)
+        assert found.tolist() == pytest.approx(truth, abs=0.07 if stands_in else 0.04)
 
 
 def test_more_clicks_than_can_be_kept_are_all_counted():

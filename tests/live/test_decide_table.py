@@ -1,6 +1,7 @@
 """A decision for each row of a table."""
 
 import io
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -121,3 +122,13 @@ def test_the_command_writes_the_same_choices_and_can_be_repeated(command, sqlite
     assert (list(made["id"]), list(made["arm"])) == (["'=m1", "m2", "m3"], arms)
     assert command(*arguments) == first
     assert "overwrite" in command(*arguments, "--output", table)[2]
+
+
+def test_a_missing_feature_is_warned_of_only_for_new_cases(make):
+    bandit = make(policy=LinUCB(), features={"age": "number"})
+    with pytest.warns(UserWarning, match="no column 'age'"):
+        made = bandit.decide_table({"mail": ["a", "b"]}, id="mail")
+    with warnings.catch_warnings(action="error"):
+        assert bandit.record_table(made.assign(outcome=1), id="id") == 0
+    with pytest.warns(UserWarning, match="no column 'age'"):
+        assert bandit.record_table({"arm": ["A"], "outcome": [1]}) == 1

@@ -26,6 +26,7 @@ from upcurve._live.table_cells import (
     segments_in,
     times_in,
     values_in,
+    warn_of_missing_features,
 )
 from upcurve._live.view import View
 from upcurve._tables import Table
@@ -81,6 +82,7 @@ def _requests(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> 
     ]
     contexts: Sequence[Any] = nothing
     if roster.features:
+        warn_of_missing_features(table, roster)
         contexts = values_in(table, (), roster)
     asked = [(eligible, kind, context, None) for kind, context in zip(kinds, contexts, strict=True)]
     return list(

@@ -13,8 +13,9 @@ from upcurve._arrays import Floats
 from upcurve._descriptions import brief, listing
 from upcurve._engine.stream import key_for
 from upcurve._errors import InputError
+from upcurve._limits import MAX_MAGNITUDE
 from upcurve._live.events import Values
-from upcurve._live.values import checked_number, is_missing
+from upcurve._live.values import PLAIN_NUMBERS, checked_number, is_missing
 from upcurve._model.labels import name_key
 from upcurve.policies import Policy
 
@@ -38,13 +39,14 @@ class Features:
             raise InputError(f"the prior adjusts for {listing(unlisted)}; list each in features")
         self.width = len(kinds) + bool(self._case_mix)
         self.missing: Values = (None,) * len(kinds)
+        self._latest: tuple[Values | None, Floats] = None, np.empty(0)
 
     def checked(self, context: Any) -> Values:
         if context is None:
             return self.missing
         if type(context) is CheckedValues:
             return context
-        if not isinstance(context, Mapping):
+        if type(context) is not dict and not isinstance(context, Mapping):
             if getattr(context, "ndim", 0) != 1 or not hasattr(context, "to_dict"):
                 raise InputError(
                     f"the context must map the features' names ({listing(self.names)}) to their "
@@ -58,20 +60,31 @@ class Features:
                 raise InputError(
                     f"unknown feature {brief(name)}; the bandit's are {listing(self.names)}"
                 )
-            if isinstance(value, str) and self.kinds[place] == "number" and name in self._case_mix:
-                value = _as_in_a_log(value)
-            if not is_missing(value):
-                values[place] = _CHECKS[self.kinds[place]](value, name)
+            if type(value) in PLAIN_NUMBERS and abs(value) <= MAX_MAGNITUDE:
+                values[place] = value
+            elif type(value) is str and self.kinds[place] == "category":
+                values[place] = _text_label(value, name)
+            else:
+                values[place] = self._checked(value, name, self.kinds[place])
         return tuple(values)
 
+    def _checked(self, value: Any, name: str, kind: FeatureKind) -> str | int | float | None:
+        if isinstance(value, str) and kind == "number" and name in self._case_mix:
+            value = _as_in_a_log(value)
+        return None if is_missing(value) else _CHECKS[kind](value, name)
+
     def row(self, values: Values) -> Floats:
+        # An outcome often follows its decision at once.
+        if (latest := self._latest)[0] is values:
+            return latest[1]
         row = [
             math.nan if value is None else value if kind == "number" else _label_number(value)
             for value, kind in zip(values, self.kinds, strict=True)
         ]
         if self._case_mix:
             row.append(self._offset(values))
-        return np.array(row, np.float64)
+        self._latest = latest = values, np.array(row, np.float64)
+        return latest[1]
 
     def rows(self, cases: Sequence[Values]) -> Floats:
         """`row` for each case, a column at a time."""
@@ -116,6 +129,11 @@ def _label(value: Any, name: str) -> str | int | float:
     if isinstance(value, bool | np.bool_ | float | np.floating):
         return _number(value, name)
     return checked_name(value, f"the feature {brief(name)}")
+
+
+@functools.lru_cache(maxsize=4096)
+def _text_label(text: str, name: str) -> str | int | float | None:
+    return None if is_missing(text) else _label(text, name)
 
 
 _CHECKS = {"number": _number, "category": _label}

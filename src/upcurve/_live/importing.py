@@ -39,6 +39,7 @@ from upcurve._live.table_cells import (
     positions_in,
     segments_in,
     times_in,
+    warn_of_missing_features,
 )
 from upcurve._live.view import View
 from upcurve._tables import Table
@@ -109,7 +110,11 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
             count += commands.record(ledger, part)
         return count
 
-    return ledger.write(add)
+    added = ledger.write(add)
+    # The outcomes of known cases need no features.
+    if added and not columns.context:
+        warn_of_missing_features(table, roster)
+    return added
 
 
 def _with_exported(columns: Columns, table: Table, roster: Roster) -> Columns:

@@ -122,6 +122,13 @@ def contexts_in(
     ]
 
 
+def warn_of_missing_features(table: Table, roster: Roster) -> None:
+    for name, apart in feature_columns(roster).items():
+        if not (table.has(apart) or table.has(name)):
+            note = f"{table.label} has no column {name!r}, so that feature is missing."
+            table.note(note, warn=True)
+
+
 def values_in(table: Table, asked: Sequence[str], roster: Roster) -> list[CheckedValues]:
     """Each row's named features: those asked for, or else all."""
     kinds, cells = roster.spec.features or {}, {}
@@ -133,10 +140,8 @@ def values_in(table: Table, asked: Sequence[str], roster: Roster) -> list[Checke
             continue
         column = apart if table.has(apart) else name
         if not asked and not table.has(column):
-            table.note(
-                f"{table.label} has no column {name!r}, so that feature is missing.", warn=True
-            )
-        elif kinds[name] == "number":
+            continue
+        if kinds[name] == "number":
             numbers = _numbers(table, column)
             rule = f"a feature must be a finite number within ±{MAX_MAGNITUDE:g}"
             table.require(column, ~(np.abs(numbers) > MAX_MAGNITUDE), rule)
