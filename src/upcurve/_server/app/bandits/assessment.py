@@ -51,6 +51,10 @@ class Assessment:
                 self.beliefs = bandit.beliefs(segment=self.segment, case_type=case_type)
             except InputError as error:
                 self.why_no_beliefs = str(error)
+        # A customer seldom sees an arm often enough for its plateau to matter.
+        self.by_today = shown.spec.pool_segments
+        if self.beliefs is not None and self.by_today:
+            self.beliefs["p_best"] = self.beliefs["p_best_now"]
         self.arms = self._ranked()
         recent = bandit.survey.chosen_since_change(scope, _RECENT_CASES)
         self.recent_cases = len(recent)
@@ -69,6 +73,7 @@ class Assessment:
         if self.leader is None:
             return ""
         name, sure = self.shown.arm(self.leader["arm"]), self.leader["p_best"]
+        name = f"Arm {name}" if name.isdigit() else name
         if sum(not arm["retired"] for arm in self.arms) == 1:
             return f"{name} is the only arm in use"
         if sure >= _LIKELY:
@@ -79,6 +84,8 @@ class Assessment:
         in_use = [arm for arm in self.arms if not arm["retired"]]
         if self.leader is None or len(in_use) == 1:
             return ""
+        if self.by_today:
+            return f"The chance that it is the best today is {chance(self.leader['p_best'])}."
         now = max(in_use, key=lambda arm: arm["p_best_now"])
         who = "it" if now is self.leader else self.shown.arm(now["arm"])
         return (
@@ -111,7 +118,8 @@ class Assessment:
         keys = ["retired", "merit"]
         if self.beliefs is not None:
             table, keys = table.join(self.beliefs), ["retired", "p_best", "merit"]
-            merit = table["plateau"] * (-1 if self.shown.spec.lower_is_better else 1)
+            level = table["current" if self.by_today else "plateau"]
+            merit = level * (-1 if self.shown.spec.lower_is_better else 1)
         order = [key == "retired" for key in keys]
         table = table.assign(merit=merit).sort_values(keys, ascending=order, kind="stable")
         rows: list[Any] = table.reset_index().to_dict("records")
