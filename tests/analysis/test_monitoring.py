@@ -1,6 +1,7 @@
 """The CUSUMs, the funnel and cases to competence, against formulas worked apart from them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -10,6 +11,7 @@ from upcurve._analysis.plan import funnel
 from upcurve._analysis.plan.competence import inadequate_level, lc_cusum
 from upcurve._analysis.plan.cusum import Noise, cusum
 from upcurve._analysis.plan.monitoring import Outcomes
+from upcurve._analysis.plan.wording import Wording
 from upcurve._model.families import BERNOULLI, COUNTS, DURATIONS, GAUSSIAN
 
 YES_OR_NO = Noise(BERNOULLI, np.zeros(1))
@@ -111,3 +113,16 @@ def test_cases_to_competence_follow_the_true_curves():
 def test_a_rates_target_is_a_share():
     with pytest.raises(uc.InputError, match="rate between 0 and 1"):
         example_fit().plan(target=80)
+
+
+def test_someone_who_has_got_worse_did_once_reach_the_target():
+    case = np.tile(np.arange(120), 3)
+    who = np.repeat(["fell", "b", "c"], 120)
+    minutes = 40 + 30 * 0.5 ** (case / 10) + 25 * ((who == "fell") & (case >= 90))
+    minutes += np.random.default_rng(1).normal(0, 2, 360)
+    log = pd.DataFrame({"who": who, "case": case, "minutes": minutes}).sort_values("case")
+    plan = uc.fit(log, arm="who", outcome="minutes", lower_is_better=True).plan(target=47.5)
+    fell = plan.competence.loc["fell"]
+    assert (fell["p_competent"] < 0.05, fell["p_reached"] > 0.95) == (True, True)
+    assert fell["cases_to_target"] == pytest.approx(20, abs=4)
+    assert "sets off the CUSUM now for fell" in " ".join(Wording(plan._proposal).summary())

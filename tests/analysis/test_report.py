@@ -37,7 +37,7 @@ def test_a_flat_log_says_so_and_a_slight_gain_is_called_slight():
 def test_the_summary_names_who_improves_and_every_arm_at_its_cap():
     said = summary(overtaken_fit().plan(horizon=100, cap=0.4))
     assert "Still improving: late." in said
-    assert "as many as the cap allows for late and steady" in said
+    assert "The cap allows no more for late and steady" in said
     assert "mproved" in summary(example_fit().plan())
 
 

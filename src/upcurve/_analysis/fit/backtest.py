@@ -167,7 +167,7 @@ def _judged(squares: pd.DataFrame, block: Integers, held: Booleans) -> Backtest:
         verdict += f"better than {' and than '.join(_RIVALS.values())}."
     else:
         verdict += f"neither clearly better nor clearly worse than {_RIVALS[rival]}."
-    verdict += f" Of its {len(held):,} 90% intervals, {held.sum():,} held"
+    verdict += f" Its 90% intervals held in {held.sum():,} of {len(held):,} runs of cases"
     too_few = held.mean() < 0.9 - 2.5 * np.sqrt(0.09 / len(held))
     verdict += ", which is too few: it was surer than it should be." if too_few else "."
     return Backtest(

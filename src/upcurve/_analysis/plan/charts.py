@@ -69,7 +69,9 @@ def _curve(words: Wording, arm: int) -> list[Mark]:
         Mark("band", x, low, _BLUE, "90% range", top=high),
         Mark("line", x[x <= now], middle[x <= now], _BLUE, "estimated level"),
         Mark("dashes", x[x >= now], middle[x >= now], _BLUE, "forecast"),
-        Mark("dots", *_run_averages(words, own), _INK, "average of a run of cases", size=2.5),
+        Mark(
+            "dots", *_run_averages(words, own), _INK, "adjusted average of a run of cases", size=2.5
+        ),
     ]
     if (competence := words.proposal.competence) is not None:
         marks.append(

@@ -43,14 +43,14 @@ class Competence:
         to_go, reached = [], []
         for arm, now in enumerate(forecast.experience):
             past = np.unique(np.append(0, np.geomspace(1, max(now, 1), _POINTS).round()))
-            first = self._first(past, forecast.curve(arm, past, every)).clip(max=now)
+            first = self._first(past, forecast.curve(arm, past, every))
             to_go.append(self._first(ahead, forecast.ahead(arm, ahead, every)))
-            reached.append(np.where(to_go[-1] == 0, first, now + to_go[-1]))
+            reached.append(np.minimum(first, now + to_go[-1]))
         signals = [each.signal if each and each.signal else np.nan for each in self.cusums]
         return pd.DataFrame(
             {
                 "p_competent": (np.array(to_go) == 0).mean(axis=1),
-                "p_reached": np.isfinite(to_go).mean(axis=1),
+                "p_reached": np.isfinite(reached).mean(axis=1),
                 **with_interval("cases_to_target", np.transpose(reached)),
                 **with_interval("cases_to_go", np.transpose(to_go)),
                 "signal_at": signals + [np.nan] * (len(names) - len(signals)),

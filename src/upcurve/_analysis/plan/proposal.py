@@ -224,6 +224,6 @@ class Proposal:
             if outside.any():
                 names = [self.roster.names[arm] for arm in self.eligible[outside]]
                 self.cautions.append(
-                    f"Your split is outside the plan's floors or caps for {listed(names)}, so it "
-                    "is free to do what the plan may not."
+                    f"Your split is outside the plan's floors or caps for {listed(names)}, so "
+                    "the two are not compared on equal terms."
                 )

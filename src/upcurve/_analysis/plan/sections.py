@@ -175,10 +175,10 @@ def signals(words: Wording) -> list[str]:
     """Whose CUSUM has passed its limit."""
     table = words.proposal.monitoring.table
     arms = [arm for arm in words.ranking if arm < len(table)]
-    over = (table["cusum"] > table["cusum_limit"] * (1 + 1e-9) + 1e-12).to_numpy()
+    over = words.is_alarmed()
     groups = {
         "Past the CUSUM's limit now": over,
-        "Past it earlier, and back under it": table["alarm_at"].notna().to_numpy() & ~over,
+        "Past the limit earlier, but not now": table["alarm_at"].notna().to_numpy() & ~over,
     }
     return [
         f"{label}: {words.names(found, 12)}."

@@ -6,6 +6,7 @@ import numpy as np
 
 from upcurve._analysis.plan.phrases import case_count, chance, in_words, rounded
 from upcurve._analysis.plan.proposal import OWN_SPLIT, Proposal
+from upcurve._arrays import Booleans
 from upcurve._model.families import BERNOULLI
 from upcurve._tables.cells import counted
 
@@ -16,7 +17,7 @@ _TOSS_UP = 0.6
 _ENDS = ("", "_low", "_high")
 
 STILL_IMPROVING, GOT_WORSE = "still improving", "has got worse"
-_MAY_IMPROVE, _LEVELLED = "may still improve", "levelled off"
+_MAY_IMPROVE, _LEVELLED, _ALREADY_LEVEL = "may still improve", "levelled off", "already level"
 
 
 class Wording:
@@ -89,9 +90,18 @@ class Wording:
             return "cannot tell"
         if rising >= LIKELY:
             return STILL_IMPROVING
-        if learner >= LIKELY:
-            return _LEVELLED if rising <= 1 - LIKELY else _MAY_IMPROVE
-        return "cannot tell"
+        if learner < LIKELY:
+            return "cannot tell"
+        if self._improved_before_the_log(arm):
+            return _ALREADY_LEVEL if rising <= 1 - LIKELY else "cannot tell"
+        return _LEVELLED if rising <= 1 - LIKELY else _MAY_IMPROVE
+
+    def _improved_before_the_log(self, arm: int) -> bool:
+        """Such a veteran's rise is inferred from other arms, not seen."""
+        own, forecast = self.log.experience[self.log.arm == arm], self.proposal.forecast
+        points = np.array([0, own.min(), own.max()])
+        start, first, last = forecast.curve(arm, points, forecast.thinning(200)).mean(axis=0)
+        return bool(abs(first - start) > 3 * abs(last - first))
 
     def amount(self, gain: float) -> str:
         """A gain over the horizon; a negative one is a loss."""
@@ -126,11 +136,22 @@ class Wording:
         """Paragraphs: learning, the arms, competence, the plan, and any failed check."""
         found = [self._learning(), " ".join([*self._trends(), self._best()]), self._competence()]
         if not self.alone:
-            found += [self._plan(), self._own_split()]
+            found += [self._alarms(), self._plan(), self._own_split()]
         backtest = self.findings.backtest
         if backtest is not None and backtest.worse_than is not None:
             found.append(f"Take care: {backtest.verdict[0].lower()}{backtest.verdict[1:]}")
         return list(filter(None, found))
+
+    def is_alarmed(self) -> Booleans:
+        """Whether each arm of the log is past its CUSUM's limit now."""
+        table = self.proposal.monitoring.table
+        return (table["cusum"] > table["cusum_limit"] * (1 + 1e-9) + 1e-12).to_numpy()
+
+    def _alarms(self) -> str:
+        over = self.is_alarmed()
+        arms = [arm for arm in self.present if arm < len(over) and over[arm]]
+        text = f"A run of results worse than average sets off the CUSUM now for {self.names(arms)}."
+        return text if arms else ""
 
     def _learning(self) -> str:
         findings = self.findings
@@ -159,6 +180,7 @@ class Wording:
             _MAY_IMPROVE: "Improved, and may improve further",
             _LEVELLED: "Improved, and levelled off",
             GOT_WORSE: "Got worse",
+            _ALREADY_LEVEL: "Already level when the log began",
         }
         found = [
             f"{label}: {self.names(arms)}."
@@ -188,7 +210,10 @@ class Wording:
                 f"The best in the long run is likely to be {self.name(first)} "
                 f"({chance(p_best[first])} chance), with a plateau of about {plateau}."
             )
-        leaders = [f"{self.name(arm)} ({chance(p_best[arm])})" for arm in [first, *others[:2]]]
+        leaders = [
+            f"{self.name(arm)} ({'new, ' * (arm >= len(self.log.names))}{chance(p_best[arm])})"
+            for arm in [first, *others[:2]]
+        ]
         return (
             "The log cannot yet tell who will be best in the long run. "
             f"The best chances are with {in_words(leaders)}."
@@ -205,7 +230,13 @@ class Wording:
             if cases == "never":
                 ever = chance(table["p_reached"].iloc[0])
                 return f"{text} The chance that practice will ever reach it is {ever}."
-            return f"{text} Reaching it takes about {cases} cases in all ({low} to {high})."
+            text += f" Reaching it takes about {cases} cases in all ({low} to {high})."
+            if self.findings.separable is False:
+                text += (
+                    " That is under today's conditions, and allows that some of the change was the "
+                    "calendar's. Leave out the dates to count all of it as practice."
+                )
+            return text
         groups = {
             "Likely to meet it now": p_now >= LIKELY,
             "Too close to tell": (p_now < LIKELY) & (p_now > 1 - LIKELY),
@@ -241,13 +272,14 @@ class Wording:
         if proposal.next_cases == 1:
             text = f"Give the next case to {self.name(takers[0])}."
         if capped := list(filter(self.at_cap, takers)):
-            text += f" That is as many as the cap allows for {self.names(capped)}."
+            text += f" The cap allows no more for {self.names(capped)}."
         gain, p_better = proposal.gains.iloc[0][["gain", "p_better"]]
         if gain == 0:
             return f"{text} Expect the same results as with the split so far."
         text += (
             f" Kept up for {counted(proposal.outlook.horizon, 'case')}, expect "
-            f"{self.amount(gain)}, compared with the split so far."
+            f"{self.amount(gain)}, compared with the split so far"
+            f"{' among those in the plan' * (len(self.present) < len(self.arms))}."
         )
         if p_better < SURE:
             text += f" The chance that it does better is {chance(p_better)}."
@@ -277,13 +309,17 @@ class Wording:
 
     def price(self) -> str:
         proposal = self.proposal
+        has_least = bool(proposal.roster.least[proposal.eligible].any())
+        given = " The roster's least cases are taken as given, and what they cost is not counted."
         if not proposal.has_floors:
+            if has_least:
+                return f"This plan has no floors beyond the roster's.{given}"
             return "This plan has no floors, so it pays no price for fairness."
         if proposal.price_of_fairness == 0:
-            return "The floors are expected to cost nothing."
+            return f"The floors are expected to cost nothing.{given * has_least}"
         return (
             f"The price of the floors is {self.amount(-proposal.price_of_fairness)} over the "
-            "horizon, compared with the plan without them."
+            f"horizon, compared with the plan without them.{given * has_least}"
         )
 
     def terms(self) -> list[str]:
