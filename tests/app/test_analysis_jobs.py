@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+import upcurve as uc
 from tests.app.browsing import HTML
 from tests.live.driving import sql
 from tests.server.clients import client_of, serving, wait_until
@@ -216,3 +217,16 @@ def test_a_fit_that_fails_leaves_the_report_and_a_bandit_is_made_once(app):
     assert ended(app, address).url.raw_path == b"/bandits/a%2Fb"
     assert submit(app, f"{address}/live", name="a/b").url.raw_path == b"/bandits/a%2Fb"
     assert len(app.get("/v1/bandits/a%2Fb/decisions").json()["decisions"]) == 20
+
+
+def test_a_bandit_keeps_the_logs_references_and_dates(app, file):
+    lines = [f"C-{n},{'ab'[n % 2]},2025-03-{n // 2 + 1:02},{n % 3 % 2}" for n in range(40)]
+    content = "\n".join(["Case ref,team,date,success", *lines[::-1]]).encode()
+    ended(app, address := upload(app, content))
+    submit(app, f"{address}/columns", **FIT | {"order": "date"})
+    ended(app, address)
+    submit(app, f"{address}/live", name="kept")
+    ended(app, address)
+    with uc.Bandit.open(file, "kept") as bandit:
+        case = bandit.history().set_index("id").loc["C-7"]
+    assert (case["arm"], case["outcome"], f"{case['at']:%F}") == ("b", 1, "2025-03-04")

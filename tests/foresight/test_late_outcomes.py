@@ -1,5 +1,7 @@
 """Synthetic mailings, whose clicks come in before their silences."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,3 +57,55 @@ def test_a_run_that_outlasts_the_backlog_is_a_real_change():
         if step >= 30:
             bandit.observe(ids[step - 30], int(step < 1200 and rng.random() < 0.5))
     assert bandit.beliefs().loc[0, "current"] < 0.1
+
+
+def weekly(bandit, rng, outcomes_of, weeks=3, size=2000):
+    """Whatever happens is reported at once, in no order. The rest expire. Returns the last arms."""
+    for week in range(weeks):
+        customers = [f"{week}-{row}" for row in range(size)]
+        made = bandit.decide_table({"customer": customers}, segment="customer")
+        outcomes, early, left = outcomes_of(made["arm"].to_numpy(int))
+        for row in rng.permutation(np.flatnonzero(early)):
+            bandit.observe(made["id"][row], float(outcomes[row]), left=bool(left[row]))
+        bandit.expire(timedelta(0), 0)
+    return made["arm"].to_numpy(int)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_unsubscribes_among_the_clicks_mislead_neither_rates_nor_leaving(seed):
+    rng, rates = np.random.default_rng(seed), np.array([0.06, 0.13, 0.16])
+
+    def outcomes_of(arms):
+        clicked = rng.random(len(arms)) < rates[arms]
+        left = ~clicked & (rng.random(len(arms)) < np.array([0.02, 0.02, 0.25])[arms])
+        return clicked, clicked | left, left
+
+    bandit = uc.Bandit([0, 1, 2], pool_segments=True, horizon=8, seed=seed)
+    assert np.mean(weekly(bandit, rng, outcomes_of) == 2) < 0.1
+    assert bandit.beliefs()["current"].tolist() == pytest.approx(rates.tolist(), abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_purchases_that_come_before_their_zeros_are_not_forgotten(seed):
+    rng, sizes = np.random.default_rng(seed), np.array([40, 80, 30])
+
+    def outcomes_of(arms):
+        spent = (rng.random(len(arms)) < 0.05) * sizes[arms] * rng.gamma(2, 0.5, len(arms))
+        return spent, spent > 0, np.zeros(len(arms))
+
+    bandit = uc.Bandit([0, 1, 2], uc.policies.Foresight("gaussian"), pool_segments=True, seed=seed)
+    weekly(bandit, rng, outcomes_of)
+    assert bandit.beliefs().loc[1, "current"] == pytest.approx(0.05 * 80, rel=0.35)
+
+
+def test_long_calls_that_are_reported_last_are_no_sign_of_learning():
+    rng, due = np.random.default_rng(1), []
+    policy, features = uc.policies.Foresight("exponential"), {"x": "number"}
+    bandit = uc.Bandit([0], policy, features=features, lower_is_better=True)
+    for step in range(600):
+        seconds = rng.gamma(4, 100)
+        due.append((step + seconds / 2, bandit.decide(context={"x": rng.normal()}).id, seconds))
+    for _, id, seconds in sorted(due):
+        bandit.observe(id, seconds)
+    found = bandit.beliefs().loc[0, ["current", "plateau"]]
+    assert found.tolist() == pytest.approx([400, 400], rel=0.25)

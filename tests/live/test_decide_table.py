@@ -132,3 +132,10 @@ def test_a_missing_feature_is_warned_of_only_for_new_cases(make):
         assert bandit.record_table(made.assign(outcome=1), id="id") == 0
     with pytest.warns(UserWarning, match="no column 'age'"):
         assert bandit.record_table({"arm": ["A"], "outcome": [1]}) == 1
+
+
+def test_outcomes_whose_ids_are_not_named_get_a_warning(make):
+    bandit = make()
+    made = bandit.decide_table({"mail": ["a", "b"]}, id="mail")
+    with pytest.warns(UserWarning, match="every row is a new case"):
+        assert bandit.record_table(made.assign(outcome=1)) == 2

@@ -131,3 +131,11 @@ def test_erasing_what_is_not_there_names_it_and_changes_nothing(make):
         with pytest.raises(uc.UpcurveError, match=cause):
             bandit.erase(**what)
     assert state(bandit) == before
+
+
+def test_a_lookalike_that_remains_is_warned_of(make):
+    bandit = make()
+    for name, twin in (7, "7"), ("8", 8), ("Jos\u00e9", "Jose\u0301"):
+        bandit.decide(segment=name), bandit.decide(segment=twin)
+        with pytest.warns(UserWarning, match="erase that too"):
+            assert bandit.erase(segment=name) == 1

@@ -190,7 +190,10 @@ class Calls:
         self, *, id: str | None = None, segment: _Name | None = None, person: _Name | None = None
     ) -> Steps[int]:
         body = {"id": id, "segment": segment, "person": person}
-        return int((yield from self._ask("POST", "/erase", body, repeatable=False))["erased"])
+        answer = yield from self._ask("POST", "/erase", body, repeatable=False)
+        for message in answer.get("warnings", ()):
+            warn(message)
+        return int(answer["erased"])
 
     def copy(self, name: str) -> "Steps[Calls]":
         yield from self._ask("POST", "/copy", {"name": name}, repeatable=False)

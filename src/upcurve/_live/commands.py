@@ -219,7 +219,10 @@ def _check_is_same(
 
 
 def _taken(id: str, what: str) -> ConflictError:
-    return ConflictError(f"the id {brief(id)} is taken by a case of another {what}")
+    return ConflictError(
+        f"the id {brief(id)} is taken by a case of another {what}; "
+        f"if it is that case, give its {what}"
+    )
 
 
 def _take(
@@ -266,6 +269,6 @@ def _is_news(id: str, before: Standing, after: Standing, replace: bool) -> bool:
         old, new = (f"{it.outcome!r}{' with left' * it.left}" for it in (before, after))
         raise ConflictError(
             f"decision {brief(id)} already has the outcome {old}, not {new}; "
-            "to correct it, set the replace option"
+            "to correct it, observe it with the replace option"
         )
     return True

@@ -1,5 +1,6 @@
 """Recording a table of past cases."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
@@ -10,7 +11,7 @@ import numpy as np
 
 from upcurve._arms import Arm
 from upcurve._descriptions import listing
-from upcurve._errors import ConflictError
+from upcurve._errors import ConflictError, InputError
 from upcurve._limits import MAX_SLATE
 from upcurve._live import commands
 from upcurve._live.commands import Recorded
@@ -77,6 +78,8 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
     standings = _standings(table, columns, success, roster)
     times = times_in(table, columns.at)
     ids = None if columns.id is None else ids_in(table, columns.id)
+    if ids is None and table.has("id"):
+        _warn_of_known_ids(ledger, table)
     segments = segments_in(table, columns.segment, View(ledger))
     people = people_in(table, columns.person, roster)
     case_types = case_types_in(table, columns.case_type, roster)
@@ -115,6 +118,17 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
     if added and not columns.context:
         warn_of_missing_features(table, roster)
     return added
+
+
+def _warn_of_known_ids(ledger: Ledger, table: Table) -> None:
+    with contextlib.suppress(InputError):
+        first = list(filter(None, table.take(np.arange(min(len(table), 20))).text("id")))
+        if ledger.read(lambda: ledger.find_all(first)):
+            table.note(
+                "The column 'id' holds ids of this bandit's cases, but was not named, so every row "
+                "is a new case. To give those cases their outcomes, use --id id (id= in Python).",
+                warn=True,
+            )
 
 
 def _with_exported(columns: Columns, table: Table, roster: Roster) -> Columns:

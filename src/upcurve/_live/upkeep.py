@@ -5,7 +5,9 @@ be after it, a page a turn. The turn that makes the change then only catches up.
 """
 
 import functools
+import re
 import time
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -28,6 +30,7 @@ from upcurve._live.learner import Learner, try_policy
 from upcurve._live.ledger.base import LONG, Ledger
 from upcurve._live.policy_change import Audit
 from upcurve._live.roster import Roster, bucket_of
+from upcurve._warnings import warn
 
 _CASES_AT_ONCE = 2_000
 _Filter = Callable[[CaseAssigned], bool]
@@ -87,10 +90,25 @@ def erase(ledger: Ledger, kind: str, name: str | int) -> int:
     # Also on a repeat, which finishes what an earlier call could not.
     ledger.scrub()
     if count:
+        _warn_of_lookalikes(ledger, kind, name)
         return count
     if kind == "id":
         raise UnknownDecisionError(f"no decision has the id {brief(name)}")
     raise InputError(f"there is nothing to erase: no case has the {kind} {brief(name)}")
+
+
+def _warn_of_lookalikes(ledger: Ledger, kind: str, name: str | int) -> None:
+    """A file holds 7 as text, and some systems save an accent apart from its letter."""
+    text = str(name)
+    others: set[str | int] = {unicodedata.normalize(form, text) for form in ("NFC", "NFD")}
+    if re.fullmatch(r"-?[1-9][0-9]{0,17}|0", text) and kind != "id":
+        others.add(int(text))
+    for other in others - {name}:
+        if ledger.read(selection(ledger, kind, other)[0]):
+            warn(
+                f"Cases of the {kind} {other!a} remain, which is spelled or stored otherwise "
+                f"than {name!a}. If it is the same one, erase that too."
+            )
 
 
 def change(

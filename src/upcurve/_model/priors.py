@@ -430,6 +430,14 @@ class Tuning(NamedTuple):
     """A run of one value with less chance than this is taken to have come early. Judged."""
     smallest_backlog: int = 10
     """That needs so many pending cases. Judged."""
+    early_odds: float = 8.0
+    """The surplus that is watched for, as a factor on the odds of a value. Judged."""
+    belying_run: int = 20
+    """The shortest run that has a first batch heard again. Judged."""
+    first_notes: int = 50
+    """The outcomes before a first batch that are noted with it. Judged."""
+    fair_lateness: float = 0.12
+    """Hypotheses are not judged while outcomes covary with their log age by more. Judged."""
 
 
 FIT_PRIORS, TUNING = FitPriors(), Tuning()

@@ -1,6 +1,7 @@
 """A fit handed to a live bandit: as its history, or as curves for every segment to start from."""
 
 import dataclasses
+import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -32,8 +33,14 @@ _MOST_PRIOR_CASES = 200
 _MOST_PRIOR_EVENTS = 100
 
 
-def continued(findings: Findings, policy: Policy | None, settings: dict[str, Any]) -> Bandit:
-    """A bandit that holds the whole log."""
+def continued(
+    findings: Findings,
+    policy: Policy | None,
+    settings: dict[str, Any],
+    references: Sequence[str] | None = None,
+    dated: bool = False,
+) -> Bandit:
+    """A bandit that holds the whole log: under the user's own `references`, or else by row."""
     log = findings.log
     _check_settings(log, settings)
     if policy is None or isinstance(policy, Foresight) or log.adjust_for:
@@ -60,11 +67,17 @@ def continued(findings: Findings, policy: Policy | None, settings: dict[str, Any
         bandit = Bandit(arms, earlier, **settings)
     try:
         table, id = _as_table(log)
+        at = f"{id} {uuid.uuid4().hex}" if dated and log.dated else None
+        if references is not None:
+            table[id] = references
+        if at is not None and log.time is not None:
+            table[at] = pd.to_datetime(log.time, unit="D", utc=True).round("s")
         bandit.record_table(
             table.iloc[order],
             arm=str(log.roles.arm),
             outcome=str(log.roles.outcome),
             id=id,
+            at=at,
             segment=log.roles.segment,
             context=list(features),
         )

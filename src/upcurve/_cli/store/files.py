@@ -79,7 +79,8 @@ def import_(
             decimal=decimal,
             day_first=day_first,
         )
-    note(f"Recorded {counted(count, 'new case')}.")
+    known = " Any new outcomes of known cases are stored too." * (id is not None)
+    note(f"Recorded {counted(count, 'new case')}.{known}")
 
 
 def decide_table(

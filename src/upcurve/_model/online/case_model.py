@@ -52,8 +52,14 @@ class Status(Record):
     """By how many standard deviations final outcomes exceed the values that they replace."""
     change: float
     """By how many they differ, either way."""
+    timed: float
+    usual_age: float
+    lateness: float
+    """The covariance of outcomes with the logarithm of their age, over so many."""
+    sorted_until: float
+    """Until there are so many cases, the regression of leaving has heard leavers out of turn."""
     is_biased: bool
-    """Whether provisional values have lately misled the regressions."""
+    """Whether lateness, or provisional values, have lately misled the regressions."""
     withdrawn_seen: float
     withdrawn_arm: int
     withdrawn_pull: int
@@ -95,6 +101,8 @@ class Learned(NamedTuple):
     early: EarlyOutcomes
     status: Records
     leavers: Records
+    departures: Floats
+    """Each arm's counts of those who stayed, and who left."""
     held: Records
     held_columns: Floats
     """These two are the latest outcome, as evidence of leaving."""
@@ -157,10 +165,11 @@ def new_case_model(
         gauge=new_gauge(len(feature_kinds), not binary, mostly_zero),
         tastes=tastes,
         early=new_early_outcomes(
-            arms, len(feature_kinds), pooled or (bool(kinds) and not is_segment)
+            arms, len(feature_kinds), pooled or ((bool(kinds) or not binary) and not is_segment)
         ),
         status=status,
         leavers=Leavers.zeros(1),
+        departures=np.zeros((arms, 2)),
         held=design.evidence.copy(),
         held_columns=design.columns.copy(),
         usual=Usual.zeros(types, arms),

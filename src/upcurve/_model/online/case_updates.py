@@ -7,6 +7,7 @@ from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
 from upcurve._model.online import early_outcomes as early
 from upcurve._model.online.amounts import choose_link, note_size, value_of_mean
+from upcurve._model.online.arrival import classify, note_lateness
 from upcurve._model.online.bank import between_knots
 from upcurve._model.online.case_columns import lay_case
 from upcurve._model.online.case_model import CaseModel, Status, Usual
@@ -29,43 +30,14 @@ def start_regression(model: CaseModel) -> None:
     fitted = model.fitted
     reading = fitted.gauge.readings[0]
     choose_link(fitted.outcome, fitted.status[0], reading, model.prior_means, fitted.priors)
+    if reading.mode == TWO_PARTS and fitted.status[0].cases:
+        early.end_notes(fitted.early, True)
 
 
 @kernel(inner=True)
 def lay_features(model: CaseModel, features: Floats) -> None:
     for place in range(len(model.cache.features)):
         model.cache.features[place] = features[place]
-
-
-@routine(inner=True)
-def _classify(status: Status, heard: Heard, given: Evidence, sd: float) -> None:
-    """A value that replaces another comes straight after that one is taken back."""
-    replaces = status.withdrawn_arm == heard.arm and status.withdrawn_pull == heard.pull
-    is_first_final = not heard.provisional and not (replaces and status.withdrawn_was_final)
-    given.revises, given.judges = replaces or heard.weight < 0, False
-    given.is_provisional = heard.provisional or (replaces and not status.withdrawn_was_final)
-    status.withdrawn_arm = heard.arm if heard.weight < 0 else -1
-    status.withdrawn_pull, status.withdrawn_was_final = heard.pull, not heard.provisional
-    if heard.weight < 0:
-        status.withdrawn_seen = given.seen
-        status.provisional -= heard.provisional
-        return
-    status.provisional += heard.provisional
-    status.cases += not replaces
-    status.recently_provisional = max(
-        status.provisional, status.recently_provisional - (not replaces)
-    )
-    if is_first_final and replaces:
-        status.replaced = min(status.replaced + 1, max(_MEMORY, status.recently_provisional))
-        change = (given.seen - status.withdrawn_seen) / sd
-        status.bias += (change - status.bias) / status.replaced
-        status.change += (abs(change) - status.change) / status.replaced
-    # While many values stand in that are all too low, as "no click yet" is, any hypothesis that
-    # expects a change would seem right.
-    standing_in = status.recently_provisional / min(max(status.cases, 1.0), 10 * _MEMORY)
-    fair = TUNING.fair_bias * min(2 * status.change, 1.0)
-    status.is_biased = standing_in * abs(status.bias) > fair
-    given.judges = is_first_final and not status.is_biased
 
 
 @kernel(inner=True)
@@ -76,7 +48,9 @@ def usual_effect(status: Status, usual: Usual) -> float:
 @kernel(inner=True)
 def settle_leaving(model: CaseModel, left: bool) -> None:
     fitted = model.fitted
-    columns = fitted.encoder.fitted
+    columns, held = fitted.encoder.fitted, fitted.held[0]
+    if fitted.leavers[0].is_held:
+        fitted.departures[held.arm, int(left)] += math.copysign(1.0, held.weight)
     settle_held(
         fitted.leaving,
         model.cache.design,
@@ -100,16 +74,12 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
     two_parts, arm = fitted.gauge.readings[0].mode == TWO_PARTS, heard.arm
     if fitted.leavers[0].is_held:
         settle_leaving(model, False)
-    given.weight = heard.weight
-    if two_parts:
-        given.seen = (heard.value != 0) == (status.sign * _direction(model, heard.value) > 0)
-    elif link.kind == BINARY:
-        signal, seen = 2 * heard.accuracy - 1, heard.value if status.sign > 0 else 1 - heard.value
-        given.seen = 0.5 + (seen - 0.5) / signal if signal else 0.5
+    given.seen, given.weight = _seen(model, heard.value), heard.weight
+    if status.binary:
+        signal = 2 * heard.accuracy - 1
+        given.seen = 0.5 + (given.seen - 0.5) / signal if signal else 0.5
         given.weight *= signal * signal
-    else:
-        given.seen = to_value(link, heard.value)
-    _classify(status, heard, given, 0.5 if link.kind == BINARY else math.sqrt(link.noise))
+    classify(status, heard, given, 0.5 if link.kind == BINARY else math.sqrt(link.noise))
     is_news = not given.revises
     kind = heard.case_type
     lay_case(fitted.encoder, design, model.cache.row, model.cache.features, kind, is_news)
@@ -121,20 +91,17 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
     usual: Usual = fitted.usual[kind, arm]
     given.usual_effect = usual_effect(status, usual) if status.adjusts else math.nan
     given.rival = math.nan
-    takes_turns = link.kind == BINARY and is_news and not heard.provisional
-    given.waits = takes_turns and early.must_wait(fitted.early, given.seen, heard.pending)
     # The curves have heard the outcomes that wait, so they cannot be compared while many do.
-    many_wait = fitted.early.run[0].most_waiting > TUNING.fair_bias * status.cases
+    many_wait = fitted.early.flow[0].most_waiting > TUNING.fair_bias * status.cases
     if not (math.isnan(heard.curve_mean) or two_parts or many_wait):
         given.rival = value_of_mean(link, status.sign, heard.curve_mean) + given.offset
-    if len(fitted.priors):
-        knot, share = between_knots(fitted.outcome.bank.curve, heard.experience)
-        given.offset += height_at(fitted.priors[arm], knot, share)
     met, liking = 0, 0.0
     if len(own):
         met = factorise(fitted.tastes, work, own)
         liking, given.offset_variance = taste(fitted.tastes, work, own, met, arm)
         given.offset += liking
+    takes_turns = _take_turn(model, heard, given)
+    given.offset += _prior_height(model, arm, heard.experience)
     update(fitted.outcome, design, features)
     if len(own):
         absorb_taste(fitted.tastes, work, own, met, arm, given.slope, given.curvature, is_news)
@@ -142,45 +109,44 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
             # Leaving was told of the taste as it stood before this outcome.
             met = factorise(fitted.tastes, work, own)
             liking = taste(fitted.tastes, work, own, met, arm)[0]
-    if given.waits:
-        early.keep(fitted.early, heard, given, model.cache.features)
-        takes_turns = False
 
-    if not (given.judges or heard.provisional) and given.revises and status.provisional > 0:
+    if takes_turns and link.kind != BINARY:
+        note_lateness(status, heard.age, (given.seen - given.expected) / math.sqrt(link.noise))
+    if not (given.judges or heard.provisional) and (takes_turns or status.provisional > 0):
         doubt_drift(fitted.outcome)
-    if given.revises and len(fitted.outcome.own.spreads):
-        # Revisions can move an arm's own effects far, and no new case brings the usual along.
-        moved = 0.0
-        for column in range(design.used[0]):
-            moved += given.slope * design.work[0, column] * fitted.usual_columns[column]
-        for each in range(len(fitted.usual)):
-            fitted.usual[each, arm].effect += moved
-    if is_news:
-        usual.cases, status.rows = min(usual.cases + 1, _ARM_MEMORY), min(status.rows + 1, _MEMORY)
-        usual.effect += (given.case_effect - usual.effect) / usual.cases
-        gap = given.case_effect - status.usual_effect
-        status.usual_effect += gap / status.rows
-        status.effect_variance += (gap * gap - status.effect_variance) / status.rows
-    for column in range(design.used[0]):
-        fitted.held_columns[column] = value = design.columns[column]
-        if is_news:
-            fitted.usual_columns[column] += (value - fitted.usual_columns[column]) / status.rows
+        if fitted.leavers[0].count > 0:
+            doubt_drift(fitted.leaving)
+    _follow_the_usual_case(model, given, kind)
     held: Evidence = fitted.held[0]
     copy_case(given, held)
     held.weight, held.second_extra, fitted.leavers[0].is_held = heard.weight, liking / 4, True
     held.first_extra = satisfaction(link.kind, given.seen)
-    if two_parts and heard.value * status.direction > 0:
-        copy_case(given, given)
-        given.seen, given.is_provisional = to_value(fitted.size.links[0], heard.value), False
-        update(fitted.size, design, features)
-        note_size(fitted.size.links[0], fitted.sizes[arm], given)
+    if two_parts:
+        _hear_size(model, heard.value)
     if heard.weight < 0:
         settle_leaving(model, fitted.leavers[0].takes_back_a_leaver)
         fitted.leavers[0].takes_back_a_leaver = False
-    if takes_turns and fitted.early.run[0].waiting:
+    if takes_turns and early.is_belied(fitted.early.flow[0]) and link.kind == BINARY:
+        reset(fitted.outcome, BINARY, 0.0, 1.0, 0.0)
+        fitted.outcome.progress[0].rival *= not two_parts
+        early.end_notes(fitted.early, True)
+    if fitted.early.flow[0].waiting >= TUNING.smallest_backlog:
+        status.sorted_until = status.cases + 2 * fitted.early.flow[0].most_pending
+    if takes_turns and fitted.early.flow[0].waiting:
         for each in range(len(fitted.early.queues)):
             if each == arm or heard.pending <= 0:
                 hear_early_outcomes(model, each, min(heard.arm_pending, heard.pending))
+
+
+@routine(inner=True)
+def _seen(model: CaseModel, value: float) -> float:
+    """An outcome as the first regression hears it."""
+    status = model.fitted.status[0]
+    if model.fitted.gauge.readings[0].mode == TWO_PARTS:
+        return 1.0 if (value != 0) == (status.sign * _direction(model, value) > 0) else 0.0
+    if status.binary:
+        return value if status.sign > 0 else 1 - value
+    return to_value(model.fitted.outcome.links[0], value)
 
 
 @kernel(inner=True)
@@ -188,25 +154,101 @@ def _lay_position(given: Evidence, position: float) -> None:
     given.first_extra, given.second_extra = position > 0, math.log(max(position, 1))
 
 
+@routine(inner=True)
+def _prior_height(model: CaseModel, arm: int, experience: float) -> float:
+    if not len(model.fitted.priors):
+        return 0.0
+    knot, share = between_knots(model.fitted.outcome.bank.curve, experience)
+    return height_at(model.fitted.priors[arm], knot, share)
+
+
+@routine(inner=True)
+def _take_turn(model: CaseModel, heard: Heard, given: Evidence) -> bool:
+    """Keep the outcome if it must wait, or be noted. Return whether it is final news for now."""
+    waiting, kind = model.fitted.early, int(heard.value != 0)
+    flow, is_binary = waiting.flow[0], model.fitted.outcome.links[0].kind == BINARY
+    flow.most_pending = max(flow.most_pending, heard.pending)
+    is_later = model.fitted.status[0].cases > flow.most_pending + TUNING.first_notes
+    if flow.is_noting and (heard.provisional or is_later):
+        early.end_notes(waiting, False)
+    is_news = not (given.revises or heard.provisional)
+    given.waits = is_news and is_binary and early.must_wait(waiting, heard.arm, kind, heard.pending)
+    if flow.is_noting and heard.weight < 0:
+        early.drop_note(waiting, heard)
+    elif flow.is_noting or given.waits:
+        place = early.keep(waiting, heard, model.cache.features)
+        if place >= 0:
+            row = waiting.rows[heard.arm, kind, place]
+            row[early.OFFSET], row[early.OWES_SIZE] = is_binary * given.offset, not is_binary
+            row[early.OFFSET_VARIANCE] = given.offset_variance
+    if is_news and not given.waits and early.is_in_a_run(waiting, heard.arm, kind, heard.pending):
+        given.judges = False
+    return bool(is_news and not given.waits)
+
+
+@routine(inner=True)
+def _follow_the_usual_case(model: CaseModel, given: Evidence, kind: int) -> None:
+    fitted, design = model.fitted, model.cache.design
+    status: Status = fitted.status[0]
+    usual: Usual = fitted.usual[kind, given.arm]
+    if not given.revises:
+        usual.cases, status.rows = min(usual.cases + 1, _ARM_MEMORY), min(status.rows + 1, _MEMORY)
+        usual.effect += (given.case_effect - usual.effect) / usual.cases
+        gap = given.case_effect - status.usual_effect
+        status.usual_effect += gap / status.rows
+        status.effect_variance += (gap * gap - status.effect_variance) / status.rows
+    elif len(fitted.outcome.own.spreads):
+        # Revisions can move an arm's own effects far, and no new case brings the usual along.
+        moved = 0.0
+        for column in range(design.used[0]):
+            moved += given.slope * design.work[0, column] * fitted.usual_columns[column]
+        for each in range(len(fitted.usual)):
+            fitted.usual[each, given.arm].effect += moved
+    for column in range(design.used[0]):
+        fitted.held_columns[column] = value = design.columns[column]
+        if not given.revises:
+            fitted.usual_columns[column] += (value - fitted.usual_columns[column]) / status.rows
+
+
+@routine(inner=True)
+def _hear_size(model: CaseModel, value: float) -> None:
+    """After the first regression has heard the same case."""
+    fitted, design = model.fitted, model.cache.design
+    given: Evidence = design.evidence[0]
+    if value * fitted.status[0].direction > 0:
+        copy_case(given, given)
+        given.seen, given.is_provisional = to_value(fitted.size.links[0], value), False
+        update(fitted.size, design, fitted.encoder.fitted.feature)
+        note_size(fitted.size.links[0], fitted.sizes[given.arm], given)
+
+
 @separate
 def hear_early_outcomes(model: CaseModel, arm: int, pending: int) -> None:
     """Those whose turn has come. The segments' tastes have heard them already."""
-    fitted, cache = model.fitted, model.cache
+    fitted, cache, waiting = model.fitted, model.cache, model.fitted.early
     given: Evidence = cache.design.evidence[0]
-    for _ in range(early.count_due(fitted.early, arm, pending)):
-        row = fitted.early.rows[arm, early.let_out(fitted.early, arm, not fitted.outcome.pooled)]
+    ones = early.count_due(waiting.queues[arm, 1], pending)
+    due = ones + early.count_due(waiting.queues[arm, 0], pending)
+    for turn in range(due):
+        kind = (turn + 1) * ones // due - turn * ones // due
+        row = waiting.rows[arm, kind, early.let_out(waiting, arm, kind, not fitted.outcome.pooled)]
         lay_features(model, row[early.FEATURES :])
-        kind = int(row[early.CASE_TYPE])
-        lay_case(fitted.encoder, cache.design, cache.row, cache.features, kind, False)
+        case_type = int(row[early.CASE_TYPE])
+        lay_case(fitted.encoder, cache.design, cache.row, cache.features, case_type, False)
         _lay_position(given, row[early.POSITION])
         given.arm, given.experience = arm, row[early.EXPERIENCE]
-        if fitted.early.queues[arm].is_sampled and not fitted.outcome.pooled:
+        if waiting.queues[arm, kind].is_sampled and not fitted.outcome.pooled:
             # A sample's few experiences, each repeated, would look like bumps in the curve.
             given.experience = cache.heard[0].experience
-        given.offset, given.offset_variance = row[early.OFFSET], row[early.OFFSET_VARIANCE]
-        given.seen, given.weight = fitted.early.run[0].waiting_value, 1
+        given.offset = row[early.OFFSET] + _prior_height(model, arm, given.experience)
+        given.seen, given.weight = _seen(model, row[early.VALUE]), 1
+        given.offset_variance = row[early.OFFSET_VARIANCE]
         given.rival = given.usual_effect = math.nan
+        is_suspect = early.is_in_a_run(waiting, arm, kind, cache.heard[0].pending + due)
+        given.judges = not (is_suspect or fitted.status[0].is_biased)
         update(fitted.outcome, cache.design, fitted.encoder.fitted.feature)
+        if row[early.OWES_SIZE]:
+            _hear_size(model, row[early.VALUE])
 
 
 @kernel(inner=True)

@@ -1,44 +1,54 @@
 """Outcomes that arrive early because of their value, as clicks do before the rest expire.
 
 A filter would take a run of clicks and then a run of silences for two changes of the calendar. So
-an improbable run waits here while many cases are pending, and is let out evenly among the rest.
+while many cases are pending, a surplus of the rarer kind waits here, and is let out evenly among
+the rest. In a first batch nothing says what a surplus is. Its outcomes are therefore noted, and if
+a long run belies them the filter starts again and they all wait.
+
+An outcome's kind is 0 if it is 0, and otherwise 1.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from upcurve._arrays import Floats
 from upcurve._compile.by_reference import by_reference
-from upcurve._compile.decorators import routine
+from upcurve._compile.decorators import kernel, routine
 from upcurve._model.online.records import Heard, Record, Records
-from upcurve._model.online.regression import Evidence
 from upcurve._model.priors import TUNING
 
-# The numbers of a waiting case, before its features.
-EXPERIENCE, CASE_TYPE, POSITION, OFFSET, OFFSET_VARIANCE, FEATURES = range(6)
-# Beyond its rows, an arm's waiting cases are counted exactly and described by a sample.
+# The numbers of a kept case, before its features.
+VALUE, EXPERIENCE, CASE_TYPE, POSITION, OFFSET, OFFSET_VARIANCE, OWES_SIZE, FEATURES = range(8)
+# Beyond its rows, a queue's cases are counted exactly and described by a sample.
 _FEW_ROWS, _MANY_ROWS, _MOST_NUMBERS = 8, 512, 100_000
 
 
-class Run(Record):
-    outcomes: float
-    ones: float
-    value: float
-    rate: float
-    """That of this value before the run began."""
-    chance: float
-    """That of so long a run."""
+class Flow(Record):
+    is_noting: bool
+    """While it is, the queues hold outcomes that the filter has heard, and none waits."""
     most_pending: int
     waiting: int
     most_waiting: int
     """Since none were."""
-    waiting_value: float
+    run_kind: int
+    run_length: int
+    run_chance: float
+    run_backlog: int
+    """These four describe the latest run that the filter has heard."""
+
+
+class Kind(Record):
+    heard: float
+    surplus: float
+    """A CUSUM of the evidence that this kind is arriving too often."""
 
 
 class Queue(Record):
-    """One arm's waiting cases."""
+    """One arm's cases of one kind."""
 
+    heard: float
     count: int
     rows: int
     due: float
@@ -49,63 +59,129 @@ class Queue(Record):
 
 @by_reference
 class EarlyOutcomes(NamedTuple):
-    run: Records
+    flow: Records
+    kinds: Records
     queues: Records
     rows: Floats
 
 
 def new_early_outcomes(arms: int, features: int, cases_differ: bool) -> EarlyOutcomes:
     width = FEATURES + features
-    rows = min(_MANY_ROWS, _MOST_NUMBERS // (arms * width)) if cases_differ else 0
-    run = Run.zeros(1)
-    run["value"] = -1
-    return EarlyOutcomes(run, Queue.zeros(arms), np.zeros((arms, max(rows, _FEW_ROWS), width)))
+    rows = min(_MANY_ROWS, _MOST_NUMBERS // (2 * arms * width)) if cases_differ else 0
+    flow = Flow.zeros(1)
+    flow["is_noting"], flow["run_kind"] = True, -1
+    kept = np.zeros((arms, 2, max(rows, _FEW_ROWS), width))
+    return EarlyOutcomes(flow, Kind.zeros(2), Queue.zeros(arms, 2), kept)
 
 
 @routine(inner=True)
-def must_wait(early: EarlyOutcomes, seen: float, pending: int) -> bool:
-    """Count a new final outcome in its run. `pending` other cases have no value yet."""
-    run: Run = early.run[0]
-    if seen != run.value:
-        ones = (run.ones + 1) / (run.outcomes + 2)
-        run.value, run.rate, run.chance = seen, ones if seen == 1 else 1 - ones, 1.0
-        run.most_pending = pending
-    run.outcomes, run.ones = run.outcomes + 1, run.ones + seen
-    run.chance *= run.rate if seen * (1 - seen) == 0 else 1.0
-    run.most_pending = max(run.most_pending, pending)
-    if run.chance > TUNING.improbable_run or pending < TUNING.smallest_backlog:
-        return False
-    if run.waiting >= run.most_pending:
-        # A run that outlasts the backlog is a real change.
-        run.rate = run.chance = 1.0
-        return False
-    return bool(run.waiting == 0 or run.waiting_value == seen)
+def _usual_share(early: EarlyOutcomes, arm: int, kind: int) -> float:
+    overall = (early.kinds[kind].heard + 1) / (early.kinds[0].heard + early.kinds[1].heard + 2)
+    own = early.queues[arm]
+    return float((own[kind].heard + 2 * overall) / (own[0].heard + own[1].heard + 2))
 
 
 @routine(inner=True)
-def keep(early: EarlyOutcomes, heard: Heard, given: Evidence, features: Floats) -> None:
-    run: Run = early.run[0]
-    queue: Queue = early.queues[heard.arm]
-    run.waiting, run.waiting_value, queue.count = run.waiting + 1, given.seen, queue.count + 1
-    run.most_waiting = max(run.most_waiting, run.waiting)
-    place, room = queue.rows, early.rows.shape[1]
-    if place == room:
+def must_wait(early: EarlyOutcomes, arm: int, kind: int, pending: int) -> bool:
+    """Weigh a new final outcome. `pending` other cases have no value yet."""
+    flow: Flow = early.flow[0]
+    limit, odds = -math.log(TUNING.improbable_run), TUNING.early_odds
+    for each in range(2):
+        evidence = (odds if each == kind else 1.0) / (
+            1 + (odds - 1) * _usual_share(early, arm, each)
+        )
+        surplus = early.kinds[each].surplus + math.log(evidence)
+        early.kinds[each].surplus = min(max(surplus, 0.0), 2 * limit)
+    is_rarer = early.kinds[kind].heard < early.kinds[1 - kind].heard
+    # A surplus that outlasts the backlog is a real change.
+    has_room = pending >= TUNING.smallest_backlog and flow.waiting < flow.most_pending
+    return bool(early.kinds[kind].surplus > limit and is_rarer and has_room and not flow.is_noting)
+
+
+@routine(inner=True)
+def is_in_a_run(early: EarlyOutcomes, arm: int, kind: int, pending: int) -> bool:
+    """Count an outcome that the filter hears, and say if it is one of a suspicious run."""
+    flow: Flow = early.flow[0]
+    if kind != flow.run_kind:
+        flow.run_kind, flow.run_length, flow.run_chance, flow.run_backlog = kind, 0, 1.0, pending
+    flow.run_length += 1
+    if early.kinds[1 - kind].heard:
+        flow.run_chance *= _usual_share(early, arm, kind)
+    early.kinds[kind].heard += 1
+    early.queues[arm, kind].heard += 1
+    within = flow.run_backlog >= max(flow.run_length - 1, TUNING.smallest_backlog)
+    return bool(within and flow.run_chance < TUNING.improbable_run)
+
+
+@kernel(inner=True)
+def is_belied(flow: Flow) -> bool:
+    is_long = TUNING.belying_run <= flow.run_length <= flow.run_backlog
+    return bool(flow.is_noting and is_long and flow.run_chance < TUNING.improbable_run**2)
+
+
+@routine(inner=True)
+def end_notes(early: EarlyOutcomes, hears_again: bool) -> None:
+    """With `hears_again` the filter has started afresh, and the noted outcomes wait their turn."""
+    flow: Flow = early.flow[0]
+    for kind in range(2 * flow.is_noting):
+        early.kinds[kind].surplus = 0
+        early.kinds[kind].heard *= not hears_again
+        for arm in range(len(early.queues)):
+            queue: Queue = early.queues[arm, kind]
+            if hears_again:
+                flow.waiting, queue.heard = flow.waiting + queue.count, 0
+                flow.most_waiting, flow.run_kind = flow.waiting, -1
+            else:
+                queue.count = queue.rows = 0
+    flow.is_noting = False
+
+
+@routine(inner=True)
+def keep(early: EarlyOutcomes, heard: Heard, features: Floats) -> int:
+    """Return the case's row, for the caller to finish, or −1 if it is only counted."""
+    flow: Flow = early.flow[0]
+    kind = int(heard.value != 0)
+    queue: Queue = early.queues[heard.arm, kind]
+    flow.waiting, queue.count = flow.waiting + (not flow.is_noting), queue.count + 1
+    flow.most_waiting = max(flow.most_waiting, flow.waiting)
+    place, room = int(queue.rows), early.rows.shape[2]
+    queue.rows, queue.is_sampled = min(place + 1, room), place == room
+    if queue.is_sampled:
         # A reservoir sample, with multiples of the golden ratio for draws.
         place = int(queue.count * 0.6180339887498949 % 1 * queue.count)
-    queue.rows, queue.is_sampled = min(queue.rows + 1, room), queue.rows == room
-    if place < room:
-        row = early.rows[heard.arm, place]
-        row[EXPERIENCE], row[CASE_TYPE] = heard.experience, heard.case_type
-        row[POSITION], row[OFFSET] = heard.position, given.offset
-        row[OFFSET_VARIANCE] = given.offset_variance
-        for feature in range(len(features)):
-            row[FEATURES + feature] = features[feature]
+    if place >= room:
+        return -1
+    row = early.rows[heard.arm, kind, place]
+    row[VALUE], row[EXPERIENCE] = heard.value, heard.experience
+    row[CASE_TYPE], row[POSITION] = heard.case_type, heard.position
+    for feature in range(len(features)):
+        row[FEATURES + feature] = features[feature]
+    return place
 
 
 @routine(inner=True)
-def count_due(early: EarlyOutcomes, arm: int, pending: int) -> int:
-    """How many to let out after another outcome of this arm, which has `pending` yet to come."""
-    queue: Queue = early.queues[arm]
+def _move_last(rows: Floats, place: int, last: int) -> None:
+    for number in range(rows.shape[1]):
+        rows[place, number], rows[last, number] = rows[last, number], rows[place, number]
+
+
+@routine(inner=True)
+def drop_note(early: EarlyOutcomes, heard: Heard) -> None:
+    """Of an outcome that is taken back."""
+    kind = int(heard.value != 0)
+    queue: Queue = early.queues[heard.arm, kind]
+    rows = early.rows[heard.arm, kind]
+    for place in range(queue.rows):
+        if rows[place, VALUE] == heard.value and rows[place, EXPERIENCE] == heard.experience:
+            queue.rows -= 1
+            _move_last(rows, place, queue.rows)
+            break
+    queue.count = max(queue.count - 1, queue.rows) if queue.rows else 0
+
+
+@routine(inner=True)
+def count_due(queue: Queue, pending: int) -> int:
+    """How many to let out after another outcome of the arm, which has `pending` yet to come."""
     queue.due += queue.count / (max(pending, 0) + 1)
     due = min(int(queue.due), queue.count)
     queue.due = queue.due - due if due < queue.count else 0
@@ -113,19 +189,19 @@ def count_due(early: EarlyOutcomes, arm: int, pending: int) -> int:
 
 
 @routine(inner=True)
-def let_out(early: EarlyOutcomes, arm: int, in_order: bool) -> int:
+def let_out(early: EarlyOutcomes, arm: int, kind: int, in_order: bool) -> int:
     """The row of a case. Those `in_order` of experience keep pace with the cases that expire."""
-    queue: Queue = early.queues[arm]
-    queue.count, early.run[0].waiting = queue.count - 1, early.run[0].waiting - 1
-    early.run[0].most_waiting *= early.run[0].waiting > 0
-    if queue.is_sampled:
+    flow: Flow = early.flow[0]
+    queue: Queue = early.queues[arm, kind]
+    queue.count, flow.waiting = queue.count - 1, flow.waiting - 1
+    flow.most_waiting *= flow.waiting > 0
+    if queue.is_sampled or queue.count >= queue.rows:
         place: int = queue.count % queue.rows
         queue.rows *= queue.count > 0
         return place
-    rows, last = early.rows[arm], int(queue.rows) - 1
+    rows, last = early.rows[arm, kind], int(queue.rows) - 1
     first, queue.rows = last, last
     for place in range(last * in_order):
         first = place if rows[place, EXPERIENCE] < rows[first, EXPERIENCE] else first
-    for number in range(rows.shape[1]):
-        rows[first, number], rows[last, number] = rows[last, number], rows[first, number]
+    _move_last(rows, first, last)
     return last

@@ -14,6 +14,7 @@ from upcurve._live.managed import ManagedBandit
 from upcurve._server.api import paging, requests, responses
 from upcurve._server.refusals import BAD_CALLS, RefusedError, refusal_for
 from upcurve._server.routing import Call, IdInPath, NameInPath, lengthy, new_router
+from upcurve._warnings import collected
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -64,18 +65,20 @@ def get_decision(call: Call, name: NameInPath, id: IdInPath) -> responses.Case:
     return _case(call.catalog.open(name).view.case(id))
 
 
-@router.delete("/decisions/{id}")
+@router.delete("/decisions/{id}", response_model_exclude_none=True)
 @lengthy
 def erase_decision(call: Call, name: NameInPath, id: IdInPath) -> responses.Erased:
     """Remove a case for good, as if it had never been."""
     return responses.Erased(erased=call.catalog.open(name).erase(id=id))
 
 
-@router.post("/erase")
+@router.post("/erase", response_model_exclude_none=True)
 @lengthy
 def erase(call: Call, name: NameInPath, body: requests.Erasure) -> responses.Erased:
     """Remove a case, or all of a segment's or a person's. In a body, a name stays out of logs."""
-    return responses.Erased(erased=call.catalog.open(name).erase(**dict(body)))
+    with collected() as warnings:
+        count = call.catalog.open(name).erase(**dict(body))
+    return responses.Erased(erased=count, warnings=warnings or None)
 
 
 @router.get("/decisions")

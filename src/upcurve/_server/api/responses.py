@@ -83,6 +83,7 @@ class Expired(BaseModel):
 
 class Erased(BaseModel):
     erased: int = Field(description="How many cases.")
+    warnings: list[str] | None = Field(None, description="Of a lookalike that remains, if any.")
 
 
 class Bandit(BaseModel):

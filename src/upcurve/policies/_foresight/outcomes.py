@@ -51,7 +51,9 @@ def _screen(state: ForesightState) -> tuple[float, bool]:
     gauge, status, heard = fitted.gauge, fitted.status[0], cache.heard[0]
     counted, reading = screen(gauge, heard, cache.features), gauge.readings[0]
     if not settle(gauge):
-        if status.is_ready and has_outgrown(fitted.outcome.links[0], status, reading):
+        # Amounts that wait for their zeros say nothing of how common those are.
+        may_change = status.is_ready and not fitted.early.flow[0].waiting
+        if may_change and has_outgrown(fitted.outcome.links[0], status, reading):
             start_regression(state.cases)
         return counted, False
     add_outcome(state.model, heard, counted)

@@ -103,6 +103,22 @@ def _leaving_chance(model: Regression, kind: int, own: Forecast, expected: float
     return chance * logistic(-staying - by_outcome) + (1 - chance) * logistic(-staying)
 
 
+@routine(inner=True)
+def _counted_hazard(departures: Floats) -> float:
+    stayed = left = 1.0
+    for arm in range(len(departures)):
+        stayed, left = stayed + departures[arm, 0], left + departures[arm, 1]
+    return float(left / (stayed + left))
+
+
+@routine(inner=True)
+def _counted_chance(departures: Floats, hazard: float) -> float:
+    """An arm's plain rate of leaving, from one leaver's worth of prior, and at its hopeful end."""
+    left = max(departures[1], 0.0) + 1
+    rate = left / (max(departures[0], 0.0) + left - 1 + 1 / hazard)
+    return float(rate * math.exp(-TUNING.leaving_boldness / math.sqrt(left)))
+
+
 @separate
 def value_arms(
     cases: CaseModel,
@@ -135,6 +151,8 @@ def value_arms(
     if two_parts:
         forecast(fitted.size, design, eligible, experience, none, found[SIZE])
     good, stake, best = sign * status.direction, 0.0, found[OUTCOME, leader].mean
+    # Where leavers are heard of before those who stay, only counts can be trusted.
+    by_counts, hazard = status.cases < status.sorted_until, 0.0
     if fitted.leavers[0].count > 0:
         bank = fitted.leaving.bank
         by_taste = b.averaged(bank.weights, bank.means, b.EXTRA + 1)
@@ -142,6 +160,7 @@ def value_arms(
             found[LEAVING, arm].offset = by_taste * found[OUTCOME, arm].offset / 4
         forecast(fitted.leaving, design, eligible, experience, none, found[LEAVING])
         hazard = max(logistic(-fitted.leaving.progress[0].typical), 1e-9)
+        hazard = _counted_hazard(fitted.departures) if by_counts else hazard
         usual = (best + fitted.outcome.progress[0].typical) / 2
         stake = abs(to_mean(link, usual)) * -math.expm1(-hazard * (left - 1)) / hazard
     for arm in range(len(values)):
@@ -166,6 +185,7 @@ def value_arms(
         own.plain = _as_score(link, sign, own.mean)
         if stake:
             chance = _leaving_chance(fitted.leaving, link.kind, found[LEAVING, arm], own.mean)
+            chance = _counted_chance(fitted.departures[arm], hazard) if by_counts else chance
             own.loss = chance * stake * worth
             values[arm] -= own.loss
 

@@ -8,6 +8,7 @@ import unicodedata
 from datetime import timedelta
 from urllib.parse import unquote
 
+import numpy as np
 from fastapi import Response
 
 from upcurve._descriptions import brief
@@ -23,6 +24,8 @@ from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.pages import Visit, page_router, refused_on
 from upcurve._server.app.wording import counted, figure
 from upcurve._tables import Table, read_table
+from upcurve._tables.cells import listed
+from upcurve._warnings import collected
 
 _ON_A_PAGE = 25
 _OUTCOME_FIELD = "outcome:"
@@ -113,7 +116,7 @@ def _uploaded(visit: Visit, bandit: ManagedBandit) -> list[_Report]:
     """The rows that say something new. They are found before other writers are made to wait."""
     id, outcome = visit.field("id") or "id", visit.field("outcome") or "outcome"
     table = _table(visit, [id, outcome])
-    values = table.outcomes(outcome, success=visit.field("success") or None).tolist()
+    values = _outcomes(table, outcome, visit.field("success"))
     ids = table.text(id)
     filled = [row for row, value in enumerate(values) if not math.isnan(value)]
     known = _cases_called(bandit, {each for row in filled if (each := ids[row])})
@@ -135,6 +138,25 @@ def _uploaded(visit: Visit, bandit: ManagedBandit) -> list[_Report]:
         if len(reports) > MAX_UPLOADED_OUTCOMES:
             raise InputError(f"a file may give {MAX_UPLOADED_OUTCOMES:,} new outcomes; split it")
     return reports
+
+
+def _outcomes(table: Table, column: str, success: str) -> list[float]:
+    """Of several other words, one may be a typo or mean that the case is still open."""
+    try:
+        with collected():
+            values = table.outcomes(column, success=success or None)
+    except InputError as error:
+        advice = "with --success (success= in Python)"
+        raise InputError(str(error).replace(advice, "under ‘The word for 1’")) from None
+    if (
+        success
+        and len(failures := table.take(np.flatnonzero(values == 0)).names(column).labels) > 1
+    ):
+        raise InputError(
+            f"the column {brief(column)} holds {listed(failures)} besides the word for 1. Use one "
+            "word for 0, and leave the outcome blank where it is not known. Nothing was saved"
+        )
+    return list(values.tolist())
 
 
 def _cases_called(bandit: ManagedBandit, ids: set[str]) -> dict[str, Row]:

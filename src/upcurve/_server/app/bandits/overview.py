@@ -51,6 +51,8 @@ def create(visit: Visit) -> Response:
     name, arms = visit.field("name"), fields.lines_in(visit, "arms")
     if not name or not arms:
         raise InputError("give the bandit a name, and at least one arm")
+    if len(arms) == 1 and "," in arms[0]:
+        raise InputError("put each arm on a line of its own; commas do not part them")
     numbers, categories = (fields.lines_in(visit, key) for key in ("numbers", "categories"))
     if both := set(numbers) & set(categories):
         raise InputError(f"{brief(min(both))} is listed as a number and as a category")

@@ -8,12 +8,14 @@ from upcurve._arms import Arm
 from upcurve._descriptions import brief
 from upcurve._errors import InputError
 from upcurve._fairness import Caps, Floors
+from upcurve._model.labels import name_key
 from upcurve._server import changes
 from upcurve._server.app.addresses import NameInPage, page_of
 from upcurve._server.app.bandits import fields
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.pages import Visit, page_router, paged, refused_on
 from upcurve._server.app.wording import counted
+from upcurve._warnings import collected
 
 _ARMS_ON_A_PAGE = 100
 _ERASABLE = {"id": "case", "segment": "segment", "person": "person"}
@@ -53,10 +55,10 @@ def change(visit: Visit, name: NameInPage) -> Response:
             changes.update(bandit, horizon=horizon, policy=fields.policy_in(visit, bandit.policy))
         case "add":
             experience = fields.optional_number(visit, "experience", "the experience") or 0
-            known = {str(each): each for each in shown.arm_names}
-            arm = Arm(known.get(visit.field("arm"), visit.field("arm")), experience=experience)
+            arm = Arm(_arm_called(visit.field("arm"), shown), experience=experience)
+            state = "was already" if arm.name in bandit.arms else "is now"
             changes.add_arm(bandit, arm)
-            notice = f"{shown.arm(arm.name)} is in use."
+            notice = f"{shown.arm(arm.name)} {state} among the arms."
         case "roster":
             notice = _change_roster(visit, shown)
         case "copy":
@@ -83,8 +85,10 @@ def erase(visit: Visit, name: NameInPage) -> Response:
     if not visit.field("sure"):
         raise InputError("tick the box to confirm")
     key, value = _target(shown)
-    count = shown.bandit.erase(**{key: value})
-    return visit.redirect(shown.link(), f"Erased {counted(count, 'case')}.")
+    with collected() as warnings:
+        count = shown.bandit.erase(**{key: value})
+    left = " Cases remain under a name that looks the same." * bool(warnings)
+    return visit.redirect(shown.link(), f"Erased {counted(count, 'case')}.{left}")
 
 
 @router.get("/delete")
@@ -120,6 +124,14 @@ def _shares(visit: Visit, shown: Shown) -> dict[str, Any]:
         after = {key: value for key, value in after.items() if value is not None}
         settings[f"{word}s"] = after if before.from_dict(after) else None
     return settings
+
+
+def _arm_called(text: str, shown: Shown) -> str | int:
+    """As in a file, a name that differs only in capitals or spacing is the same arm."""
+    exact = {str(arm): arm for arm in shown.arm_names}
+    return exact.get(
+        text, {name_key(arm): arm for arm in shown.arm_names}.get(name_key(text), text)
+    )
 
 
 def _change_roster(visit: Visit, shown: Shown) -> str:

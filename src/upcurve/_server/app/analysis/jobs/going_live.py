@@ -1,5 +1,6 @@
 """A live bandit that keeps to a plan's roster, floors and caps."""
 
+import contextlib
 import math
 from pathlib import Path
 
@@ -8,7 +9,11 @@ import numpy as np
 from upcurve._analysis.fit.fit import Fit
 from upcurve._analysis.plan.plan import Plan
 from upcurve._arrays import Floats
+from upcurve._errors import InputError
+from upcurve._live.values import checked_id
+from upcurve._server.app.analysis.jobs.guesses import is_reference
 from upcurve._server.app.analysis.records import PlannedArm, Summary
+from upcurve._tables import Table
 
 
 def summary(plan: Plan) -> Summary:
@@ -33,7 +38,8 @@ def summary(plan: Plan) -> Summary:
     )
 
 
-def write_bandit(fit: Fit, plan: Plan, store: Path) -> None:
+def write_bandit(fit: Fit, plan: Plan, table: Table, store: Path) -> None:
+    from upcurve._analysis.fit.handover import continued
     from upcurve._arms import Arm  # These load Numba.
     from upcurve._fairness import Caps, Floors
 
@@ -44,7 +50,8 @@ def write_bandit(fit: Fit, plan: Plan, store: Path) -> None:
     # What all have in common also holds for an arm that joins later.
     least, most = min(floors.values()), max(caps.values())
     horizon = math.ceil(plan.horizon / plan._proposal.findings.log.segment_count)
-    with fit.bandit(horizon=horizon, store=store) as bandit:
+    settings, references = {"horizon": horizon, "store": store}, _references(fit, table)
+    with continued(fit._findings, None, settings, references, dated=True) as bandit:
         for arm, experience in zip(hires, roster.new_experience, strict=True):
             bandit.add_arm(Arm(arm.name, experience=float(experience)))
         for arm in arms:
@@ -54,6 +61,17 @@ def write_bandit(fit: Fit, plan: Plan, store: Path) -> None:
             floors=Floors(each=least, arms={k: v for k, v in floors.items() if v > least}) or None,
             caps=Caps(each=most, arms={k: v for k, v in caps.items() if v < most}) or None,
         )
+
+
+def _references(fit: Fit, table: Table) -> list[str] | None:
+    """From the first column that is named as one, and has a different value for every case."""
+    fitted = table.take(np.searchsorted(table.rows, fit._findings.log.rows))
+    for column in filter(is_reference, table.columns):
+        with contextlib.suppress(InputError):
+            ids = [checked_id(id) for id in fitted.text(column)]
+            if len(set(ids)) == len(ids):
+                return ids
+    return None
 
 
 def _caps(plan: Plan) -> Floats:

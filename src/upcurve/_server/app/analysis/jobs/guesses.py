@@ -34,6 +34,7 @@ _BAD = _any_of(
 _OUTCOME = _any_of("outcome result score output")
 _NEGATION = _any_of("no not non free without avoided until to since per fixed found saved")
 _IDENTIFIER = _any_of("id code number")
+_REFERENCE = re.compile(r"(case|call|ticket|order) ?(id|ref|reference|no|number)|id|ref|reference")
 
 
 def lower_is_better(name: str) -> bool | None:
@@ -41,6 +42,11 @@ def lower_is_better(name: str) -> bool | None:
     words = _words(name)
     is_good, is_bad = bool(_GOOD.search(words)), bool(_BAD.search(words))
     return None if is_good == is_bad or _NEGATION.search(words) else is_bad
+
+
+def is_reference(name: str) -> bool:
+    """A patient's or a customer's number is not one: it must not pass into a bandit unasked."""
+    return bool(_REFERENCE.fullmatch(_words(name)))
 
 
 def guessed(columns: Sequence[Column], rows: int) -> Columns:

@@ -22,6 +22,7 @@ from upcurve._server.app.analysis.advice import field_asked, reworded
 from upcurve._server.app.analysis.folder import Folder
 from upcurve._server.app.analysis.jobs import going_live, preview, saved_fit
 from upcurve._server.app.analysis.records import ROSTER_FILE, Columns, Detail, Terms
+from upcurve._tables import read_table
 
 _STAGES = {"Fitting": "Fitting the curves", "Backtesting": "Checking the forecasts"}
 
@@ -67,7 +68,12 @@ class Task:
     def _go_live(self) -> None:
         fitted, terms = self._earlier_fit(), self._detail.planned
         self._folder.report("Handing the log to the bandit")
-        going_live.write_bandit(fitted, _planned(fitted, terms), self._folder.bandit)
+        assert self._detail.fitted is not None
+        reading = self._detail.fitted.model_dump(
+            include={"sheet", "encoding", "decimal", "day_first"}
+        )
+        table = read_table(self._log(), **reading)
+        going_live.write_bandit(fitted, _planned(fitted, terms), table, self._folder.bandit)
 
     def _log(self) -> io.BytesIO:
         return _named(self._name, self._folder.input("log").read_bytes())
