@@ -223,7 +223,7 @@ def test_a_bandit_keeps_the_logs_references_and_dates(app, file):
     lines = [f"C-{n},{'ab'[n % 2]},2025-03-{n // 2 + 1:02},{n % 3 % 2}" for n in range(40)]
     content = "\n".join(["Case ref,team,date,success", *lines[::-1]]).encode()
     ended(app, address := upload(app, content))
-    submit(app, f"{address}/columns", **FIT | {"order": "date"})
+    submit(app, f"{address}/columns", **FIT | {"arm": 1, "outcome": 3, "order": 2})
     ended(app, address)
     submit(app, f"{address}/live", name="kept")
     ended(app, address)

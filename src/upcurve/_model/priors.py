@@ -437,7 +437,7 @@ class Tuning(NamedTuple):
     first_notes: int = 50
     """The outcomes before a first batch that are noted with it. Judged."""
     fair_lateness: float = 0.12
-    """Hypotheses are not judged while outcomes covary with their log age by more. Judged."""
+    """Hypotheses are not judged while outcomes correlate more with being late. Judged."""
 
 
 FIT_PRIORS, TUNING = FitPriors(), Tuning()

@@ -150,8 +150,9 @@ class Wording:
     def _alarms(self) -> str:
         over = self.is_alarmed()
         arms = [arm for arm in self.present if arm < len(over) and over[arm]]
-        text = f"A run of results worse than average sets off the CUSUM now for {self.names(arms)}."
-        return text if arms else ""
+        if not arms:
+            return ""
+        return f"A run of results worse than average sets off the CUSUM now for {self.names(arms)}."
 
     def _learning(self) -> str:
         findings = self.findings

@@ -38,15 +38,17 @@ def classify(status: Status, heard: Heard, given: Evidence, sd: float) -> None:
     # expects a change would seem right.
     standing_in = status.recently_provisional / min(max(status.cases, 1.0), 10 * _MEMORY)
     fair = TUNING.fair_bias * min(2 * status.change, 1.0)
-    is_sorted = abs(status.lateness) > TUNING.fair_lateness * (1 + 100 / (status.timed + 1))
+    correlation = status.lateness / math.sqrt(max(status.lag_variance, 1.0))
+    is_sorted = abs(correlation) > TUNING.fair_lateness * (1 + 150 / (status.timed + 1))
     status.is_biased = is_sorted or standing_in * abs(status.bias) > fair
     given.judges = is_first_final and not status.is_biased
 
 
 @routine(inner=True)
-def note_lateness(status: Status, age: float, surprise: float) -> None:
+def note_lateness(status: Status, overtaken: float, surprise: float) -> None:
     """Of a continuous outcome, in standard deviations: long calls are the last to be reported."""
     status.timed = min(status.timed + 1, _MEMORY)
-    late = math.log1p(age) - status.usual_age
-    status.usual_age += late / status.timed
+    late = math.asinh(overtaken) - status.usual_lag
+    status.usual_lag += late / status.timed
+    status.lag_variance += (late * late - status.lag_variance) / status.timed
     status.lateness += (late * min(max(surprise, -3.0), 3.0) - status.lateness) / status.timed

@@ -53,9 +53,10 @@ class Status(Record):
     change: float
     """By how many they differ, either way."""
     timed: float
-    usual_age: float
+    usual_lag: float
+    lag_variance: float
     lateness: float
-    """The covariance of outcomes with the logarithm of their age, over so many."""
+    """The covariance of outcomes with how far out of turn they come, over so many."""
     sorted_until: float
     """Until there are so many cases, the regression of leaving has heard leavers out of turn."""
     is_biased: bool

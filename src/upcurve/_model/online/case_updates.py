@@ -111,7 +111,9 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
             liking = taste(fitted.tastes, work, own, met, arm)[0]
 
     if takes_turns and link.kind != BINARY:
-        note_lateness(status, heard.age, (given.seen - given.expected) / math.sqrt(link.noise))
+        note_lateness(
+            status, heard.overtaken, (given.seen - given.expected) / math.sqrt(link.noise)
+        )
     if not (given.judges or heard.provisional) and (takes_turns or status.provisional > 0):
         doubt_drift(fitted.outcome)
         if fitted.leavers[0].count > 0:

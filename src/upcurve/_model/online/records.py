@@ -36,6 +36,8 @@ class Heard(Record):
     curve_mean: float
     """What the curves expected of the arm, in the outcome's units, or NaN."""
     age: float
+    overtaken: int
+    """How many more of the arm's outcomes came before it than would in order; 0 if pooled."""
     pending: int
     arm_pending: int
     """The other cases that have no value yet: all, and this arm's."""

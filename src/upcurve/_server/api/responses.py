@@ -83,7 +83,9 @@ class Expired(BaseModel):
 
 class Erased(BaseModel):
     erased: int = Field(description="How many cases.")
-    warnings: list[str] | None = Field(None, description="Of a lookalike that remains, if any.")
+    warnings: list[str] | None = Field(
+        default=None, description="Of a lookalike that remains, if any."
+    )
 
 
 class Bandit(BaseModel):

@@ -98,10 +98,12 @@ def count_outcome(state: ForesightState) -> tuple[float, bool]:
     kind, arm, provisional, weight = heard.case_type, heard.arm, heard.provisional, heard.weight
     heard.age = 0 if len(state.own) else max(state.counts.given[kind, arm] - heard.pull, 0)
     heard.pending = state.fitted.clock[0].pending - int(fitted.status[0].provisional) - 1
-    heard.arm_pending, counts = -1, state.counts
+    heard.arm_pending, heard.overtaken, counts = -1, -heard.pull, state.counts
     for each in range(len(counts.given)):
         heard.arm_pending += counts.given[each, arm] - counts.final[each, arm]
         heard.arm_pending -= counts.provisional[each, arm]
+        heard.overtaken += counts.final[each, arm]
+    heard.overtaken *= len(state.own) == 0
     heard.curve_mean, outcome, settled = math.nan, heard.value, False
     if not (provisional and is_zero_or_one(outcome)):
         heard.accuracy = 1
