@@ -24,4 +24,4 @@ def compile_for(policy: Policy | None) -> None:
     compile_bulk(bandit._ledger.roster)
     if policy is None:
         bandit.beliefs()
-        Bandit([0, 1], Foresight("gaussian"))
+        Bandit([0, 1], Foresight("gaussian")).beliefs()
