@@ -5,10 +5,12 @@ import contextlib
 import inspect
 import io
 import itertools
+import random
 import socket
 import subprocess
 import sys
 import threading
+import uuid
 from datetime import datetime, timedelta
 
 import pandas as pd
@@ -105,7 +107,10 @@ def made(service, arms=ARMS, policy=None, *, seed=1, **settings):
 
 
 @pytest.mark.parametrize("test", CONTRACT, ids=lambda test: test.__name__)
-def test_the_live_contract(service, connect, test):
+def test_the_live_contract(service, connect, test, monkeypatch):
+    # Outcomes follow from ids, so the ones that the client makes up are seeded.
+    bits = random.Random(1).getrandbits
+    monkeypatch.setattr(uuid, "uuid4", lambda: uuid.UUID(int=bits(128), version=4))
     test(lambda *given, **named: connect(service[1], made(service, *given, **named)))
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 import upcurve as uc
-from tests.live.driving import ARMS, arms_of, play, play_at_once, state
+from tests.live.driving import ARMS, arms_of, play, play_as_told, play_at_once, state
 from upcurve.policies import UCB, LinUCB, Thompson
 
 
@@ -39,7 +39,8 @@ def test_a_new_policy_learns_from_all_the_cases(make):
         fresh.observe(case.id, case.outcome)
     bandit.update(policy=Thompson())
     assert bandit.policy == Thompson()
-    assert arms_of(play(bandit, 10, segment="ann")) == arms_of(play(fresh, 10, segment="ann"))
+    ours, theirs = (arms_of(play_as_told(it, 10, segment="ann")) for it in (bandit, fresh))
+    assert ours == theirs
 
 
 def test_every_handle_follows_and_the_first_call_still_opens_it(store):

@@ -36,7 +36,7 @@ class _Database:
     def __init__(self, path: Path, patience: float) -> None:
         self._patience = patience
         self._writer, self._checkpointer = (
-            sqlite3.connect(f"{path.as_uri()}?mode=rw", 0, uri=True, isolation_level=None)
+            sqlite3.connect(f"{path.as_uri()}?mode=rw", timeout=0, uri=True, isolation_level=None)
             for _ in range(2)
         )
         self._file = os.open(path, os.O_RDWR)
