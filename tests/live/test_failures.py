@@ -196,7 +196,12 @@ def test_a_foreign_file_is_refused_untouched(sqlite, tmp_path, kind):
         for attempt in ways_to_open(sqlite):
             with pytest.raises(StoreError, match=r"not an upcurve store|malformed"):
                 attempt()
-        assert contents(tmp_path) == before
+        after = contents(tmp_path)
+        if kind == "cut short":
+            # To find the damage, SQLite must open the log of a file that has one.
+            assert not after.pop("cases.db-wal", b"")
+            after.pop("cases.db-shm", None)
+        assert after == before
 
 
 def test_other_tables_in_postgres_are_left_alone(postgres):

@@ -59,6 +59,7 @@ class SQLite:
             reason = getattr(error, "strerror", None) or error
             raise InputError(f"cannot use {path[:200]!r} as a store: {reason}") from None
         self._mode = "rwc" if create else "rw"
+        self._inode: int | None = None
         self._copy: tempfile.TemporaryDirectory[str] | None = None
 
     def connect(self, deadline: float) -> sqlite3.Connection:
@@ -72,11 +73,15 @@ class SQLite:
         _take_turn(driver.cursor(), "PRAGMA synchronous = EXTRA", deadline)
         driver.execute("PRAGMA fullfsync = ON").close()
         driver.execute("PRAGMA secure_delete = ON").close()
+        self._inode = self._inode_now()
         return driver
 
     def begin(self, cursor: sqlite3.Cursor, writing: int | None, deadline: float) -> None:
         if writing is None:
             cursor.execute("BEGIN")
+        elif self._inode_now() != self._inode:
+            # With a write-ahead log, SQLite would go on writing where nobody can read.
+            raise sqlite3.OperationalError("the file has been deleted or replaced")
         _take_turn(cursor, "PRAGMA schema_version" if writing is None else _WRITE, deadline)
 
     def is_lost(self, cursor: sqlite3.Cursor) -> bool:
@@ -144,6 +149,12 @@ class SQLite:
                 f"the rows are deleted, but traces of them may remain in {self.label} "
                 f"({reason.splitlines()[-1]}). Repeat the call to remove those"
             )
+
+    def _inode_now(self) -> int | None:
+        try:
+            return self._path.stat().st_ino
+        except OSError:
+            return None
 
     def _check_path(self, create: bool) -> None:
         path = self._path
