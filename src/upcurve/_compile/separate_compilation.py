@@ -3,7 +3,7 @@
 import ctypes
 import zlib
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast, get_type_hints
+from typing import Any, TypeVar, cast, get_args, get_type_hints
 
 import llvmlite.binding
 from numba import types
@@ -45,7 +45,7 @@ def deferred(function: _Function) -> _Function:
     def signature(given: Sequence[Any]) -> Any:
         hints = get_type_hints(function)
         declared = [hints.get(name) for name in function.__code__.co_varnames[: len(given)]]
-        return as_numba_type(hints["return"])(
+        return _numba_type(hints["return"])(
             *(
                 as_numba_type(hint) if hint in (int, float, bool) else types.unliteral(own)
                 for hint, own in zip(declared, given, strict=True)
@@ -62,6 +62,12 @@ def deferred(function: _Function) -> _Function:
         return builder.inttoptr(builder.load(words), kind.as_pointer())
 
     return _callable_by_name(function, signature, callee)
+
+
+def _numba_type(hint: Any) -> Any:
+    """Numba 0.61 does not read `tuple[...]`."""
+    parts = get_args(hint)
+    return types.Tuple(list(map(as_numba_type, parts))) if parts else as_numba_type(hint)
 
 
 def _callable_by_name(
