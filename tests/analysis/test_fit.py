@@ -177,13 +177,14 @@ def test_predict_names_bad_input(arguments, message):
 
 
 @pytest.mark.skipif(not DATA.exists(), reason="the public logs are not beside this repository")
-@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.slow
 def test_real_logs():
     dogs = pd.read_csv(DATA / "avoidance_learning.csv")
     assert uc.fit(dogs, arm="dog", outcome="avoided").learning_probability > 0.95
     dogs["avoided"] = dogs.groupby("dog")["avoided"].transform(np.random.default_rng(1).permutation)
     assert uc.fit(dogs, arm="dog", outcome="avoided").learning_probability < 0.5
-    typing = uc.fit(DATA / "typing.csv", arm="subject", outcome="time_ms", lower_is_better=True)
+    with pytest.warns(UserWarning, match="did not settle"):
+        typing = uc.fit(DATA / "typing.csv", arm="subject", outcome="time_ms", lower_is_better=True)
     assert typing.learning_probability > 0.95
     columns = {"arm": "surgeon", "outcome": "survived_30d", "order": "date"}
     surgery = uc.fit(DATA / "cardiac_surgery.csv", **columns, adjust_for="Parsonnet")

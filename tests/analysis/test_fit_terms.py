@@ -73,7 +73,7 @@ def test_the_backtest_owns_up_to_a_loss():
     found = _judged(pd.DataFrame(squares), np.arange(200) // 10, np.arange(20) < 8)
     assert found.worse_than == "last 20"
     assert "worse than a simple rule" in found.verdict
-    assert "8 held, which is too few" in found.verdict
+    assert "held in 8 of 20 runs of cases, which is too few" in found.verdict
 
 
 def test_progress_rises_to_the_end_and_does_not_stop_pickling():
