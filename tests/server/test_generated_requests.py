@@ -25,8 +25,10 @@ CHECKS = (
 
 
 # PostgreSQL refuses all that SQLite does, and more.
+@pytest.mark.slow
 @pytest.mark.parametrize("store", ["postgres" if POSTGRES else "sqlite"], indirect=True)
 def test_schemathesis_finds_no_fault(store, tmp_path):
+    pytest.importorskip("schemathesis", reason="only the `dev` extra has it")
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
     with serving(store) as (_, url, client):
         make(client)

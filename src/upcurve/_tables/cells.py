@@ -98,7 +98,9 @@ def as_cell(value: object) -> Cell:
         return ""
     if isinstance(value, float | decimal.Decimal | np.floating):
         return "" if value != value else int(value) if float(value).is_integer() else float(value)
-    if isinstance(value, datetime.timedelta | np.timedelta64):
+    if isinstance(value, datetime.timedelta):
+        return as_cell(value.total_seconds())
+    if isinstance(value, np.timedelta64):
         return as_cell(value / np.timedelta64(1, "s"))
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
