@@ -14,6 +14,8 @@ from tests.app.browsing import audit, follow, press, sign_in
 from tests.case_logs import EXAMPLE, example_fit
 from tests.server.clients import serving, start
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)>"
 TOKENS = {"UPCURVE_TOKEN": "correct-horse", "UPCURVE_READ_TOKEN": "look-only"}
 

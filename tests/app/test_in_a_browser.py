@@ -4,9 +4,13 @@ import csv
 import io
 import time
 
+import pytest
+
 import upcurve as uc
 from tests.app.browsing import audit, follow, press, sign_in
 from tests.server.clients import serving
+
+pytestmark = pytest.mark.slow
 
 MARKUP = "<img src=x onerror=alert(1)>"
 NAME = "ward 7/東京"
