@@ -8,9 +8,8 @@ everything that went into it.
 import functools
 import hashlib
 import os
-import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +17,13 @@ import llvmlite.binding
 import numba
 import numpy as np
 
-from upcurve import _imported_at
 from upcurve._compile.code_files import kept
 from upcurve._compile.decorators import JIT_DISABLED, SETTINGS, uncompiled
 from upcurve._compile.hooks import Interpreted, kernel_sources
+from upcurve._compile.sources import source_digest
 from upcurve._descriptions import is_ours
 from upcurve._forks import new_lock
 
-_PACKAGE = Path(__file__).parents[1]
-_IMPORT = re.compile(rb"^\s*from upcurve([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _LOCK = new_lock()
 _ENTRIES: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
@@ -91,8 +88,7 @@ def _path(
     names = [(source.__module__, source.__qualname__) for source in sources]
     digest = hashlib.sha256(repr((names, signature, nogil, _toolchain())).encode())
     try:
-        for path in sorted(_imported_files([__name__, *(module for module, _ in names)])):
-            digest.update(_source(path))
+        digest.update(source_digest())
         return folder() / f"{function.__name__}-{digest.hexdigest()[:24]}.code"
     except (OSError, RuntimeError):
         return None
@@ -115,43 +111,3 @@ def _toolchain() -> tuple[object, ...]:
     )
     versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
     return versions, processor, settings
-
-
-def _imported_files(modules: Iterable[str]) -> set[Path]:
-    """The package's files that these modules import, directly or not."""
-    files: set[Path] = set()
-    waiting = [module.removeprefix("upcurve") for module in modules]
-    while waiting:
-        path = _file_of(waiting.pop())
-        if path is not None and path not in files:
-            files.add(path)
-            waiting += _imports_in(path)
-    if not files:
-        raise FileNotFoundError("the package was installed without its source")
-    return files
-
-
-@functools.cache
-def _file_of(module: str) -> Path | None:
-    base = _PACKAGE.joinpath(*module.split("."))
-    path = base / "__init__.py" if base.is_dir() else base.with_suffix(".py")
-    return path if path.is_file() else None
-
-
-@functools.cache
-def _imports_in(path: Path) -> list[str]:
-    """The modules that a file imports from, and every imported name, which may be one too."""
-    found = []
-    for module, names in _IMPORT.findall(_source(path)):
-        found.append(module.decode())
-        found += [f"{module.decode()}.{name}" for name in re.findall(r"\w+", names.decode())]
-    return found
-
-
-@functools.cache
-def _source(path: Path) -> bytes:
-    status = path.stat()
-    # A file edited since the import would give the old code the new code's name.
-    if max(status.st_mtime, status.st_ctime) > _imported_at:
-        raise RuntimeError(f"{path} changed while the program ran")
-    return path.read_bytes()

@@ -12,7 +12,6 @@ import struct
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any, get_args
 
 import numba
@@ -22,6 +21,7 @@ import scipy
 import upcurve
 from upcurve._arrays import arrays_in
 from upcurve._compile.hooks import Interpreted
+from upcurve._compile.sources import source_digest
 from upcurve._descriptions import is_ours
 from upcurve._engine.families import Family
 from upcurve._live.events import EVERY, Scope, as_key
@@ -132,11 +132,7 @@ def code_digest() -> bytes:
     versions = upcurve.__version__, np.__version__, numba.__version__, scipy.__version__
     digest = hashlib.sha256(repr((versions, sys.byteorder)).encode())
     try:
-        for path in sorted(Path(upcurve.__file__).parent.rglob("*.py")):
-            status = path.stat()
-            if max(status.st_mtime, status.st_ctime) > upcurve._imported_at:
-                raise OSError(f"{path} changed while the program ran")
-            digest.update(path.read_bytes())
+        digest.update(source_digest())
     except OSError:
         # The running code is unknown, so no other process may trust what it saves.
         return secrets.token_bytes(_DIGEST_SIZE)
