@@ -9,7 +9,7 @@ import numpy as np
 
 from upcurve._arrays import Floats, Integers
 
-_HALVINGS = 45
+_HALVINGS, _ROUGH_HALVINGS = 45, 24
 _MOST_OPEN_ARMS = 100
 _MOST_STEPS = 200_000  # In one draw's full search. Past it, the gap is reported instead.
 _ROUNDING = 1e-9
@@ -27,15 +27,19 @@ def best_splits(
     slopes = np.diff(totals) / np.diff(grid).clip(1)
     steepest = np.abs(slopes).max(axis=(1, 2), initial=0) + 1e-300
 
+    counts, room_for_surplus = grid.astype(np.float64), np.empty(totals.shape)
+    totals = np.ascontiguousarray(totals)
+
     def surplus(price: Floats) -> Floats:
-        return totals - price[:, None, None] * grid
+        costs = np.multiply(price[:, None, None], counts, out=room_for_surplus)
+        return np.subtract(totals, costs, out=costs)
 
     def asked(price: Floats) -> Integers:
         return np.asarray(grid[arms, surplus(price).argmax(axis=2)])
 
     low, high = -2 * steepest, 2 * steepest
     fewer, more = (np.tile(grid[:, end], (len(totals), 1)) for end in (0, -1))
-    for _ in range(_HALVINGS):
+    for _ in range(_HALVINGS if exact else _ROUGH_HALVINGS):
         price = (low + high) / 2
         split = asked(price)
         over = split.sum(axis=1) > cases
