@@ -96,6 +96,8 @@ def as_cell(value: object) -> Cell:
         return "true" if value else "false"
     if value is None or value is pd.NA or value is pd.NaT:
         return ""
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, float | decimal.Decimal | np.floating):
         return "" if value != value else int(value) if float(value).is_integer() else float(value)
     if isinstance(value, datetime.timedelta):
@@ -104,8 +106,6 @@ def as_cell(value: object) -> Cell:
         return as_cell(value / np.timedelta64(1, "s"))
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
-    if isinstance(value, datetime.date | datetime.time):
-        return value.isoformat().removesuffix("T00:00:00")
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
