@@ -71,3 +71,11 @@ def test_features_come_from_columns(make):
     table = {"arm": ["A", "B"], "outcome": [4, -2], "x": [1, 0], "y": [0, 1]}
     bandit.record_table(table, context=["x", "y"])
     assert bandit.predict([[2, 0], [0, 1]])["mean"].tolist() == pytest.approx([4, -1])
+
+
+def test_outcomes_for_known_ids_need_no_segment(make):
+    bandit = make()
+    made = bandit.decide(id="m", segment="ann")
+    bandit.record_table({"id": ["m"], "arm": [made.arm], "outcome": [1]}, id="id")
+    assert bandit.history(segment="ann")["outcome"].tolist() == [1]
+    assert bandit.history().empty

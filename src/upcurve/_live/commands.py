@@ -209,8 +209,8 @@ def repeated(ledger: Ledger, case: CaseAssigned, request: Request) -> Decision:
 def _check_is_same(
     case: CaseAssigned, segment: SegmentName, case_type: int | None, person: str | int | None
 ) -> None:
-    """A repeat may leave out the case type and the person."""
-    if case.segment != segment:
+    """A repeat may leave out the segment, the case type and the person."""
+    if segment not in (None, case.segment):
         raise _taken(case.id, "segment")
     if case_type not in (None, case.case_type):
         raise _taken(case.id, "case type")
