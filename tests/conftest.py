@@ -1,8 +1,12 @@
+import os
 import sys
 
 import pytest
 
 from upcurve._cli.main import main
+
+# Test processes already fill the cores, and BLAS threads that wait for one another there crawl.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture

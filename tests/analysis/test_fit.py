@@ -61,6 +61,7 @@ def test_flat_arms_get_the_textbook_interval_and_pending_cases_are_no_failures()
 
 
 @pytest.mark.parametrize("family", ["bernoulli", "gaussian", "exponential", "poisson"])
+@pytest.mark.slow
 def test_equal_arms_with_very_different_cases_come_out_equal(family):
     random = np.random.default_rng(1)
     hard = np.arange(8000) % 2
@@ -119,6 +120,7 @@ def test_newest_first_is_not_mistaken_for_the_wrong_direction():
         (lambda rise: np.round(1.5 + 3.5 * rise).clip(1, 5), False, "never above 5,"),
     ],
 )
+@pytest.mark.slow
 def test_a_plateau_beyond_the_end_of_the_scale_is_pointed_out(outcome, lower, message):
     rise = np.linspace(0, 1, 120) + np.random.default_rng(1).normal(0, 0.05, 120)
     log = {"who": [*"abc"] * 40, "result": outcome(rise)}

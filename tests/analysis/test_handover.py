@@ -29,6 +29,7 @@ def test_the_horizon_counts_the_cases_to_come_as_in_a_plan(horizon, best):
 
 
 @pytest.mark.parametrize("family", ["bernoulli", "gaussian", "exponential", "poisson"])
+@pytest.mark.slow
 def test_the_better_arm_is_chosen_though_it_takes_the_hard_cases(family):
     random = np.random.default_rng(1)
     better = np.arange(3000) % 2

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+pytestmark = pytest.mark.slow
+
 MINUTES = ("--arm", "who", "--outcome", "minutes", "--order", "date", "--lower-is-better")
 
 

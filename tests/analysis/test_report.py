@@ -82,6 +82,7 @@ def test_the_report_states_its_terms_and_is_the_same_every_time(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("arms", [5, 60])
+@pytest.mark.slow
 def test_awkward_names_on_a_desk_a_phone_and_paper(tmp_path, arms):
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):

@@ -19,6 +19,8 @@ from upcurve._server.app.analysis import keeping, runner
 from upcurve._server.app.analysis.keeping import Analyses
 from upcurve._storage.store import Store
 
+pytestmark = pytest.mark.slow
+
 LOG = b"team,success\n" + b"north,yes\nsouth-secret,no\nnorth,no\nsouth-secret,yes\n" * 5
 FIT = {"arm": 0, "outcome": 1, "lower_is_better": "higher"}
 

@@ -32,6 +32,7 @@ def signed_in(client, token):
     return re.search(r'name="key" value="(\w+)"', client.get("/sign-in").text)[1]
 
 
+@pytest.mark.slow
 def test_in_a_browser(file, page):
     with serving(file, UPCURVE_TOKEN=FULL) as (_, url, _):
         sign_in(page, url, "wrong")

@@ -66,6 +66,7 @@ def test_a_replay_makes_the_same_choices(policy):
 
 
 @with_features
+@pytest.mark.slow
 def test_a_restart_from_a_store_makes_the_same_choices(policy, tmp_path):
     running = new(policy)
     for turn in range(3):

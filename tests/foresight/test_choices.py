@@ -108,6 +108,7 @@ def test_lower_is_better_mirrors_the_choices(family, mirror):
 
 
 @pytest.mark.parametrize("rates", [(0.001, 0.003), (0.997, 0.999), (0.49, 0.51)])
+@pytest.mark.slow
 def test_close_rates_are_told_apart_over_many_cases(rates):
     world = worlds.Bernoulli(rates)
     result = uc.simulate(world, Foresight(), horizon=200_000, trials=5, seed=1, workers=1)

@@ -9,6 +9,8 @@ from scipy.special import expit, logit
 
 import upcurve as uc
 
+pytestmark = pytest.mark.slow
+
 RATES, SLOPES = np.array([0.05, 0.1, 0.2]), np.array([0.8, 0, -0.5])
 
 

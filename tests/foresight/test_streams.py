@@ -8,6 +8,8 @@ import upcurve as uc
 from tests.foresight.driving import evenly, favourite
 from upcurve.policies import Foresight
 
+pytestmark = pytest.mark.slow
+
 
 def run(bandit, outcome_of, steps, asked=lambda step: {}):
     """`outcome_of(arm, step)` gives each outcome; returns the arms chosen."""

@@ -20,6 +20,8 @@ from tests.live.driving import ARMS, FORK, ROUNDS, outcome_of, play, sql
 from upcurve import StoreError
 from upcurve.policies import Thompson
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"arms": ARMS, "policy": Thompson(), "seed": 1, "log_probabilities": False}
 
 

@@ -49,6 +49,7 @@ def rows_read(bandit, call):
 
 
 @pytest.mark.parametrize("analysed", [False, True])
+@pytest.mark.slow
 def test_a_call_reads_only_what_it_needs(store, analysed):
     table = {"arm": ["A"] * CASES, "outcome": np.ones(CASES), "who": ["ann"] * CASES}
     with (

@@ -29,6 +29,7 @@ def test_the_plateau_gives_back_the_average(family):
     assert mixed == pytest.approx(average, rel=1e-8)
 
 
+@pytest.mark.slow
 def test_without_the_likelihood_the_sampler_returns_the_prior():
     """Every move still follows the data, so a wrong Jacobian or correction would show here."""
     arm, experience = np.repeat([0, 1, 2], 3), np.array([0, 1, 2, 0, 9, 20, 50, 60, 70])

@@ -56,6 +56,7 @@ def reference(family, by_variance, sign, cases, totals):
 @pytest.mark.parametrize(
     "policy", [IDS(), IDS(gain="variance"), IDS("gaussian"), IDS("exponential"), IDS("poisson")]
 )
+@pytest.mark.slow
 def test_regret_gain_and_mixture(policy, sign, record):
     run = run_with(policy, *RECORDS[record], sign=sign)
     mixture, cache = scores_of(run), run.state.cache

@@ -55,6 +55,7 @@ class Always(policies.Policy):
         scores[state["arm"]] = state["value"]
 
 
+@pytest.mark.slow
 def test_compiled_and_plain_give_the_same_run():
     options = {"floors": uc.Floors(each=0.02), "delay": uc.Delay(5, accuracy=0.8)}
     both = {"plain": Jittered(), "compiled": CompiledJittered()}
@@ -63,6 +64,7 @@ def test_compiled_and_plain_give_the_same_run():
     assert 0 < regret["plain"].iloc[-1] < 35
 
 
+@pytest.mark.slow
 def test_compiled_and_plain_decide_alike_live():
     def run(policy):
         bandit = uc.Bandit(["a", "b"], policy=policy, seed=1)

@@ -9,11 +9,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import upcurve as uc
 from tests.server.clients import TEAMS, answer, client_of, make, serving, start, wait_until
 from upcurve._live.catalog import Catalog
+
+pytestmark = pytest.mark.slow
 
 # Every request then opens a connection, which any worker may accept.
 CLOSE = {"connection": "close"}
