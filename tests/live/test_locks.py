@@ -23,6 +23,7 @@ from tests.live.driving import (
     play,
     sql,
 )
+from upcurve._storage.connection import Connection
 from upcurve.policies import UCB
 
 
@@ -119,3 +120,29 @@ def test_a_store_in_a_read_only_folder_opens_or_the_message_gives_the_way_out(jo
         child.join(120)
         child.kill()
         assert child.exitcode == 0
+
+
+def test_a_driver_that_fails_after_an_interrupt_does_not_hide_it(any_store, monkeypatch):
+    def fail(*_):
+        raise bandit._ledger.store.backend.driver_error("busy")
+
+    def interrupt_and_fail(*_):
+        try:
+            raise KeyboardInterrupt
+        finally:
+            fail()
+
+    with uc.Bandit(ARMS, UCB(), store=any_store) as bandit:
+        with monkeypatch.context() as patch:
+            patch.setattr(Connection, "run_many", interrupt_and_fail)
+            with pytest.raises(KeyboardInterrupt):
+                bandit.decide()
+            # An interrupt that the caller is already handling is not raised again.
+            patch.setattr(Connection, "run_many", fail)
+            try:
+                raise KeyboardInterrupt
+            except KeyboardInterrupt:
+                with pytest.raises(uc.StoreError, match="busy"):
+                    bandit.decide()
+        assert_unlocked(any_store)
+        assert bandit.history().empty

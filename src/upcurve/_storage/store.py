@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -99,12 +100,13 @@ class Store:
     def _using(
         self, connection: Connection, act: Callable[[Connection], _Result], writing: bool
     ) -> _Result:
-        is_sound = False
+        is_sound, in_hand = False, sys.exception()
         try:
             try:
                 result = act(connection)
-            except UpcurveError as refusal:
-                if not isinstance(refusal, StoreError):
+            except Exception as error:
+                _raise_any_interrupt(error, in_hand)
+                if isinstance(error, UpcurveError) and not isinstance(error, StoreError):
                     connection.rollback()
                     is_sound = True
                 raise
@@ -182,3 +184,12 @@ def _backend_for(location: object, create: bool) -> Backend:
 
 def _exists(path: str) -> bool:
     return os.path.exists(Path(path).expanduser())  # noqa: PTH110 (it raises nothing)
+
+
+def _raise_any_interrupt(error: BaseException, earlier: BaseException | None) -> None:
+    """A driver that is interrupted can fail as it cleans up, and its error would hide Ctrl-C."""
+    cause = error.__context__
+    while cause is not None and cause is not earlier:
+        if isinstance(cause, KeyboardInterrupt | SystemExit):
+            raise cause from None
+        cause = cause.__context__
