@@ -128,6 +128,7 @@ def test_a_plateau_beyond_the_end_of_the_scale_is_pointed_out(outcome, lower, me
         uc.fit(log, arm="who", outcome="result", lower_is_better=lower)
 
 
+@pytest.mark.slow
 def test_adjusting_for_a_trait_of_the_arm_is_pointed_out():
     log = three_arms(10).assign(site=lambda log: np.where(log["who"] == "late", "north", "south"))
     with pytest.warns(UserWarning, match="'site' is the same for all of an arm's cases"):

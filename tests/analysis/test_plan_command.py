@@ -27,6 +27,7 @@ def test_json_is_exactly_what_python_gives(run_plan):
     }
 
 
+@pytest.mark.slow
 def test_a_spreadsheets_file_gives_words_a_table_and_a_report(run_plan, tmp_path):
     log = three_arms(40).replace("quick", "[red]\x1b[2J").assign(site="north")
     log["result"] = log.pop("score").lt(55).map({True: "redone", False: "kept"})
@@ -104,6 +105,7 @@ def test_the_terminal_says_who_is_improving_and_what_else_looks_like_learning(ru
     assert "R-hat" in out
 
 
+@pytest.mark.slow
 def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path):
     (tmp_path / "log.csv").write_text("team,success\n" + "Zoë,1\nAl,0\n" * 5, encoding="utf-8")
     command = [sys.executable, "-m", "upcurve", "plan", tmp_path / "log.csv", *COLUMNS]

@@ -107,6 +107,7 @@ def made(service, arms=ARMS, policy=None, *, seed=1, **settings):
 
 
 @pytest.mark.parametrize("test", CONTRACT, ids=lambda test: test.__name__)
+@pytest.mark.slow
 def test_the_live_contract(service, connect, test, monkeypatch):
     # Outcomes follow from ids, so the ones that the client makes up are seeded.
     bits = random.Random(1).getrandbits

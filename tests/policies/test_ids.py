@@ -79,6 +79,7 @@ def test_regret_gain_and_mixture(policy, sign, record):
     assert (mixture @ regret) ** 2 / (mixture @ gain) <= least * 1.001
 
 
+@pytest.mark.slow
 def test_the_tables_are_only_a_cache():
     rng, (cases, totals) = np.random.default_rng(1), np.array(RECORDS["early"], float)
     running = run_with(IDS(), cases, totals)

@@ -122,6 +122,7 @@ class Reference:
 
 @pytest.mark.parametrize("sign", [1.0, -1.0])
 @pytest.mark.parametrize("pending", [0, 40])
+@pytest.mark.slow
 def test_linucb_is_the_hybrid_ridge_regression(pending, sign):
     known = len(ROWS) - pending
     run = Run(LinUCB(width=0.7, ridge=2), sign=sign)
@@ -152,6 +153,7 @@ def variances_by_refitting(run, asked, rows=ROWS, leading=None):
     return np.maximum(shrunk, noise * np.minimum(means.widths(asked), 1))
 
 
+@pytest.mark.slow
 def test_hrucb_regresses_the_squared_residuals_of_a_refit():
     run = Run(HRUCB(3)).feed()
     reference = Reference(run.columns(ROWS), CHOSEN, 1)

@@ -71,6 +71,7 @@ def test_each_arm_gets_the_method_that_its_curve_allows():
 
 
 @pytest.mark.parametrize("policy", POLICIES, ids=repr)
+@pytest.mark.slow
 def test_order_and_take_backs_leave_no_trace(policy):
     rng = np.random.default_rng(1)
     outcomes, arms = rng.integers(0, 9, (2, 100)) / 8, [LATE, curves.Exponential(start=0.3)]
