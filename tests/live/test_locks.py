@@ -51,6 +51,8 @@ def interrupt_writes(store):
     with uc.Bandit(ARMS, UCB(), store=store) as bandit:
         play(bandit, 1)
         for _ in range(5 * ROUNDS):
+            # Connect again first, or on PostgreSQL most interrupts would fall in that.
+            decided.append(bandit.decide().id)
             try:
                 signal.setitimer(signal.ITIMER_REAL, luck.uniform(0.0001, 0.012), 1)
                 while True:
