@@ -95,8 +95,9 @@ def test_totals_and_erasure(client):
     totals = answer(client.get(f"{TEAMS}/summary?all_segments=true"))["arms"]
     assert sum(arm["decisions"] for arm in totals) == 12
     erased = answer(client.post(f"{TEAMS}/erase", json={"segment": 7}))
-    assert erased["erased"] == 4
-    assert "the segment '7' remain" in erased["warnings"][0]
+    (warning,) = erased.pop("warnings")
+    assert "the segment '7' remain" in warning
+    assert erased == {"erased": 4}
     assert answer(client.delete(f"{TEAMS}/decisions/{cases(client)[0]['id']}")) == {"erased": 1}
     assert [case["segment"] for case in cases(client)] == [None] * 3 + ["7"] * 4
 
