@@ -6,7 +6,8 @@ from scipy.optimize import linprog
 
 import upcurve as uc
 from tests.conformance.driving import player_for
-from upcurve._engine.steps import NO_ARM, asking, choose
+from upcurve._engine.protocol import NO_ARM
+from upcurve._engine.steps import asking, choose
 from upcurve.policies import Policy, Setting
 from upcurve.policies._runtime import start_run
 

@@ -43,7 +43,7 @@ def belief(bandit, arm):
     place, remaining = summary.index.get_loc(arm), state.horizon - summary["decisions"].sum()
     # A choice may not ask the curves at all, so the index is worked out here.
     indices[...], experience = 0, float(summary["experience"].iloc[place])
-    link(scoring._refresh)(state, 0, place, experience, int(remaining) if state.horizon else 1000)
+    link(scoring.refresh)(state, 0, place, experience, int(remaining) if state.horizon else 1000)
     parts = found.start, found.start + found.gain, found.weight, cache.prior
     return Belief(*(part.astype(float) for part in parts), indices[0, place]["index"])
 

@@ -5,11 +5,13 @@ the same time can corrupt it. So each compiled signature gets a file of its own,
 everything that went into it.
 """
 
+import contextlib
 import functools
+import gc
 import hashlib
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +46,8 @@ def entry(
     if key not in _ENTRIES:
         with _LOCK:
             if key not in _ENTRIES:
-                sources = [function, *kernel_sources(type(state))]
-                _ENTRIES[key] = compiled(function, example, sources, nogil).entry_point
+                signature, kernels = tuple(map(numba.typeof, example)), kernel_sources(type(state))
+                _ENTRIES[key] = compiled(function, signature, kernels, nogil).entry_point
     return _ENTRIES[key]
 
 
@@ -57,19 +59,45 @@ def _layout(value: Any) -> Any:
     return type(value)
 
 
-def compiled(function: Any, example: tuple[Any, ...], sources: list[Any], nogil: bool) -> Any:
-    """Numba's record of the compiled function, from the disk if it is there."""
-    signature = tuple(map(numba.typeof, example))
+def compiled(
+    function: Any,
+    signature: Any,
+    kernels: Sequence[Any] = (),
+    nogil: bool = False,
+    waits: bool = True,
+) -> Any:
+    """Numba's record of the compiled function, from the disk if it is there.
+
+    Unless it `waits`, None while another process is compiling it.
+    """
 
     def build() -> Any:
         _announce()
         dispatcher = numba.njit(function, nogil=nogil, _nrt=False, **SETTINGS)
-        dispatcher.compile(signature)
-        return dispatcher.overloads[signature]
+        with _uncollected():
+            dispatcher.compile(signature)
+        (built,) = dispatcher.overloads.values()
+        return built
 
-    # A user's source is outside the digest.
-    path = _path(function, signature, sources, nogil) if all(map(is_ours, sources)) else None
-    return build() if path is None else kept(path, build)
+    path = _path(function, signature, kernels, nogil)
+    return build() if path is None else kept(path, build, waits)
+
+
+def is_yet_to_be_kept(function: Any, signature: Any) -> bool:
+    path = _path(function, signature, (), False)
+    return path is not None and not os.access(path, os.R_OK)
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """The garbage collector would go through the compiler's many objects again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @functools.cache
@@ -82,9 +110,11 @@ def _announce() -> None:
         )
 
 
-def _path(
-    function: Any, signature: tuple[Any, ...], sources: list[Any], nogil: bool
-) -> Path | None:
+def _path(function: Any, signature: Any, kernels: Sequence[Any], nogil: bool) -> Path | None:
+    sources = [function, *kernels]
+    # A user's source is outside the digest.
+    if not all(map(is_ours, sources)):
+        return None
     names = [(source.__module__, source.__qualname__) for source in sources]
     digest = hashlib.sha256(repr((names, signature, nogil, _toolchain())).encode())
     try:

@@ -54,6 +54,8 @@ class Tally(NamedTuple):
 
 # Cases so far, and cases ever made: the second addresses the random draws.
 STEP, SERIAL = range(2)
+# What is chosen where a policy's scores are unusable.
+NO_ARM = -1
 
 
 class Rules(NamedTuple):

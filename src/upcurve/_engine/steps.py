@@ -3,14 +3,12 @@
 from upcurve._arrays import Booleans, Floats
 from upcurve._compile import hooks
 from upcurve._compile.decorators import kernel, shared
-from upcurve._engine.caps import allocate_within_caps, find_open_arms
+from upcurve._engine.caps import find_open_arms
 from upcurve._engine.lazy import promote, touch
-from upcurve._engine.protocol import SERIAL, STEP, Ask, Case, PolicyRun, Rules, Tally
-from upcurve._engine.samplers import uniform
-from upcurve._engine.selection import allocate, break_tie, find_best, is_warming_up, pick, rank_all
+from upcurve._engine.lottery import draw_within_caps, draw_within_floors
+from upcurve._engine.protocol import NO_ARM, SERIAL, STEP, Ask, Case, PolicyRun, Rules, Tally
+from upcurve._engine.selection import break_tie, find_best, is_warming_up, rank_all
 from upcurve._engine.stream import seek
-
-NO_ARM = -1
 
 
 @shared
@@ -42,34 +40,17 @@ def choose(run: PolicyRun, ask: Ask, key: int, number: int) -> tuple[int, int]:
         )
         hooks.score(state, narrowed, work.scores, work.stream)
         if capped:
-            rank_all(work.scores, rules.bonus, tally.pulls, rules.warm_up)
             ranks = rules.gives_distribution and hooks.merits(state, narrowed, work.merits)
-            usable = allocate_within_caps(
-                work.scores,
-                work.merits if ranks else work.merits[:0],
-                eligible,
-                rules,
-                tally.pulls,
-                rules.gives_distribution,
-                work.tied,
-                work.chances,
-            )
-            return (pick(work.chances, uniform(position)) if usable else NO_ARM), 0
+            merits = work.merits if ranks else work.merits[:0]
+            given = work.scores, merits, eligible, rules, tally.pulls
+            return draw_within_caps(*given, work.tied, work.chances, position), 0
         weights = rules.gives_distribution and not is_warming_up(
             tally.pulls, ask.eligible, rules.warm_up
         )
         rank_all(work.scores, rules.bonus, tally.pulls, 0 if weights else rules.warm_up)
         if weights or rules.floored:
-            usable = allocate(
-                work.scores,
-                ask.eligible,
-                rules.floors,
-                rules.rank_floors,
-                weights,
-                work.tied,
-                work.chances,
-            )
-            return (pick(work.chances, uniform(position)) if usable else NO_ARM), 0
+            offer = work.scores, ask.eligible, rules.floors, rules.rank_floors, weights
+            return draw_within_floors(*offer, work.tied, work.chances, position), 0
         ties = find_best(work.scores, ask.eligible, work.tied)
     if ties == 0:
         return NO_ARM, 0

@@ -11,8 +11,8 @@ from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._compile import hooks
 from upcurve._compile.decorators import kernel, shared
 from upcurve._compile.state_pointer import dereference
-from upcurve._engine.protocol import SERIAL, Case
-from upcurve._engine.steps import NO_ARM, asking, choose, hear, next_case, take, withdraw
+from upcurve._engine.protocol import NO_ARM, SERIAL, Case
+from upcurve._engine.steps import asking, choose, hear, next_case, take, withdraw
 from upcurve._engine.stream import subkey
 
 # What `update` can do to a case.

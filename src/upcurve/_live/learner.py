@@ -11,8 +11,7 @@ import numpy as np
 from upcurve._arrays import Floats, Integers, arrays_in
 from upcurve._compile.cache import entry
 from upcurve._compile.state_pointer import StatePointer
-from upcurve._engine.protocol import SERIAL, PolicyRun
-from upcurve._engine.steps import NO_ARM
+from upcurve._engine.protocol import NO_ARM, SERIAL, PolicyRun
 from upcurve._live import kernels
 from upcurve._live.arguments import NO_FEATURES, Question, unpack_arms
 from upcurve._live.events import EVERY, CaseAssigned, CaseEvent, Scope, SegmentName, Standing

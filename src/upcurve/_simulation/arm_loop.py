@@ -6,10 +6,10 @@ from typing import NamedTuple
 from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._compile import hooks
 from upcurve._engine.families import draw_outcome
-from upcurve._engine.protocol import SERIAL, PolicyRun
+from upcurve._engine.protocol import NO_ARM, SERIAL, PolicyRun
 from upcurve._engine.samplers import uniform
 from upcurve._engine.selection import pick
-from upcurve._engine.steps import NO_ARM, asking, choose, hear, next_case, take
+from upcurve._engine.steps import asking, choose, hear, next_case, take
 from upcurve._engine.stream import Position, seek
 from upcurve._simulation.delay_queue import DelayQueue, draw_estimate, enqueue_and_deliver, is_full
 from upcurve._simulation.track import Track, advance, note_step

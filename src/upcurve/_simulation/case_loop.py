@@ -8,9 +8,9 @@ from upcurve._compile import hooks
 from upcurve._compile.decorators import kernel, routine, shared
 from upcurve._engine.families import draw_outcome
 from upcurve._engine.pool import load_segment, store_segment
-from upcurve._engine.protocol import SERIAL, Case, PolicyRun, Tally
+from upcurve._engine.protocol import NO_ARM, SERIAL, Case, PolicyRun, Tally
 from upcurve._engine.samplers import uniform
-from upcurve._engine.steps import NO_ARM, asking, choose, hear, next_case, take
+from upcurve._engine.steps import asking, choose, hear, next_case, take
 from upcurve._engine.stream import Position, seek
 from upcurve._simulation.delay_queue import (
     DelayQueue,

@@ -12,10 +12,10 @@ from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._compile import hooks
 from upcurve._compile.decorators import kernel, routine
 from upcurve._engine.caps import allocate_within_caps
-from upcurve._engine.protocol import SERIAL, PolicyRun, Rules
+from upcurve._engine.protocol import NO_ARM, SERIAL, PolicyRun, Rules
 from upcurve._engine.samplers import normal, uniform
 from upcurve._engine.selection import allocate
-from upcurve._engine.steps import NO_ARM, asking, choose, hear, next_case, take
+from upcurve._engine.steps import asking, choose, hear, next_case, take
 from upcurve._engine.stream import Position, seek, subkey
 from upcurve._simulation.delay_queue import DelayQueue, enqueue_and_deliver, is_full
 from upcurve._simulation.track import DONE, ROUNDS, Track, advance, note_step

@@ -9,6 +9,7 @@ from upcurve._arms import Arm
 from upcurve._arrays import Floats
 from upcurve._compile import hooks
 from upcurve._engine.lazy import new_bounds
+from upcurve._engine.lottery import link_lottery
 from upcurve._engine.protocol import PolicyRun, Rules, Tally, Work
 from upcurve._engine.samplers import Stream
 from upcurve._engine.stream import key_for, new_position
@@ -114,7 +115,10 @@ def start_run(
         merits=np.zeros(caps.size if gives_distribution else 0),
         open_arms=np.zeros(caps.size, bool),
     )
-    return PolicyRun(state, tally, rules, work)
+    run = PolicyRun(state, tally, rules, work)
+    if policy.compiled:
+        link_lottery(run)
+    return run
 
 
 def _scores_are_its_index(policy: Policy) -> bool:

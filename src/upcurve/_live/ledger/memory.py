@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from upcurve._engine.steps import NO_ARM
+from upcurve._engine.protocol import NO_ARM
 from upcurve._live.arguments import NO_FEATURES, Asked, checked_question, packed_arms
 from upcurve._live.events import (
     EVERY,

@@ -3,7 +3,7 @@
 import math
 
 from upcurve._compile.decorators import kernel
-from upcurve._compile.separate_compilation import link, separate
+from upcurve._compile.separate_compilation import separate
 from upcurve._model.online.evidence import cases_in
 from upcurve._model.online.hyperprior import (
     FACTORS,
@@ -31,7 +31,7 @@ def known_curve(known: KnownCurves, arm: int, scale: Scale) -> KnownCurve:
 
 
 @separate
-def _pool(model: OnlineModel, kind: int) -> None:
+def pool_arms(model: OnlineModel, kind: int) -> None:
     """Each arm's marginal likelihoods are taken under the prior that those before it gave.
 
     Under the plain prior a run of early failures would be blamed three times: on the start, on the
@@ -85,7 +85,7 @@ def infer_arm(model: OnlineModel, kind: int, arm: int) -> tuple[Scale, float]:
     cache, fitted = model.cache, model.fitted
     pooled: Population = cache.populations[kind]
     if pooled.edition != fitted.pooled_edition[0]:
-        _pool(model, kind)
+        pool_arms(model, kind)
     accuracy = fitted.provisional.accuracy[0]
     scale = Scale(model.binary, accuracy, pooled.centre, pooled.unit, pooled.typical, pooled.noise)
     known, own = known_curve(model.known, arm, scale), cache.log_marginals[kind, arm]
@@ -104,15 +104,3 @@ def is_blank(model: OnlineModel, kind: int, arm: int) -> bool:
         and cases_in(model.fitted.own[kind, arm], 1.0) == 0
         and cases_in(model.fitted.pooled[kind, arm], 1.0) == 0
     )
-
-
-def example_curve(model: OnlineModel) -> KnownCurve:
-    """An argument to `link` a function with."""
-    return KnownCurve(model.known.shapes, model.known.spans[0], 0.0, 0.0)
-
-
-def link_model(model: OnlineModel) -> None:
-    """Compile or load what `infer_arm` calls. Do so before any code that calls it."""
-    cache, digest, scale = model.cache, model.fitted.own[0, 0], Scale(True, 1.0, 0.0, 1.0, 0.0, 1.0)
-    link(infer, cache.candidates, digest, example_curve(model), scale, cache.prior, 0.0)
-    link(_pool, model, 0)

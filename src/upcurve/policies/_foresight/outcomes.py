@@ -3,23 +3,18 @@
 import math
 
 from upcurve._compile.decorators import kernel
-from upcurve._compile.separate_compilation import deferred, link
+from upcurve._compile.separate_compilation import deferred
 from upcurve._engine.protocol import Case
-from upcurve._model.online import regression, tastes
 from upcurve._model.online.amounts import has_outgrown
-from upcurve._model.online.case_columns import encode_row
 from upcurve._model.online.case_updates import (
-    hear_early_outcomes,
     hear_outcome,
     lay_features,
     settle_leaving,
     start_regression,
 )
-from upcurve._model.online.curve_means import curve_mean, summarise_arm
+from upcurve._model.online.curve_means import curve_mean
 from upcurve._model.online.evidence import add_continuous, count_case
-from upcurve._model.online.gauge import HELD, WAITING, Listed, screen, settle, tamed
-from upcurve._model.online.leaving import settle_held
-from upcurve._model.online.pooling import link_model
+from upcurve._model.online.gauge import HELD, Listed, screen, settle, tamed
 from upcurve._model.online.provisional_accuracy import is_zero_or_one
 from upcurve._model.online.records import Heard
 from upcurve._model.online.updates import add_outcome, on_the_usual_case
@@ -45,7 +40,7 @@ def leave(state: ForesightState, case: Case, outcome: float, weight: float) -> N
 
 
 @deferred
-def _screen(state: ForesightState) -> tuple[float, bool]:
+def screen_laid(state: ForesightState) -> tuple[float, bool]:
     """What the curves count for a continuous outcome, and whether it completed the first few."""
     fitted, cache = state.cases.fitted, state.cases.cache
     gauge, status, heard = fitted.gauge, fitted.status[0], cache.heard[0]
@@ -111,7 +106,7 @@ def count_outcome(state: ForesightState) -> tuple[float, bool]:
         heard.accuracy = model.fitted.provisional.accuracy[0]
     if not model.binary:
         heard.value, heard.offset = on_the_usual_case(model, outcome, heard.offset), 0.0
-        outcome, settled = _screen(state)
+        outcome, settled = screen_laid(state)
     if not settled:
         add_outcome(model, heard, outcome)
     if fitted.status[0].is_ready and not settled:
@@ -119,29 +114,3 @@ def count_outcome(state: ForesightState) -> tuple[float, bool]:
             heard.curve_mean = curve_mean(model, kind, arm, heard.experience)
         hear_outcome(state.cases, state.own)
     return outcome, settled
-
-
-def link_outcomes(state: ForesightState) -> None:
-    """Compile or load the parts that stand apart, callees first. Then start the regressions."""
-    cases, own = state.cases, state.own
-    fitted, design, work = cases.fitted, cases.cache.design, cases.cache.taste_work
-    features = fitted.encoder.fitted.feature
-    link_model(state.model)
-    link(summarise_arm, state.model, 0, 0)
-    if len(cases.cache.row):
-        link(encode_row, fitted.encoder, design, cases.cache.row, True)
-    if len(own):
-        link(tastes.factorise, fitted.tastes, work, own)
-        link(tastes.taste, fitted.tastes, work, own, 0, 0)
-        link(tastes.absorb_taste, fitted.tastes, work, own, 0, 0, 0.0, 0.0, True)
-    link(regression.reset, fitted.outcome, 0, 0.0, 0.0, 0.0)
-    link(regression.update, fitted.outcome, design, features)
-    held = fitted.leavers, fitted.held, fitted.held_columns
-    link(settle_held, fitted.leaving, design, features, *held, 0, True)
-    link(hear_early_outcomes, cases, 0, 0)
-    link(hear_outcome, cases, own)
-    start = link(start_regression, cases)
-    if not state.model.binary:
-        link(_screen, state)
-    if fitted.status["is_on"][0] and fitted.gauge.readings["mode"][0] != WAITING:
-        start(cases)

@@ -18,13 +18,16 @@ from upcurve._errors import InputError
 from upcurve._limits import MAX_ADJUSTED_COLUMNS, MAX_FORESIGHT_CURVES
 from upcurve._model.case_mix import Effect, case_offset
 from upcurve._model.families import FAMILIES
+from upcurve._model.online.case_updates import start_regression
 from upcurve._model.online.fitted_prior import PriorCurve, add_prior
+from upcurve._model.online.gauge import WAITING
 from upcurve._model.online.shape_table import tabulate
 from upcurve._model.online.state import KnownCurves, new_model
 from upcurve.curves import Curve, Flat
 from upcurve.policies._base import Feature, Policy, Setting
 from upcurve.policies._foresight import availability, outcomes, schedule, scoring
 from upcurve.policies._foresight.beliefs import draw_beliefs
+from upcurve.policies._foresight.linking import link_parts
 from upcurve.policies._foresight.starting import start_case_model
 from upcurve.policies._foresight.state import ForesightState, new_state
 
@@ -115,8 +118,9 @@ class Foresight(Policy):
         model = new_model(FAMILIES[self.family], setting.sign, kinds, known, self.accuracy)
         cases, own = start_case_model(model, FAMILIES[self.family], setting, curves, self.prior)
         state = new_state(model, cases, own, setting, bool(self.case_mix))
-        outcomes.link_outcomes(state)
-        scoring.link_scoring(state)
+        link_parts(state)
+        if cases.fitted.status["is_on"][0] and cases.fitted.gauge.readings["mode"][0] != WAITING:
+            link(start_regression, cases)(cases)
         self._add_prior(state, arms)
         return state
 
@@ -136,11 +140,8 @@ class Foresight(Policy):
         for place, arm in enumerate(arms):
             if arm.name in curves:
                 add_prior(state.model, place, curves[arm.name])
-        digest_all = link(schedule.digest_all, state)
-        link(schedule.digest_one, state.model, 0, 0)
-        link(schedule.learn_laid, state)
         if curves:
-            digest_all(state)
+            link(schedule.digest_all, state)(state)
 
     score = staticmethod(scoring.score)
     use = staticmethod(schedule.use)

@@ -6,18 +6,16 @@ An index is worked out again only when what it rests on has changed.
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from upcurve._arrays import Booleans, Floats
 from upcurve._compile.decorators import kernel
-from upcurve._compile.separate_compilation import link, separate
+from upcurve._compile.separate_compilation import separate
 from upcurve._engine.protocol import Ask
 from upcurve._engine.samplers import Stream
 from upcurve._model.online.case_model import OUTCOME
 from upcurve._model.online.case_updates import lay_features
 from upcurve._model.online.curve_means import curve_mean, summarise_arm
 from upcurve._model.online.gauge import TWO_PARTS
-from upcurve._model.online.pooling import example_curve, is_blank, known_curve
+from upcurve._model.online.pooling import is_blank, known_curve
 from upcurve._model.online.provisional_accuracy import provisional_worth
 from upcurve._model.online.scale import Scale
 from upcurve._model.priors import TUNING
@@ -28,7 +26,6 @@ from upcurve.policies._foresight.trust import trust_in_curves
 from upcurve.policies._foresight.valuation import (
     after_a_jump,
     allowance,
-    link_valuation,
     value_arms,
 )
 
@@ -80,7 +77,7 @@ def _is_current(
 
 
 @separate
-def _refresh(state: ForesightState, kind: int, arm: int, experience: float, remaining: int) -> None:
+def refresh(state: ForesightState, kind: int, arm: int, experience: float, remaining: int) -> None:
     model, cases = state.model, int(min(experience, 1e17))
     step = grain(cases, TUNING.arm_bits)
     since, blank = float(cases & -step), is_blank(model, kind, arm)
@@ -129,11 +126,13 @@ def _force_looks(state: ForesightState, ask: Offer, scores: Floats) -> None:
 
 def score(state: ForesightState, ask: Ask, scores: Floats, stream: Stream) -> None:
     lay_features(state.cases, ask.context[0])
-    _score(state, Offer(int(ask.step), int(ask.case_type), ask.eligible, ask.experience), scores)
+    score_laid(
+        state, Offer(int(ask.step), int(ask.case_type), ask.eligible, ask.experience), scores
+    )
 
 
 @separate
-def _score(state: ForesightState, ask: Offer, scores: Floats) -> None:
+def score_laid(state: ForesightState, ask: Offer, scores: Floats) -> None:
     cases, kind = state.cases, ask.case_type
     status, values, pooled = cases.fitted.status[0], state.cache.values, len(state.own) > 0
     remaining = cases_ahead(ask.step, state.horizon)
@@ -163,7 +162,7 @@ def _score(state: ForesightState, ask: Offer, scores: Floats) -> None:
             max(remaining * state.fitted.availability[arm].share, 1.0),
         )
         if not _is_current(state, kind, arm, experience, math.ceil(own_cases)):
-            _refresh(state, kind, arm, experience, math.ceil(own_cases))
+            refresh(state, kind, arm, experience, math.ceil(own_cases))
         entry: CachedIndex = state.cache.indices[kind, arm]
         index, pending = entry.index, _pending(state, kind, arm)
         if trust < 1:
@@ -180,14 +179,3 @@ def _score(state: ForesightState, ask: Offer, scores: Floats) -> None:
             index -= TUNING.crowding * entry.sd * math.log1p(pending * entry.case_worth)
         scores[arm] = index if trust == 1 else trust * index + (1 - trust) * values[arm]
     _force_looks(state, ask, scores)
-
-
-def link_scoring(state: ForesightState) -> None:
-    """Compile or load the parts that stand apart, callees first."""
-    model = state.model
-    inputs = IndexInputs(0.0, 0.0, 0.0, 0.0, 0.0, True)
-    link(break_even, model.cache.candidates, example_curve(model), inputs)
-    link(_refresh, state, 0, 0, 0.0, 0)
-    link_valuation(state)
-    numbers = state.cache.values
-    link(_score, state, Offer(0, 0, np.ones(len(numbers), bool), numbers), numbers)

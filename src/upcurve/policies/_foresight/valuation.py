@@ -6,11 +6,9 @@ cases that could profit from resolving it. The expected loss from leaving is tak
 
 import math
 
-import numpy as np
-
 from upcurve._arrays import Booleans, Floats
 from upcurve._compile.decorators import kernel, routine
-from upcurve._compile.separate_compilation import link, separate
+from upcurve._compile.separate_compilation import separate
 from upcurve._model.online import bank as b
 from upcurve._model.online.amounts import size_factor, value_of_mean
 from upcurve._model.online.case_columns import lay_case
@@ -23,7 +21,6 @@ from upcurve._model.online.records import Records
 from upcurve._model.online.regression import Regression, jump_odds, jump_size
 from upcurve._model.online.tastes import factorise, taste
 from upcurve._model.priors import TUNING
-from upcurve.policies._foresight.state import ForesightState
 
 
 @kernel(inner=True)
@@ -188,12 +185,3 @@ def value_arms(
             chance = _counted_chance(fitted.departures[arm], hazard) if by_counts else chance
             own.loss = chance * stake * worth
             values[arm] -= own.loss
-
-
-def link_valuation(state: ForesightState) -> None:
-    cases, arms = state.cases, len(state.cache.values)
-    eligible, numbers = np.ones(arms, bool), np.zeros(arms)
-    given = cases.fitted.outcome, cases.cache.design, eligible, numbers, cases.fitted.priors
-    link(forecast, *given, cases.cache.forecasts[OUTCOME])
-    offer = 0, eligible, numbers, state.fitted.availability
-    link(value_arms, cases, state.own, *offer, 0, 0, numbers)
