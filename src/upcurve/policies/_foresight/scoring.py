@@ -126,9 +126,8 @@ def _force_looks(state: ForesightState, ask: Offer, scores: Floats) -> None:
 
 def score(state: ForesightState, ask: Ask, scores: Floats, stream: Stream) -> None:
     lay_features(state.cases, ask.context[0])
-    score_laid(
-        state, Offer(int(ask.step), int(ask.case_type), ask.eligible, ask.experience), scores
-    )
+    offer = Offer(int(ask.step), int(ask.case_type), ask.eligible, ask.experience)
+    score_laid(state, offer, scores)
 
 
 @separate
