@@ -115,7 +115,8 @@ def checked_question(roster: Roster, asked: Asked) -> Question:
     is_typed = case_type is not None or roster.spec.case_types
     kind = checked_case_type(case_type, roster.spec) if is_typed else 0
     level = math.nan if threshold is None else threshold
-    return Question(allowed, count, eligible is not None, kind, matrix, level, values, columns)
+    fields = allowed, count, eligible is not None, kind, matrix, level, values, columns
+    return tuple.__new__(Question, fields)
 
 
 def checked_facts(roster: Roster, arm: int, context: Any) -> CaseFacts:

@@ -1,5 +1,6 @@
 """`Bandit`: live decisions."""
 
+import functools
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -238,7 +239,7 @@ class Bandit:
         if person is None and at is None and (made := ledger.decide_quickly(id, segment, asked)):
             return made
         request = commands.Request(id, segment, asked, person, _moment(at))
-        return ledger.write(lambda: commands.decide(ledger, request))
+        return ledger.write(functools.partial(commands.decide, ledger, request))
 
     def slate(
         self,
@@ -353,13 +354,7 @@ class Bandit:
         ledger = self._ledger
         is_plain = type(outcome) in PLAIN_NUMBERS and type(id) is str and left is False
         if not (is_plain and not provisional and ledger.observe_quickly(id, outcome)):  # type: ignore[arg-type]
-            key, has_left = checked_id(id), checked_flag(left, "left")
-
-            def settle() -> None:
-                standing = _standing(ledger, outcome, provisional, has_left)
-                commands.settle(ledger, ledger.entry(key), standing, replace)
-
-            ledger.write(settle)
+            _observe(ledger, checked_id(id), outcome, provisional, replace, left)
 
     def record(
         self,
@@ -739,6 +734,19 @@ class Bandit:
 
 def _moment(at: object) -> float | None:
     return None if at is None else checked_time(at)
+
+
+def _observe(
+    ledger: Ledger, id: str, outcome: object, provisional: bool, replace: bool, left: bool
+) -> None:
+    """Apart from `Bandit.observe`, whose every call would otherwise pay for this closure."""
+    has_left = checked_flag(left, "left")
+
+    def settle() -> None:
+        standing = _standing(ledger, outcome, provisional, has_left)
+        commands.settle(ledger, ledger.entry(id), standing, replace)
+
+    ledger.write(settle)
 
 
 def _standing(ledger: Ledger, outcome: object, provisional: bool, left: bool) -> Standing:

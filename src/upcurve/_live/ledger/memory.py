@@ -12,7 +12,7 @@ import struct
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from time import time
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -48,8 +48,9 @@ _CASE = struct.Struct("<iqdqi?iq?ddddq")
 _CASE_START = struct.Struct("<iqdqi?iq")
 # The case's index, its previous change, the revision, the status, the outcome and `left`.
 _CHANGE = struct.Struct("<qqiBd?")
-_NO_CHANGE = -1
-# In place of a case's index: an event of the bandit, or none at all.
+# Changes are numbered from 1. Arrays are unsigned, since those take a number faster.
+_NO_CHANGE = 0
+# In place of a case's index: an event of the bandit, or none at all. Changes follow it.
 _OTHER = 2**62
 _FINAL = STATUSES.index("final")
 
@@ -58,29 +59,22 @@ _CASE_SIZE, _CHANGE_SIZE = _CASE.size, _CHANGE.size
 _new_tuple = tuple.__new__
 
 
-class _Extras(NamedTuple):
-    """What only some cases have."""
-
-    features: bytes = b""
-    context: Values | None = None
-    eligible: bytes | None = None
-    person: str | int | None = None
-    slate: str | None = None
-
-
-_NO_EXTRAS = _Extras()
+# What only some cases have: features, context, eligible arms, person and slate. The garbage
+# collector soon stops tracking a plain tuple of such values, but never a NamedTuple.
+_Extras = tuple[bytes, Values | None, bytes | None, str | int | None, str | None]
+_NO_EXTRAS: _Extras = b"", None, None, None, None
 
 
 class MemoryLedger(Ledger):
     def __init__(self, spec: Spec, cache_bytes: int) -> None:
         super().__init__(spec, cache_bytes)
-        # One item for each event: a case's index, or the complement of a change's.
-        self._order = array("q")
+        # One item for each event: a case's index, or `_OTHER` plus a change's number.
+        self._order = array("Q")
         # One item for each case. An erased one's id is empty.
         self._cases = bytearray()
         self._ids: list[str] = []
         self._segment_of: list[SegmentName] = []
-        self._last_change = array("q")
+        self._last_change = array("Q")
         self._extras: dict[int, _Extras] = {}
         self._changes_made = bytearray()
         self._bandit_events: dict[int, BanditEvent] = {}
@@ -133,10 +127,10 @@ class MemoryLedger(Ledger):
                 if narrowed or values or learner.width:
                     row = b"" if values else matrix[arm].tobytes()
                     offered = packed_arms(eligible) if narrowed else None
-                    self._extras[index] = _Extras(row, values, offered)
-                if name not in self._seqs_of:
-                    self._seqs_of[name] = array("q")
-                self._seqs_of[name].append(seq)
+                    self._extras[index] = row, values, offered, None, None
+                if (seqs := self._seqs_of.get(name)) is None:
+                    seqs = self._seqs_of[name] = array("Q")
+                seqs.append(seq)
                 self._order.append(index)
                 indices[id] = index
             except BaseException:
@@ -179,8 +173,8 @@ class MemoryLedger(Ledger):
                 learner.seq = seq
                 self._changes_made += _pack_change(index, _NO_CHANGE, 1, _FINAL, outcome, False)
                 self._seqs_of[name].append(seq)
-                self._order.append(~(changes // _CHANGE_SIZE))
-                self._last_change[index] = changes // _CHANGE_SIZE
+                self._order.append(_OTHER + (change := changes // _CHANGE_SIZE + 1))
+                self._last_change[index] = change
             except BaseException:
                 learner.is_sound = False
                 self._rewind((seq - 1, len(self._ids), changes), name)
@@ -259,7 +253,7 @@ class MemoryLedger(Ledger):
                     del self._cases_of[person]
         for name in {entry.case.segment for entry in entries}:
             kept = [seq for seq in self._seqs_of[name] if self._ids[self._index_at(seq)]]
-            self._seqs_of[name] = array("q", kept)
+            self._seqs_of[name] = array("Q", kept)
             if not kept:
                 del self._seqs_of[name]
 
@@ -280,12 +274,12 @@ class MemoryLedger(Ledger):
             self._add_case(event)
         elif isinstance(event, OutcomeChanged):
             index, (status, outcome, left) = self._indices[event.case.id], event.after
-            change, value = len(self._changes_made) // _CHANGE_SIZE, _or_nan(outcome)
+            change, value = len(self._changes_made) // _CHANGE_SIZE + 1, _or_nan(outcome)
             self._changes_made += _pack_change(
                 index, self._last_change[index], event.revision, STATUSES.index(status), value, left
             )
             self._seqs_of[event.case.segment].append(event.seq)
-            self._order.append(~change)
+            self._order.append(_OTHER + change)
             self._last_change[index] = change
         else:
             self._bandit_events[event.seq] = event
@@ -304,10 +298,10 @@ class MemoryLedger(Ledger):
         self._last_change.append(_NO_CHANGE)
         extras = case.features.tobytes(), case.context, case.eligible, case.person, case.slate
         if extras != _NO_EXTRAS:
-            self._extras[index] = _Extras(*extras)
+            self._extras[index] = extras
         if case.person is not None:
             self._cases_of.setdefault(case.person, []).append(index)
-        self._seqs_of.setdefault(case.segment, array("q")).append(case.seq)
+        self._seqs_of.setdefault(case.segment, array("Q")).append(case.seq)
         self._order.append(index)
         self._indices[case.id] = index
 
@@ -325,11 +319,12 @@ class MemoryLedger(Ledger):
             names.add(self._segment_of[index])
         for index, id in enumerate(self._ids[cases:], cases):
             self._indices.pop(id, None)
-            if (person := self._extras.pop(index, _NO_EXTRAS).person) is not None:
+            _, _, _, person, _ = self._extras.pop(index, _NO_EXTRAS)
+            if person is not None:
                 theirs = self._cases_of.get(person, [])
                 del theirs[bisect.bisect_left(theirs, cases) :]
         for name in names:
-            seqs = self._seqs_of.get(name, array("q"))
+            seqs = self._seqs_of.get(name, array("Q"))
             del seqs[bisect.bisect_right(seqs, size) :]
             if not seqs:
                 self._seqs_of.pop(name, None)
@@ -348,23 +343,23 @@ class MemoryLedger(Ledger):
 
     def _first_entries(self, seqs: Iterable[int], limit: int) -> list[Entry]:
         codes = (self._order[seq - 1] for seq in seqs)
-        indices = (code for code in codes if 0 <= code < _OTHER and self._ids[code])
+        indices = (code for code in codes if code < _OTHER and self._ids[code])
         return list(map(self._entry, itertools.islice(indices, limit)))
 
     def _index_at(self, seq: int) -> int:
         code = self._order[seq - 1]
-        return code if code >= 0 else int(self._change(~code)[0])
+        return code if code <= _OTHER else int(self._change(code - _OTHER)[0])
 
     def _event(self, seq: int) -> Event | None:
         code = self._order[seq - 1]
         if code == _OTHER:
             return self._bandit_events.get(seq)
-        if code >= 0:
+        if code < _OTHER:
             return self._case(code) if self._ids[code] else None
-        index, previous, revision = self._change(~code)[:3]
+        index, previous, revision = self._change(code - _OTHER)[:3]
         if not self._ids[index]:
             return None
-        before, after = self._standing(previous), self._standing(~code)
+        before, after = self._standing(previous), self._standing(code - _OTHER)
         return OutcomeChanged(self._case(index), before, after, revision, seq)
 
     def _is_open(self, index: int) -> bool:
@@ -388,7 +383,7 @@ class MemoryLedger(Ledger):
         return CaseAssigned._make((*who, *engine, chosen, chance, least, *asked, seq))
 
     def _change(self, change: int) -> tuple[Any, ...]:
-        return _CHANGE.unpack_from(self._changes_made, change * _CHANGE_SIZE)
+        return _CHANGE.unpack_from(self._changes_made, (change - 1) * _CHANGE_SIZE)
 
     def _standing(self, change: int) -> Standing:
         if change == _NO_CHANGE:
