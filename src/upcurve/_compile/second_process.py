@@ -31,8 +31,11 @@ def running(function: Callable[[], None], work: object) -> Iterator[None]:
 
 def _can_run() -> bool:
     """A program that embeds Python, such as a web server, gives its own name as the executable."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return (cores or 1) > 1 and Path(sys.executable or "").name.lower().startswith("python")
+    return _cores() > 1 and Path(sys.executable or "").name.lower().startswith("python")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _start(function: Callable[[], None], work: object) -> subprocess.Popen[bytes]:
