@@ -1,12 +1,14 @@
 """The samplers against SciPy's distributions."""
 
+from fractions import Fraction
+
 import numba
 import numpy as np
 import pytest
 from scipy import stats
 
 from upcurve._engine import families, samplers
-from upcurve._engine.stream import key_for, new_position, seek, subkey
+from upcurve._engine.stream import key_for, new_position, seek, subkey, unit
 
 pytestmark = pytest.mark.xdist_group("samplers")
 KEY = key_for("samplers")
@@ -102,3 +104,8 @@ def test_neighbouring_addresses_are_independent():
 def test_tiny_beta_shapes_give_the_ends_and_never_nan():
     values = draws(samplers.beta, 3e-5, 1e-5, count=20_000)
     assert values.mean() == pytest.approx(0.75, abs=0.015)
+
+
+@pytest.mark.parametrize("top", [0, 1, 2**51, 0x123456789ABCD, 2**52 - 1])
+def test_a_word_becomes_the_middle_of_its_share_of_the_unit_interval(top):
+    assert unit(np.uint64(top << 12 | 0xFFF)) == Fraction(2 * top + 1, 2**53)

@@ -10,11 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upcurve._compile.decorators import kernel
+from upcurve._compile.extensions import reinterpreting
 from upcurve._descriptions import checked
 
 Position = NDArray[np.uint64]
 
 _GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_BITS_OF_ONE = 0x3FF << 52
+_from_bits = reinterpreting(np.int64, np.float64)
 
 
 def new_position() -> Position:
@@ -67,5 +70,8 @@ def bits(position: Position) -> np.uint64:
 
 @kernel
 def unit(word: np.uint64) -> float:
-    """The top 52 bits as a number in the open interval (0, 1)."""
-    return (np.int64(word >> np.uint64(12)) + 0.5) * 2.0**-52
+    """The top 52 bits as a number in the open interval (0, 1).
+
+    They become the digits of a number from 1 to 2: AVX2 cannot convert 64-bit integers.
+    """
+    return float(_from_bits(np.int64(word >> np.uint64(12)) | _BITS_OF_ONE) - (1 - 2.0**-53))

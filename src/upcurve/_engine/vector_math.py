@@ -1,4 +1,4 @@
-"""A logarithm and an exponential in single precision that loops can vectorise.
+"""A logarithm, an exponential and bounds in single precision that loops can vectorise.
 
 The C library's versions are calls, which keep a loop scalar and ten times slower.
 """
@@ -22,6 +22,17 @@ _from_bits = reinterpreting(int32, float32)
 
 
 @kernel
+def at_least(x: float32, low: float32) -> float32:
+    """One instruction, where `np.maximum` takes five. A NaN in `x` stays."""
+    return low if low > x else x
+
+
+@kernel
+def at_most(x: float32, high: float32) -> float32:
+    return high if high < x else x
+
+
+@kernel
 def quick_log(x: float32) -> float32:
     """For a positive, normal number: x = 2ᵉ·m with m near 1, and a series in (m − 1)/(m + 1)."""
     bits = _bits_of(x)
@@ -36,7 +47,7 @@ def quick_log(x: float32) -> float32:
 @kernel
 def quick_exp(x: float32) -> float32:
     """For x up to 80. Below −40 it stays at e⁻⁴⁰, so that products of it remain normal numbers."""
-    doublings = np.maximum(x, float32(-40)) * float32(1 / _LOG_2)
+    doublings = at_least(x, float32(-40)) * float32(1 / _LOG_2)
     whole = np.floor(doublings + float32(0.5))
     r = (doublings - whole) * float32(_LOG_2)
     tail = float32(1 / 6) + r * (float32(1 / 24) + r * float32(1 / 120))

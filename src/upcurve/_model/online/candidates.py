@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from upcurve._arrays import Floats
 from upcurve._compile.by_reference import by_reference
 from upcurve._compile.decorators import kernel, routine
-from upcurve._engine.vector_math import Singles
+from upcurve._engine.vector_math import Singles, at_least, at_most
 from upcurve._model.online.scale import BANDS
 from upcurve._model.online.shape_table import FLAT_SLOTS, SLOTS
 
@@ -30,6 +30,8 @@ SUM_G, SUM_GG, SUM_GY = range(3)
 _START, _START_SPREAD, _PLATEAU, _PLATEAU_SLOPE, _PLATEAU_SPREAD, _EDGE, _MASS = range(7)
 # The row of `by_candidate` in which `lay_plateaus` leaves what it would multiply each weight by.
 PLATEAU_FACTOR = 4
+# A third of the edges between bands: few enough for the compiler to unroll.
+_EDGES_AT_ONCE = (BANDS - 1) // 3
 
 
 @by_reference
@@ -76,8 +78,10 @@ _POINTS = _even_points()
 
 
 @kernel(inner=True)
-def _t_cdf(x: float32) -> float32:
-    return float32(float32(0.5) + float32(0.5) * x / np.sqrt(float32(2) + x * x))
+def _t_cdf(gap: float32, spread: float32) -> float32:
+    return float32(
+        float32(0.5) + float32(0.5) * gap / np.sqrt(float32(2) * spread * spread + gap * gap)
+    )
 
 
 @kernel(inner=True)
@@ -85,13 +89,13 @@ def _t_between(
     point: float32, centre: float32, spread: float32, low: float32, high: float32
 ) -> tuple[float32, float32, float32]:
     """A quantile of a t cut to [low, high], the t's mass there, and 1 / its density (scaled)."""
-    below = _t_cdf((low - centre) / spread)
-    mass = _t_cdf((high - centre) / spread) - below
+    below = _t_cdf(low - centre, spread)
+    mass = _t_cdf(high - centre, spread) - below
     signed = float32(2) * (below + mass * point) - float32(1)
-    stretch = float32(2) / np.maximum(float32(1) - signed * signed, float32(1e-7))
+    stretch = float32(2) / at_least(float32(1) - signed * signed, float32(1e-7))
     root = np.sqrt(stretch)
-    value = np.minimum(np.maximum(centre + spread * signed * root, low), high)
-    return value, np.maximum(mass, float32(1e-9)), spread * stretch * root
+    value = at_most(at_least(centre + spread * signed * root, low), high)
+    return value, at_least(mass, float32(1e-9)), spread * stretch * root
 
 
 @routine(inner=True, vector=True)
@@ -106,7 +110,7 @@ def _shift_points(axis: int, shift: float, out: Singles) -> None:
     moved = float32(shift % 1)
     for i in range(len(out)):
         point = _POINTS[axis, i] + moved
-        out[i] = np.minimum(np.maximum(point - np.floor(point), float32(1e-4)), float32(1 - 1e-4))
+        out[i] = at_most(at_least(point - np.floor(point), float32(1e-4)), float32(1 - 1e-4))
 
 
 @routine(inner=True, vector=True)
@@ -138,26 +142,32 @@ def aim(
 def _accumulate(aims: Singles, heights: Singles, edges: Singles, cumulative: Singles) -> None:
     centre, spread, edge, mass = aims[_START], aims[_START_SPREAD], aims[_EDGE], aims[_MASS]
     for slot in range(len(centre)):
-        edge[slot], mass[slot] = _t_cdf((edges[0] - centre[slot]) / spread[slot]), 0
+        edge[slot], mass[slot] = _t_cdf(edges[0] - centre[slot], spread[slot]), 0
     for band in range(BANDS):
         height, top = heights[band], edges[band + 1]
         for slot in range(len(centre)):
-            below = _t_cdf((top - centre[slot]) / spread[slot])
-            mass[slot] += height * np.maximum(below - edge[slot], float32(0))
+            below = _t_cdf(top - centre[slot], spread[slot])
+            mass[slot] += height * at_least(below - edge[slot], float32(0))
             edge[slot], cumulative[uint64((band + 1) * SLOTS + slot)] = below, mass[slot]
 
 
 @routine(inner=True, vector=True)
 def _find_bands(cumulative: Singles, points: Singles, bands: NDArray[uint32]) -> None:
-    """Find each point's band by bisection, and leave it as a share of that band's mass."""
+    """Find each point's band, and leave it as a share of that band's mass.
+
+    Counting the edges below it vectorises, and so is quicker than bisection.
+    """
     for i in range(len(bands)):
         bands[i] = 0
-    step = BANDS // 2
-    while step:
-        for i in range(len(bands)):
-            below = cumulative[uint64((bands[i] + step) * SLOTS + i % SLOTS)]
-            bands[i] += step * (below < points[i])
-        step //= 2
+    for first in range(1, BANDS, _EDGES_AT_ONCE):
+        edges = cumulative[first * SLOTS :]
+        for turn in range(len(bands) // SLOTS):
+            own, found = points[turn * SLOTS :], bands[turn * SLOTS :]
+            for slot in range(len(bands) // ROUNDS):
+                count = found[slot]
+                for edge in range(_EDGES_AT_ONCE):
+                    count = uint32(count + uint32(edges[uint64(edge * SLOTS + slot)] < own[slot]))
+                found[slot] = count
     for i in range(len(bands)):
         place = uint64(bands[i] * SLOTS + i % SLOTS)
         width = max(cumulative[place + uint64(SLOTS)] - cumulative[place], float32(1e-30))
@@ -201,7 +211,7 @@ def lay_plateaus(found: Candidates, rising: bool, edges: Singles, shift: float) 
     _shift_points(1, shift, points)
     bottom, top = edges[0], edges[BANDS]
     for i in range(len(points)):
-        likeliest = np.minimum(np.maximum(centre[i] - slope[i] * start[i], bottom), top)
+        likeliest = at_most(at_least(centre[i] - slope[i] * start[i], bottom), top)
         low = start[i] if rising else bottom
         plateau, mass, rarity = _t_between(points[i], likeliest, spread[i], low, top)
         gain[i], factor[i] = plateau - start[i], mass * rarity

@@ -3,7 +3,7 @@
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
-from upcurve._model.online.candidates import Candidates
+from upcurve._model.online.candidates import ROUNDS, Candidates
 from upcurve._model.online.pooling import infer_arm
 from upcurve._model.online.scale import Scale
 from upcurve._model.online.shape_table import SLOTS, mean_progress
@@ -15,9 +15,12 @@ def _summarise(found: Candidates, scale: Scale, line: Floats) -> None:
     for slot in range(SLOTS):
         line[slot] = 0
     start = 0.0
-    for i in range(len(found.weight)):
-        start += found.weight[i] * found.start[i]
-        line[i % SLOTS] += scale.unit * found.weight[i] * found.gain[i]
+    for turn in range(ROUNDS):
+        first = turn * SLOTS
+        weight, starts, gain = found.weight[first:], found.start[first:], found.gain[first:]
+        for slot in range(len(found.weight) // ROUNDS):
+            start += weight[slot] * starts[slot]
+            line[slot] += scale.unit * weight[slot] * gain[slot]
     line[MEAN_START] = scale.centre + scale.unit * start
 
 

@@ -161,11 +161,14 @@ def write_prior(
         for point in range(len(weights)):
             weights[point] = quick_exp(weights[point] - top)
             total += weights[point]
-        for band in range(BANDS):
-            share, shares = float32(0), grid.shares[factor, band]
+        # Four bands at once, since a single sum would wait on its own additions.
+        for band in range(0, BANDS, 4):
+            shares, out = grid.shares[factor, band:], prior[factor, band:]
+            a = b = c = d = float32(0)
             for point in range(len(weights)):
-                share += weights[point] * shares[point]
-            prior[factor, band] = share / total
+                a, b = a + weights[point] * shares[0, point], b + weights[point] * shares[1, point]
+                c, d = c + weights[point] * shares[2, point], d + weights[point] * shares[3, point]
+            out[0], out[1], out[2], out[3] = a / total, b / total, c / total, d / total
     below = float32(0)
     for band in range(BANDS):
         prior[BELOW, band] = below + prior[PLATEAU, band] / float32(2)

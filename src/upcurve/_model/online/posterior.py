@@ -9,7 +9,7 @@ from numpy import float32
 from upcurve._arrays import Floats, Integers
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
-from upcurve._engine.vector_math import Singles, quick_exp, quick_log
+from upcurve._engine.vector_math import Singles, at_least, at_most, quick_exp, quick_log
 from upcurve._model.online.candidates import (
     PLATEAU_FACTOR,
     SUM_G,
@@ -124,7 +124,7 @@ def _add_log_chance(
     times, base, slope = float32(count), float32(at_0), float32(at_1 - at_0)
     for i in range(len(out)):
         chance = base + slope * (start[i] + gain[i] * progress[i])
-        out[i] += times * quick_log(np.maximum(chance, float32(1e-7)))
+        out[i] += times * quick_log(at_least(chance, float32(1e-7)))
 
 
 @routine(inner=True)
@@ -153,7 +153,7 @@ def _misfit_to_log_likelihood(misfit: Singles, cases: float, scatter: float) -> 
     """Normal errors with the variance integrated out, so that no arm is sure of its noise."""
     power, per_scatter = float32(-cases / 2), float32(1 / scatter)
     for i in range(len(misfit)):
-        excess = np.minimum(misfit[i] * per_scatter, float32(1e30))
+        excess = at_most(misfit[i] * per_scatter, float32(1e30))
         small = excess < float32(1e-3)
         misfit[i] = power * (excess if small else quick_log(float32(1) + excess))
 
@@ -162,7 +162,7 @@ def _misfit_to_log_likelihood(misfit: Singles, cases: float, scatter: float) -> 
 def _normalise(weight: Singles, log_likelihood: Singles) -> None:
     top, total = float32(-3e38), float32(0)
     for i in range(len(weight)):
-        log_likelihood[i] += quick_log(np.maximum(weight[i], float32(1e-37)))
+        log_likelihood[i] += quick_log(at_least(weight[i], float32(1e-37)))
     for i in range(len(weight)):
         top = max(top, log_likelihood[i])
     for i in range(len(weight)):

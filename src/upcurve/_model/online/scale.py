@@ -12,7 +12,7 @@ from numpy import float32
 
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import kernel, routine
-from upcurve._engine.vector_math import quick_log
+from upcurve._engine.vector_math import at_least, at_most, quick_log
 from upcurve._model.families import BERNOULLI
 from upcurve._model.online.evidence import Bin
 from upcurve._model.online.records import Records
@@ -51,7 +51,7 @@ class Scale(NamedTuple):
 
 @kernel(inner=True)
 def rate_band(rate: float32) -> np.uint32:
-    inside = np.minimum(np.maximum(rate, float32(1e-4)), float32(1 - 1e-4))
+    inside = at_most(at_least(rate, float32(1e-4)), float32(1 - 1e-4))
     return _band(quick_log(inside / (float32(1) - inside)))
 
 

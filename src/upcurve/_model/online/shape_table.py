@@ -136,12 +136,12 @@ def mean_progress(table: Singles, span: Integers, since: float, cases: float, ou
         since, cases = _KNOTS[-2], _KNOTS[-2]
     low, low_share = _locate(since)
     high, high_share = _locate(since + cases)
-    first, width = np.uint64(span[0]), span[1]
+    first, width, per_case = np.uint64(span[0]), span[1], 1 / cases
     a, b, c, d = table[low], table[low + 1], table[high], table[high + 1]
     for slot in range(width):
         i = first + np.uint64(slot)
         between = np.float64(c[i] - a[i])
-        out[slot] = (between + high_share * (d[i] - c[i]) - low_share * (b[i] - a[i])) / cases
+        out[slot] = (between + high_share * (d[i] - c[i]) - low_share * (b[i] - a[i])) * per_case
     only = out[0]
     for slot in range(width, len(out)):
         out[slot] = only

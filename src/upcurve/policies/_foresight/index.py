@@ -8,12 +8,11 @@ rate over m and the bar, as Gittins' is over all stopping rules, and at least th
 import math
 from typing import NamedTuple
 
-import numpy as np
 from numpy import float32
 
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
-from upcurve._engine.vector_math import Singles, quick_exp
+from upcurve._engine.vector_math import Singles, at_most, quick_exp
 from upcurve._model.online.candidates import Candidates, repeat_rounds
 from upcurve._model.online.posterior import KnownCurve
 from upcurve._model.online.shape_table import mean_progress
@@ -55,7 +54,7 @@ def _rates(found: Candidates, progress: Singles, out: Singles) -> tuple[float, f
 def _to_odds_against(margins: Singles, steepness: float) -> None:
     slope = float32(-steepness)
     for i in range(len(margins)):
-        margins[i] = quick_exp(np.minimum(slope * margins[i], float32(40)))
+        margins[i] = quick_exp(at_most(slope * margins[i], float32(40)))
 
 
 @routine(inner=True, vector=True)

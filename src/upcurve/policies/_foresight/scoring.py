@@ -24,8 +24,8 @@ from upcurve.policies._foresight.schedule import grain
 from upcurve.policies._foresight.state import CachedIndex, ForesightState
 from upcurve.policies._foresight.trust import trust_in_curves
 from upcurve.policies._foresight.valuation import (
-    after_a_jump,
     allowance,
+    or_after_a_jump,
     value_arms,
 )
 
@@ -170,7 +170,7 @@ def score_laid(state: ForesightState, ask: Offer, scores: Floats) -> None:
             own = cases.cache.forecasts[OUTCOME, arm]
             values[arm] = max(values[arm], own.plain + premium / (1 + pending) - own.loss)
         if status.is_ready and math.isnan(state.model.known.plateaus[arm]):
-            index = max(index, after_a_jump(cases, arm, entry.now, own_cases, pending))
+            index = or_after_a_jump(index, cases, arm, entry.now, own_cases, pending)
         if is_forecast:
             index += allowance(cases, kind, arm, entry.now)
         if pending > 0:

@@ -42,11 +42,16 @@ def _jump_bonus(model: Regression, arm: int, cases: float, pending: float) -> fl
 
 
 @kernel(inner=True)
-def after_a_jump(cases: CaseModel, arm: int, now: float, ahead: float, pending: float) -> float:
-    """That rate as a score, for an arm whose mean outcome is `now`."""
+def or_after_a_jump(
+    index: float, cases: CaseModel, arm: int, now: float, ahead: float, pending: float
+) -> float:
+    """The index, or that rate as a score if it is more, for an arm whose mean outcome is `now`."""
     model, sign = cases.fitted.outcome, cases.fitted.status[0].sign
-    value = value_of_mean(model.links[0], sign, now) + _jump_bonus(model, arm, ahead, pending)
-    return _as_score(model.links[0], sign, value)
+    link, bonus = model.links[0], _jump_bonus(model, arm, ahead, pending)
+    # A chance rises by at most a quarter of its log odds' rise, which rules most arms out.
+    if link.kind == BINARY and sign * now + bonus / 4 + 1e-5 < index:
+        return index
+    return max(index, _as_score(link, sign, value_of_mean(link, sign, now) + bonus))
 
 
 @kernel(inner=True)
