@@ -109,6 +109,15 @@ def as_cell(value: object) -> Cell:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
+def _typed(values: Cells) -> Cells:
+    """A column of text alone, or of fractions alone, is read whole and not cell by cell."""
+    kind = pd.api.types.infer_dtype(values, skipna=False) if values.dtype == object else None
+    if kind == "string":
+        with contextlib.suppress(UnicodeError):  # Arrow cannot hold half of a surrogate pair
+            return values.astype("str")
+    return values.astype(np.float64) if kind == "floating" else values
+
+
 def plain(text: str) -> str:
     """With ASCII for the digits, minus signs and spaces of other scripts."""
     text = " ".join(text.translate(_PLAIN_LETTERS).replace("−", "-").split())
@@ -153,7 +162,7 @@ class Column:
     @cached_property
     def cells(self) -> Cells:
         """Numbers or times in a NumPy type; else text or `Cell` objects, with "" for a blank."""
-        values = self.load()
+        values = _typed(self.load())
         if isinstance(values.dtype, pd.StringDtype):
             return values.fillna("").str.strip()
         if values.dtype.kind in "iufM":

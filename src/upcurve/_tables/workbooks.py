@@ -4,8 +4,7 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from upcurve._errors import InputError
 from upcurve._tables import xlsx
 from upcurve._tables.cells import (
     UNCALCULATED,
-    Cells,
     Sheet,
     as_cell,
     check_size,
@@ -126,18 +124,9 @@ def _read_page(label: str, page: _Page, package: xlsx.Package, wanted: Sequence[
             notes.add("A cell merged over several rows counts in each of them.")
     sheet = read_grid(label, top, pd.DataFrame(grid[len(top) :, : len(top[-1])], dtype=object))
     sheet.notes += sorted(notes)
-    for each in sheet.columns:
-        each.load = partial(_typed, each.load)
     if not errors and re.search(xlsx.IS_ERROR + b"[^<>]*><", page.xml):
         sheet.warnings.append(f"{label} has error cells with no address; they are read as blank.")
     return sheet
-
-
-def _typed(load: Callable[[], Cells]) -> Cells:
-    """A column of text alone, or of numbers alone, is read whole and not cell by cell."""
-    values = load()
-    kind = {"string": "str", "floating": "float64"}.get(pd.api.types.infer_dtype(values))
-    return values if kind is None else values.astype(pd.api.types.pandas_dtype(kind))
 
 
 def _write_clocks(grid: np.ndarray, xml: bytes, styles: dict[bytes, bool]) -> set[str]:
