@@ -122,7 +122,8 @@ def test_after_the_compile_command_a_bandit_compiles_nothing(command):
 import numba.core.event, upcurve as uc
 with numba.core.event.install_recorder("numba:compile") as compiles:
     for bandit in [
-        uc.Bandit("a b c".split(), uc.policies.UCB()),
+        uc.Bandit("a b c".split(), uc.policies.UCB(), floors=uc.Floors(best=[0.2, 0.1])),
+        uc.Bandit("a b c".split(), caps=uc.Caps(each=0.5)),
         uc.Bandit("a b c".split(), features={"x": "number"}, pool_segments=True),
         uc.Bandit("a b c".split(), uc.policies.Foresight("exponential")),
     ]:

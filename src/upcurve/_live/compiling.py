@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from upcurve._errors import InputError
+from upcurve._fairness import Caps, Floors
 from upcurve._live.bandit import Bandit
 from upcurve._live.deciding import compile_bulk
 from upcurve._warnings import collected
@@ -11,6 +12,8 @@ from upcurve.policies import Foresight, Policy
 
 _FURTHER_SETTINGS: list[dict[str, Any]] = [
     {"features": {"number": "number", "label": "category"}},
+    {"floors": Floors(each=0.1)},
+    {"caps": Caps(each=0.9)},
     {"pool_segments": True},
 ]
 

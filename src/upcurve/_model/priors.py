@@ -227,7 +227,8 @@ class Tuning(NamedTuple):
 
     # The schedule.
     arm_bits: int = 4
-    """An arm is digested at counts with only this many significant bits. Compared."""
+    """An arm is digested at counts with only this many significant bits. Compared: 3 saves a
+    fifth of the time, and adds up to 6% to the regret."""
     population_bits: int = 2
     """All arms are digested at totals with only this many. Unrecorded."""
     smallest_batch: int = 4

@@ -21,6 +21,7 @@ from upcurve._model.online.scale import BANDS
 from upcurve._model.online.shape_table import FLAT_SLOTS, SLOTS
 
 # Candidate i has the shape in slot i % SLOTS.
+# Half the rounds would add up to a tenth to the regret.
 ROUNDS = 8
 CANDIDATES = ROUNDS * SLOTS
 
