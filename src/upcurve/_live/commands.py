@@ -211,17 +211,19 @@ def _check_is_same(
 ) -> None:
     """A repeat may leave out the segment, the case type and the person."""
     if segment not in (None, case.segment):
-        raise _taken(case.id, "segment")
+        is_alike = case.segment is not None and str(segment) == str(case.segment)
+        hint = f", which is {brief(case.segment)} and not {brief(segment)}" if is_alike else ""
+        raise _taken(case.id, "segment", hint)
     if case_type not in (None, case.case_type):
         raise _taken(case.id, "case type")
     if person not in (None, case.person):
         raise _taken(case.id, "person")
 
 
-def _taken(id: str, what: str) -> ConflictError:
+def _taken(id: str, what: str, hint: str = "") -> ConflictError:
     return ConflictError(
         f"the id {brief(id)} is taken by a case of another {what}; "
-        f"if it is that case, give its {what}"
+        f"if it is that case, give its {what}{hint}"
     )
 
 

@@ -23,11 +23,11 @@ from upcurve._live.table_cells import (
     case_types_in,
     ids_in,
     people_in,
-    segments_in,
     times_in,
     values_in,
     warn_of_missing_features,
 )
+from upcurve._live.table_segments import segments_in
 from upcurve._live.view import View
 from upcurve._tables import Table
 
@@ -85,11 +85,16 @@ def _requests(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> 
         warn_of_missing_features(table, roster)
         contexts = values_in(table, (), roster)
     asked = [(eligible, kind, context, None) for kind, context in zip(kinds, contexts, strict=True)]
+    segments = segments_in(table, columns.segment, View(ledger))
+    if columns.segment is not None and None in segments:
+        place, count = table.place(segments.index(None), columns.segment), segments.count(None)
+        note = f"{place}: the segment is blank. All such rows ({count:,}) count as one segment."
+        table.note(note, warn=True)
     return list(
         map(
             Request,
             nothing if columns.id is None else ids_in(table, columns.id),
-            segments_in(table, columns.segment, View(ledger)),
+            segments,
             asked,
             people_in(table, columns.person, roster),
             nothing if columns.at is None else times_in(table, columns.at),

@@ -38,10 +38,10 @@ from upcurve._live.table_cells import (
     matches,
     people_in,
     positions_in,
-    segments_in,
     times_in,
     warn_of_missing_features,
 )
+from upcurve._live.table_segments import segments_in
 from upcurve._live.view import View
 from upcurve._tables import Table
 

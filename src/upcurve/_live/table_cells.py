@@ -16,7 +16,7 @@ from upcurve._live.arguments import NO_FEATURES, CaseFacts, checked_case_type, c
 from upcurve._live.features import CheckedValues
 from upcurve._live.roster import Roster
 from upcurve._live.values import EARLIEST, LATEST
-from upcurve._live.view import View, feature_columns
+from upcurve._live.view import feature_columns
 from upcurve._model.labels import name_key
 from upcurve._tables import Table
 from upcurve._tables.names import Names
@@ -76,14 +76,6 @@ def ids_in(table: Table, column: str) -> list[str]:
     unique = [first.setdefault(str(name), row) == row for row, name in enumerate(names)]
     table.require(column, unique, "an earlier row has this id, and each case needs its own")
     return list(first)
-
-
-def segments_in(table: Table, column: str | None, view: View) -> list[str | int | None]:
-    names = exact_names(table, column, "a segment")
-    if not table.is_file:
-        return names
-    meant = view.segments_called([name for name in set(names) if isinstance(name, str)])
-    return [meant.get(name) if isinstance(name, str) else name for name in names]
 
 
 def people_in(table: Table, column: str | None, roster: Roster) -> list[str | int | None]:

@@ -84,6 +84,13 @@ class View:
             meant |= self._ledger.read(functools.partial(in_one_turn, texts[start : start + PAGE]))
         return meant
 
+    def having_cases(self, names: Sequence[str | int]) -> set[str | int]:
+        def in_one_turn(part: Sequence[str | int]) -> set[str | int]:
+            return {name for name in part if self._ledger.newest_cases(name, 1)}
+
+        parts = (names[start : start + PAGE] for start in range(0, len(names), PAGE))
+        return set().union(*(self._ledger.read(functools.partial(in_one_turn, it)) for it in parts))
+
     def person_called(self, text: str) -> str | int:
         ledger, checked = self._ledger, str(checked_name(text, "person"))
         return _name_meant(checked, lambda name: ledger.read(lambda: ledger.cases_of(name)))
