@@ -10,7 +10,7 @@ import pytest
 import upcurve as uc
 from tests.live.driving import ARMS, state
 from upcurve._live import deciding
-from upcurve._live.ledger import rows
+from upcurve._live.ledger import rows, snapshots
 from upcurve.policies import UCB, Foresight, LinUCB, Thompson
 
 MAILS = pd.DataFrame(
@@ -139,3 +139,15 @@ def test_outcomes_whose_ids_are_not_named_get_a_warning(make):
     made = bandit.decide_table({"mail": ["a", "b"]}, id="mail")
     with pytest.warns(UserWarning, match="every row is a new case"):
         assert bandit.record_table(made.assign(outcome=1)) == 2
+
+
+def test_a_long_pooled_list_is_snapshotted_once_at_its_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(deciding, "_ROWS_AT_ONCE", 400)
+    monkeypatch.setattr(deciding, "_TURN_SECONDS", 600)
+    taken, take = [], snapshots.taken_of
+    monkeypatch.setattr(
+        snapshots, "taken_of", lambda it, ledger: taken.append(it.seq) or take(it, ledger)
+    )
+    with uc.Bandit(ARMS, pool_segments=True, store=tmp_path / "mail.db") as bandit:
+        bandit.decide_table({"customer": range(2000)}, segment="customer")
+    assert taken == [2000]

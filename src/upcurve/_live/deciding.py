@@ -59,7 +59,8 @@ def decide_table(ledger: Ledger, table: Table, columns: Columns, eligible: Any) 
     made: list[Decision] = []
     try:
         while part := requests[len(made) : len(made) + _ROWS_AT_ONCE]:
-            made += ledger.write(functools.partial(_decide, ledger, part))
+            is_last = len(made) + len(part) == len(requests)
+            made += ledger.write(functools.partial(_decide, ledger, part, is_last))
             ledger.give_way()
     except UpcurveError as error:
         if not made:
@@ -108,9 +109,10 @@ def _earlier(ledger: Ledger, requests: Sequence[Request]) -> dict[str | None, De
     return {case.id: commands.repeated(ledger, case, by_id[case.id]) for case in cases}
 
 
-def _decide(ledger: Ledger, requests: Sequence[Request]) -> list[Decision]:
+def _decide(ledger: Ledger, requests: Sequence[Request], is_last: bool) -> list[Decision]:
     """The first of them at least."""
     roster, earlier = ledger.roster, _earlier(ledger, requests)
+    ledger.skips_snapshots = roster.pooled and not is_last
     if requests[0].id is None:
         ids = commands.unused_ids(ledger, len(requests))
         requests = [Request(id, *request[1:]) for id, request in zip(ids, requests, strict=True)]

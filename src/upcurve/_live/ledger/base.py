@@ -41,6 +41,8 @@ class Ledger(Turns):
         super().__init__(Roster(spec), cache_bytes)
         self.first_roster, self.totals = self.roster, Totals()
         self._compiled: set[object] = set()
+        # Set in a turn after which a snapshot would be out of date at once.
+        self.skips_snapshots = False
 
     def decide_quickly(self, id: str | None, name: SegmentName, asked: Asked) -> Decision | None:
         """A shortcut that takes its own turn; None if it does not apply and did nothing."""

@@ -246,6 +246,9 @@ class StoredLedger(Ledger):
             self._journal.save_snapshot(snapshots.key_of(learner), learner.seq, state)
 
     def _after_turn(self) -> None:
+        if self.skips_snapshots:
+            self.skips_snapshots = False
+            return
         used = filter(None, map(self.learners.by_key.get, self._used))
         due = [it for it in used if snapshots.is_due(it) and it.seq == self.size]
         taken = [(it, snapshots.taken_of(it, self._identity)) for it in due]
