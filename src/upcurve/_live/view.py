@@ -1,8 +1,9 @@
 """Reading a ledger as plain values, a page at a time."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from upcurve._live.values import checked_id, checked_segment
 
 # The events that one turn adds to the totals.
 _EVENTS_AT_ONCE = 20_000
+_Name = TypeVar("_Name")
+_Found = TypeVar("_Found")
 
 
 def feature_columns(roster: Roster) -> dict[str, str]:
@@ -76,20 +79,22 @@ class View:
         return _name_meant(text, lambda name: self.newest(name, 1))
 
     def segments_called(self, texts: Sequence[str]) -> dict[str, str | int]:
-        def in_one_turn(part: Sequence[str]) -> dict[str, str | int]:
-            return {text: self.segment_called(text) for text in part}
-
-        meant: dict[str, str | int] = {}
-        for start in range(0, len(texts), PAGE):
-            meant |= self._ledger.read(functools.partial(in_one_turn, texts[start : start + PAGE]))
-        return meant
+        return dict(zip(texts, self._for_each(self.segment_called, texts), strict=True))
 
     def having_cases(self, names: Sequence[str | int]) -> set[str | int]:
-        def in_one_turn(part: Sequence[str | int]) -> set[str | int]:
-            return {name for name in part if self._ledger.newest_cases(name, 1)}
+        found = self._for_each(lambda name: bool(self._ledger.newest_cases(name, 1)), names)
+        return set(itertools.compress(names, found))
 
-        parts = (names[start : start + PAGE] for start in range(0, len(names), PAGE))
-        return set().union(*(self._ledger.read(functools.partial(in_one_turn, it)) for it in parts))
+    def _for_each(self, read: Callable[[_Name], _Found], names: Sequence[_Name]) -> list[_Found]:
+        """A page of names in each turn, so that writers do not wait for them all."""
+
+        def in_one_turn(part: Sequence[_Name]) -> list[_Found]:
+            return list(map(read, part))
+
+        found: list[_Found] = []
+        for start in range(0, len(names), PAGE):
+            found += self._ledger.read(functools.partial(in_one_turn, names[start : start + PAGE]))
+        return found
 
     def person_called(self, text: str) -> str | int:
         ledger, checked = self._ledger, str(checked_name(text, "person"))
