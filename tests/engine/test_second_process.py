@@ -49,7 +49,7 @@ def watched(*given):
         started[0].kill()
     return started[0]
 second_process._start = watched
-second_process._cores = lambda: 1 if sys.argv[1] == "one core" else 2
+second_process.available_cores = lambda: 1 if sys.argv[1] == "one core" else 2
 if sys.argv[1] == "embedded":
     sys.executable = "/usr/bin/uwsgi"
 if sys.argv[1] == "gone":

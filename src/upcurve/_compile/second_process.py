@@ -11,6 +11,7 @@ from pathlib import Path
 
 from upcurve._compile.cache import folder
 from upcurve._compile.code_files import check_writable
+from upcurve._cores import available_cores
 from upcurve._errors import InputError
 
 
@@ -31,11 +32,7 @@ def running(function: Callable[[], None], work: object) -> Iterator[None]:
 
 def _can_run() -> bool:
     """A program that embeds Python, such as a web server, gives its own name as the executable."""
-    return _cores() > 1 and Path(sys.executable or "").name.lower().startswith("python")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return available_cores() > 1 and Path(sys.executable or "").name.lower().startswith("python")
 
 
 def _start(function: Callable[[], None], work: object) -> subprocess.Popen[bytes]:

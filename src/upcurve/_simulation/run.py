@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from upcurve._cores import available_cores
 from upcurve._descriptions import checked
 from upcurve._engine.stream import settled_seed
 from upcurve._errors import InputError
@@ -15,7 +16,7 @@ from upcurve._simulation.delay import Delay
 from upcurve._simulation.experiment import Experiment, Horizon, Lateness, Trials, labelled
 from upcurve._simulation.oracles import Choice
 from upcurve._simulation.result import Result
-from upcurve._simulation.scheduling import available_cores, on_executor, on_threads, progress_bar
+from upcurve._simulation.scheduling import on_executor, on_threads, progress_bar
 from upcurve.policies import Policy
 from upcurve.worlds import World
 

@@ -1,7 +1,6 @@
 """Spreading trials over threads or an executor, with a progress bar."""
 
 import contextlib
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -17,11 +16,6 @@ from upcurve._simulation.trial import Report, Trials
 # Enough blocks to keep a cluster busy, and few enough that sending the world to each is cheap.
 _BLOCKS = 256
 _POLL_SECONDS = 0.1
-
-
-def available_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 @contextlib.contextmanager
