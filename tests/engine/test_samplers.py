@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from upcurve._engine import families, samplers
+from upcurve._engine import families, gamma_batch, samplers
 from upcurve._engine.stream import key_for, new_position, seek, subkey, unit
 
 pytestmark = pytest.mark.xdist_group("samplers")
@@ -50,12 +50,30 @@ def test_continuous_samplers(sampler, parameters, expected):
     assert stats.kstest(draws(sampler, *parameters), expected.cdf).pvalue > LEVEL
 
 
+def in_a_batch(shapes):
+    position, batch = new_position(), gamma_batch.new_batch(len(shapes))
+    batch.shapes[: len(shapes)] = shapes
+    seek(position, KEY, 0)
+    gamma_batch.draw_gammas(position, batch, len(shapes))
+    return batch.draws[: len(shapes)], position[0]
+
+
+@pytest.mark.parametrize("count", [1, 3, 4, 59, 60, 61, 2001])
+def test_a_batch_draws_what_single_draws_would(count):
+    shapes = np.random.default_rng(count).choice([0.1, 0.99, 1, 1.5, 8, 1e9], count)
+    position, expected = new_position(), []
+    seek(position, KEY, 0)
+    starts = [int(position[0]) + place * 2**20 * 0x9E3779B97F4A7C15 for place in range(count + 1)]
+    for start, shape in zip(starts, shapes, strict=False):
+        position[0] = start % 2**64
+        expected.append(samplers.gamma(position, shape))
+    values, end = in_a_batch(shapes)
+    assert (values.tolist(), end) == (expected, starts[-1] % 2**64)
+
+
 @pytest.mark.parametrize("shape", [0.3, 1, 1.7, 12, 1e6])
 def test_gammas_in_a_batch(shape):
-    position, values = new_position(), np.empty(1_000_000)
-    seek(position, KEY, 0)
-    samplers.gammas(position, np.full(len(values), float(shape)), values)
-    ranks = stats.gamma(shape).cdf(values)
+    ranks = stats.gamma(shape).cdf(in_a_batch(np.full(1_000_000, shape))[0])
     assert stats.kstest(ranks, "uniform").pvalue > LEVEL
     assert stats.chisquare(np.histogram2d(ranks[::2], ranks[1::2], 8)[0].ravel()).pvalue > LEVEL
 
@@ -67,7 +85,7 @@ def test_the_shortcut_accepts_nothing_that_the_exact_test_rejects():
     ):
         cube = (1 + deviate / np.sqrt(9 * centre)) ** 3
         rate = np.exp(deviate**2 / 2 + centre * (1 - cube + np.log(cube))) if cube > 0 else 0
-        assert not samplers._gamma_trial(centre, deviate, rate + 1e-12)[1]
+        assert not samplers.gamma_trial(centre, deviate / np.sqrt(9 * centre), rate + 1e-12)[1]
 
 
 def test_the_normal_tail_and_wedges_have_their_mass():

@@ -12,18 +12,21 @@ from numba import types
 from numba.extending import get_cython_function_address, intrinsic, overload_method
 
 from upcurve._compile.decorators import JIT_DISABLED, SETTINGS
+from upcurve._compile.vectors import VectorType
 
 
 def reinterpreting(source: Any, target: Any) -> Any:
-    """A function that reads the bits of one NumPy scalar type as another."""
+    """A function that reads the bits of one NumPy scalar type as another, in a vector too."""
     if JIT_DISABLED:
         return lambda value: source(value).view(target)
     given, wanted = numba.from_dtype(source), numba.from_dtype(target)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(wanted))
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
 
     def typed(context: Any, value: Any) -> Any:
+        if isinstance(value, VectorType):
+            return VectorType(wanted, value.count)(VectorType(given, value.count)), lower
         return wanted(given), lower
 
     return intrinsic(typed)

@@ -1,22 +1,20 @@
 """Exact samplers on an addressed stream. A NumPy generator cannot be repositioned cheaply."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.extensions import compile_method
-from upcurve._engine.stream import Position, ahead, bits, mix, unit
+from upcurve._engine.stream import Position, bits, unit
 
 # The ziggurat of Marsaglia and Tsang (2000): 256 layers of equal area under exp(−x²/2).
 _LAYERS = 256
 _TAIL = 3.6541528853610088
 # Below this many trials or expected events, counting one by one is the faster way.
 _FEW = 30
-# In a batch, each value has this many draws of the stream to itself.
-_STRETCH = 2**20
 
 
 def _layer_edges() -> Floats:
@@ -34,7 +32,7 @@ _HEIGHTS = np.exp(-(_EDGES**2) / 2)
 
 @kernel
 def uniform(position: Position) -> float:
-    return unit(bits(position))
+    return float(unit(bits(position)))
 
 
 @kernel
@@ -55,19 +53,24 @@ def _beyond_the_core(position: Position, layer: int, point: float) -> float:
 
 
 @kernel
-def _ziggurat(word: np.uint64) -> tuple[float, bool]:
-    """A point in a random layer, and whether it is in the core, which is under the curve."""
+def layer_of(word: np.uint64) -> tuple[float, float]:
+    """A random layer's edge, and that of its core, which is under the curve."""
     layer = word & np.uint64(_LAYERS - 1)
-    point: float = (2 * unit(word) - 1) * _EDGES[layer]
-    return point, abs(point) < _EDGES[layer + np.uint64(1)]
+    return _EDGES[layer], _EDGES[layer + np.uint64(1)]
+
+
+@kernel
+def point_in(word: Any, edge: Any) -> Any:
+    return (2 * unit(word) - 1) * edge
 
 
 @kernel
 def normal(position: Position) -> float:
     while True:
         word = bits(position)
-        point, in_core = _ziggurat(word)
-        if in_core:
+        outer, inner = layer_of(word)
+        point: float = point_in(word, outer)
+        if abs(point) < inner:
             return point
         point = _beyond_the_core(position, int(word & np.uint64(_LAYERS - 1)), point)
         if not math.isnan(point):
@@ -75,15 +78,15 @@ def normal(position: Position) -> float:
 
 
 @kernel
-def _gamma_trial(centre: float, deviate: float, chance: float) -> tuple[float, bool]:
-    """A candidate over `centre`, and whether it is accepted without a logarithm.
+def gamma_trial(centre: Any, step: Any, chance: Any) -> tuple[Any, Any]:
+    """A candidate over `centre`, and whether it is accepted without a logarithm; for vectors too.
 
-    With t = deviate / √(9·centre), the log of the acceptance rate is
+    With the step t = deviate / √(9·centre), the log of the acceptance rate is
     3·centre·(log(1 + t) − t + t²/2 − t³/3), which is at least −¾·centre·t⁴ / min(1, 1 + t).
     """
-    step = deviate / math.sqrt(9 * centre)
     root, square = 1 + step, step * step
-    return root * root * root, (1 - chance) * min(root, 1.0) > 0.75 * centre * square * square
+    room, loss = 1 - chance, 0.75 * centre * square * square
+    return root * root * root, (loss < room) & (loss < room * root)
 
 
 @kernel
@@ -96,12 +99,12 @@ def gamma(position: Position, shape: float) -> float:
     centre = shape - 1 / 3
     while True:
         deviate, chance = normal(position), uniform(position)
-        cube, sure = _gamma_trial(centre, deviate, chance)
+        cube, sure = gamma_trial(centre, deviate / math.sqrt(9 * centre), chance)
         if sure or (
             cube > 0
             and math.log(chance) < deviate * deviate / 2 + centre * (1 - cube + math.log(cube))
         ):
-            return factor * centre * cube
+            return float(factor * centre * cube)
 
 
 @kernel
@@ -117,28 +120,6 @@ def beta(position: Position, successes: float, failures: float) -> float:
 def gamma_once(position: Position, shape: float) -> float:
     """`gamma` for places that are not hot enough to carry a copy of it."""
     return gamma(position, shape)
-
-
-@routine
-def gammas(position: Position, shapes: Floats, draws: Floats) -> None:
-    """One draw for each shape.
-
-    The first trial of every draw runs in one loop without branches, which vectorises. The few
-    that it leaves open are then made from the same place in the stream, so nothing is biased.
-    """
-    start, open_draws = position[0], 0
-    for place in range(len(shapes)):
-        here, centre = ahead(start, place * _STRETCH), shapes[place] - 1 / 3
-        deviate, in_core = _ziggurat(mix(ahead(here, 1)))
-        cube, sure = _gamma_trial(centre, deviate, unit(mix(ahead(here, 2))))
-        settled = in_core & sure & (shapes[place] >= 1)
-        draws[place] = centre * cube if settled else -1.0
-        open_draws += not settled
-    for place in range(len(shapes) if open_draws else 0):
-        if draws[place] < 0:
-            position[0] = ahead(start, place * _STRETCH)
-            draws[place] = gamma_once(position, shapes[place])
-    position[0] = ahead(start, len(shapes) * _STRETCH)
 
 
 @routine

@@ -22,8 +22,13 @@ def ranked(score: float, bonus: float, pulls: int, warm_up: int) -> float:
 
 @kernel
 def rank_all(scores: Floats, bonus: Floats, pulls: Integers, warm_up: int) -> None:
+    # Most decisions have no untried arm, and need none of its divisions.
+    untried = False
     for arm in range(len(scores)):
-        scores[arm] = ranked(scores[arm], bonus[arm], pulls[arm], warm_up)
+        scores[arm] += bonus[arm]
+        untried |= scores[arm] == math.inf
+    for arm in range(len(scores) if untried or warm_up else 0):
+        scores[arm] = ranked(scores[arm], 0.0, pulls[arm], warm_up)
 
 
 @kernel

@@ -5,6 +5,7 @@ So nothing is saved for a restart, and writers in other processes agree.
 
 import hashlib
 import secrets
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +16,9 @@ from upcurve._descriptions import checked
 
 Position = NDArray[np.uint64]
 
-_GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
-_BITS_OF_ONE = 0x3FF << 52
-_from_bits = reinterpreting(np.int64, np.float64)
+GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+_BITS_OF_ONE = np.uint64(0x3FF << 52)
+_from_bits = reinterpreting(np.uint64, np.float64)
 
 
 def new_position() -> Position:
@@ -36,8 +37,8 @@ def key_for(*address: object) -> int:
 
 
 @kernel
-def mix(word: np.uint64) -> np.uint64:
-    """SplitMix64's finaliser (Steele, Lea and Flood, 2014)."""
+def mix(word: Any) -> Any:
+    """SplitMix64's finaliser (Steele, Lea and Flood, 2014), of a word or a vector of them."""
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return word ^ (word >> np.uint64(31))
@@ -45,33 +46,34 @@ def mix(word: np.uint64) -> np.uint64:
 
 @kernel
 def seek(position: Position, key: int, number: int) -> None:
-    position[0] = mix(np.uint64(key) + np.uint64(number) * _GOLDEN_GAMMA)
+    position[0] = mix(np.uint64(key) + np.uint64(number) * GOLDEN_GAMMA)
 
 
 @kernel
 def subkey(key: int, number: int) -> int:
     """The key of one of many independent parts, such as an arm."""
     return int(
-        np.int64(mix(np.uint64(key) ^ mix(np.uint64(number) + _GOLDEN_GAMMA)) >> np.uint64(1))
+        np.int64(mix(np.uint64(key) ^ mix(np.uint64(number) + GOLDEN_GAMMA)) >> np.uint64(1))
     )
 
 
 @kernel
-def ahead(place: np.uint64, draws: int) -> np.uint64:
+def ahead(place: Any, draws: int) -> Any:
     """Where a stream is after this many more draws."""
-    return place + np.uint64(draws) * _GOLDEN_GAMMA
+    return place + np.uint64(draws) * GOLDEN_GAMMA
 
 
 @kernel
 def bits(position: Position) -> np.uint64:
     position[0] = ahead(position[0], 1)
-    return mix(position[0])
+    word: np.uint64 = mix(position[0])
+    return word
 
 
 @kernel
-def unit(word: np.uint64) -> float:
+def unit(word: Any) -> Any:
     """The top 52 bits as a number in the open interval (0, 1).
 
     They become the digits of a number from 1 to 2: AVX2 cannot convert 64-bit integers.
     """
-    return float(_from_bits(np.int64(word >> np.uint64(12)) | _BITS_OF_ONE) - (1 - 2.0**-53))
+    return _from_bits(word >> np.uint64(12) | _BITS_OF_ONE) - (1 - 2.0**-53)

@@ -3,17 +3,15 @@
 import math
 from typing import Annotated, ClassVar, NamedTuple
 
-import numpy as np
 from pydantic import Field
 
 from upcurve._arrays import Floats
-from upcurve._compile.decorators import kernel
 from upcurve._descriptions import Positive
 from upcurve._engine import families
 from upcurve._engine.families import BERNOULLI, EXPONENTIAL, GAUSSIAN, Family
+from upcurve._engine.gamma_batch import GammaBatch, draw_gammas, new_batch
 from upcurve._engine.protocol import Ask
-from upcurve._engine.samplers import Stream, gammas, normal
-from upcurve._engine.stream import Position
+from upcurve._engine.samplers import Stream, normal
 from upcurve.policies._base import Feature, Policy, Setting
 from upcurve.policies._counts import Counts, count_outcome, new_counts
 
@@ -24,8 +22,7 @@ class ThompsonState(NamedTuple):
     sign: float
     scale: float
     prior: float
-    cache: Floats
-    """Room for the shapes of Gamma draws, and for the draws."""
+    cache: GammaBatch
 
 
 class Thompson(Policy):
@@ -68,45 +65,33 @@ class Thompson(Policy):
         return families.outcome_range(self.family)
 
     def start(self, setting: Setting) -> ThompsonState:
-        code, room = families.CODES[self.family], np.zeros((2, 2 * len(setting.arms)))
+        code, room = families.CODES[self.family], new_batch(2 * len(setting.arms))
         return ThompsonState(new_counts(setting), code, setting.sign, self.scale, self.prior, room)
 
     @staticmethod
     def score(state: ThompsonState, ask: Ask, scores: Floats, stream: Stream) -> None:
         seen, total = state.counts.seen[ask.case_type], state.counts.total[ask.case_type]
         prior, scale, position, arms = state.prior, state.scale, stream.position, len(scores)
-        shapes, draws = state.cache[0], state.cache[1]
         if state.family == GAUSSIAN:
             for arm in range(arms):
                 noise = scale * math.sqrt(prior + seen[arm]) * normal(position)
                 scores[arm] = state.sign * (total[arm] + noise) / (prior + seen[arm])
-        elif state.family == BERNOULLI:
-            _sample_rates(state, seen, total, scores, position)
-        else:
-            of_rate = state.family == EXPONENTIAL
-            for arm in range(arms):
-                shapes[arm] = prior + (seen[arm] if of_rate else max(total[arm], 0.0))
-            gammas(position, shapes[:arms], draws)
-            for arm in range(arms):
-                if of_rate:
-                    mean = (prior * scale + max(total[arm], 0.0)) / draws[arm]
-                else:
-                    mean = draws[arm] / (prior / scale + seen[arm])
-                scores[arm] = state.sign * mean
+            return
+        # A Beta draw is one Gamma draw's share of two.
+        is_beta, of_rate = state.family == BERNOULLI, state.family == EXPONENTIAL
+        shapes, draws = state.cache.shapes, state.cache.draws
+        of_failures, failures = shapes[arms:], draws[arms:]
+        for arm in range(arms):
+            count, outcomes = seen[arm], total[arm]
+            shapes[arm] = prior + (count if of_rate else max(outcomes, 0.0))
+            of_failures[arm] = prior + max(count - outcomes, 0.0)
+        draw_gammas(position, state.cache, 2 * arms if is_beta else arms)
+        for arm in range(arms):
+            if is_beta:
+                scores[arm] = state.sign * draws[arm] / (draws[arm] + failures[arm])
+            elif of_rate:
+                scores[arm] = state.sign * (prior * scale + max(total[arm], 0.0)) / draws[arm]
+            else:
+                scores[arm] = state.sign * draws[arm] / (prior / scale + seen[arm])
 
     learn = staticmethod(count_outcome)
-
-
-@kernel
-def _sample_rates(
-    state: ThompsonState, seen: Floats, total: Floats, scores: Floats, position: Position
-) -> None:
-    """A Beta draw is one Gamma draw's share of two."""
-    shapes, draws, arms = state.cache[0], state.cache[1], len(scores)
-    of_failures, failures = shapes[arms:], draws[arms:]
-    for arm in range(arms):
-        shapes[arm] = state.prior + max(total[arm], 0.0)
-        of_failures[arm] = state.prior + max(seen[arm] - total[arm], 0.0)
-    gammas(position, shapes, draws)
-    for arm in range(arms):
-        scores[arm] = state.sign * draws[arm] / (draws[arm] + failures[arm])
