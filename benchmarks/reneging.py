@@ -10,8 +10,9 @@ import numpy as np
 
 import upcurve as uc
 from upcurve._simulation.experiment import Experiment
+from upcurve._simulation.player import Player
 from upcurve._simulation.track import DONE
-from upcurve._simulation.trial import Player, Trials
+from upcurve._simulation.trial import Trials
 from upcurve.policies import HRUCB
 
 SEED = 1

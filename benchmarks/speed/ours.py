@@ -12,7 +12,8 @@ from upcurve import policies, worlds
 from upcurve._engine.samplers import uniform
 from upcurve._engine.stream import new_position, seek
 from upcurve._simulation.experiment import Experiment
-from upcurve._simulation.trial import Player, Trials
+from upcurve._simulation.player import Player
+from upcurve._simulation.trial import Trials
 
 
 @numba.njit(nogil=True)

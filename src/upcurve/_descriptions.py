@@ -298,9 +298,13 @@ def _with_clear_errors(cls: type[Description], init: Callable[..., None]) -> Cal
                 keys = f"its keys are {', '.join(known)}" if known else "it takes none"
                 raise InputError(f"{cls._title()}: unknown key {brief(name)}; {keys}")
         try:
-            signature.bind(self, *args, **fields)
-        except TypeError as mismatch:
-            raise InputError(f"{cls._title()}: {mismatch}") from None
-        init(self, *args, **fields)
+            init(self, *args, **fields)
+        except TypeError:
+            # Binding is slow, so it only explains a call that has failed.
+            try:
+                signature.bind(self, *args, **fields)
+            except TypeError as mismatch:
+                raise InputError(f"{cls._title()}: {mismatch}") from None
+            raise
 
     return __init__

@@ -6,7 +6,8 @@ import upcurve as uc
 from upcurve import curves, worlds
 from upcurve._compile.hooks import Interpreted
 from upcurve._simulation.experiment import Experiment
-from upcurve._simulation.trial import Player, Trials
+from upcurve._simulation.player import Player
+from upcurve._simulation.trial import Trials
 
 NAMES = ["a", "b", "c", "d"]
 SHAPES = [

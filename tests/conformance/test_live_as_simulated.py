@@ -8,7 +8,8 @@ from tests.policies.test_rising_policies import Median, Ratio, Root
 from upcurve import Delay, Floors, curves, estimators, worlds
 from upcurve._simulation import delay_queue
 from upcurve._simulation.experiment import Experiment
-from upcurve._simulation.trial import Player, Trials
+from upcurve._simulation.player import Player
+from upcurve._simulation.trial import Trials
 from upcurve.policies import LUCB
 
 STEPS = 400

@@ -10,8 +10,9 @@ from typing import Any
 from upcurve._descriptions import brief
 from upcurve._errors import InputError
 from upcurve._simulation.experiment import Experiment
+from upcurve._simulation.player import Report
 from upcurve._simulation.records import Trial
-from upcurve._simulation.trial import Report, Trials
+from upcurve._simulation.trial import Trials
 
 # Enough blocks to keep a cluster busy, and few enough that sending the world to each is cheap.
 _BLOCKS = 256

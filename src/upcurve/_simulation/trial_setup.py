@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from upcurve._arms import Arm
-from upcurve._arrays import Floats
+from upcurve._arrays import Floats, Integers
 from upcurve._engine.families import outcome_range
 from upcurve._engine.protocol import PolicyRun
 from upcurve._engine.stream import key_for, new_position
@@ -44,6 +44,8 @@ class TrialSetup:
     """What the horizon counts."""
     adapted: Callable[[Policy], Setting] | None = None
     """A policy's own setting, where that depends on what it can use."""
+    rekeyed: Callable[[Any, int], Any] | None = None
+    """Turns one trial's inputs into those of another's luck, where only keys differ."""
 
     @property
     def sums_regret(self) -> bool:
@@ -92,12 +94,13 @@ def _arm_setup(experiment: Experiment, world: ArmWorld, pause: Callable[[], None
 
     oracle = oracles.solve(problem, experiment.oracle)
 
-    def inputs(key: int, *_: object) -> ArmTrialInputs:
-        keys = np.random.default_rng(key).integers(2**63, size=len(arms) + 1)
-        eligible, context = np.ones(len(arms), bool), np.empty((len(arms), 0))
-        return ArmTrialInputs(
-            arrays, sign * bonus, keys[1:], int(keys[0]), new_position(), eligible, context
-        )
+    def inputs(luck: int, *_: object) -> ArmTrialInputs:
+        keys, eligible = np.empty(len(arms), np.int64), np.ones(len(arms), bool)
+        context = np.empty((len(arms), 0))
+        blank = ArmTrialInputs(arrays, sign * bonus, keys, 0, new_position(), eligible, context)
+        return _rekeyed(blank, luck)
+
+    is_typed = len(arrays.case_shares) > 1
 
     setting = Setting(
         arms=arms,
@@ -117,8 +120,19 @@ def _arm_setup(experiment: Experiment, world: ArmWorld, pause: Callable[[], None
         tells_thresholds=False,
         loop=run_arms,
         inputs=inputs,
-        oracle=lambda key: oracle(inputs(key).case_type_key),
+        oracle=lambda luck: oracle(int(_keys(luck, 1)[0]) if is_typed else 0),
+        rekeyed=_rekeyed,
     )
+
+
+def _keys(luck: int, count: int) -> Integers:
+    return (np.random.PCG64(luck).random_raw(count) >> np.uint64(1)).view(np.int64)
+
+
+def _rekeyed(inputs: ArmTrialInputs, luck: int) -> ArmTrialInputs:
+    keys = _keys(luck, len(inputs.arm_keys) + 1)
+    inputs.arm_keys[:] = keys[1:]
+    return inputs._replace(case_type_key=int(keys[0]))
 
 
 def _case_setup(experiment: Experiment, world: CaseWorld) -> TrialSetup:

@@ -1,6 +1,7 @@
 """What every world provides."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -130,9 +131,19 @@ class ArmWorld(World, abstract=True):
             for curve in self._curves()
         ]
         experience, bonus = self._for_each_arm(self.experience), self._for_each_arm(self.bonus)
-        return tuple(map(Arm, self._names(), told, experience, bonus))
+        if any(told):
+            return tuple(map(Arm, self._names(), told, experience, bonus))
+        return _untold_arms(tuple(self._names()), tuple(experience), tuple(bonus))
 
     def _as_arrays(self, reach: float) -> WorldArrays:
         """The world for experience up to `reach`."""
         code = families.CODES[self._family()]
         return WorldArrays(code, self._parameters(), self._packed(reach), self._case_shares())
+
+
+@functools.lru_cache(maxsize=4)
+def _untold_arms(
+    names: tuple[str | int, ...], experience: tuple[float, ...], bonus: tuple[float, ...]
+) -> tuple[Arm, ...]:
+    """A world that is drawn anew each trial has the same ones every time."""
+    return tuple(map(Arm, names, [None] * len(names), experience, bonus))

@@ -44,9 +44,13 @@ class Between(Description):
     def _draw(self, rng: np.random.Generator) -> float:
         if self.scale == "whole":
             return float(rng.integers(int(self.low), int(self.high), endpoint=True))
+        return self._at(rng.random())
+
+    def _at(self, share: float) -> float:
         if self.scale == "log":
-            return math.exp(rng.uniform(math.log(self.low), math.log(self.high)))
-        return rng.uniform(self.low, self.high)
+            low, high = math.log(self.low), math.log(self.high)
+            return math.exp(low + (high - low) * share)
+        return self.low + (self.high - self.low) * share
 
 
 class Drawn(World):
@@ -81,7 +85,11 @@ class Drawn(World):
         self._world(1, lambda between: between.high)
 
     def draw(self, rng: np.random.Generator) -> World:
-        return self._world(self.arms, lambda between: between._draw(rng))
+        if any(between.scale == "whole" for between in self.ranges.values()):
+            return self._world(self.arms, lambda between: between._draw(rng))
+        # The same numbers in one call: each call hands the GIL to another thread.
+        shares = iter(rng.random(self.arms * len(self.ranges)).tolist())
+        return self._world(self.arms, lambda between: between._at(next(shares)))
 
     def _world(self, arms: int, value: Callable[[Between], Any]) -> Rising:
         ranges = sorted(self.ranges.items())

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
-from upcurve._simulation.oracles.problem import Problem, totals
+from upcurve._simulation.oracles.problem import Problem, arms_totals
 from upcurve.curves._packed import CODE, FIRST, PLATEAU, START, TABLE
 
 
@@ -51,11 +51,8 @@ def best_flat(problem: Problem) -> tuple[Floats, Integers]:
 
 
 def best_single_arm(problem: Problem) -> Floats:
-    horizons = problem.checkpoints.astype(float)
-    best = totals(problem, 0, horizons)
-    for arm in range(1, problem.arms):
-        best = np.maximum(best, totals(problem, arm, horizons))
-    return best
+    alone = arms_totals(problem, np.ones((problem.arms, 1, 1)))
+    return np.asarray(np.max([earned.max(axis=(0, 1)) for earned in alone], axis=0))
 
 
 def leader_gets_most(problem: Problem) -> bool:
@@ -79,15 +76,17 @@ def best_fair(problem: Problem) -> tuple[Floats, Integers]:
     best may be a quick starter. Below the leader the extra is counted from the lowest floor, so
     that a poor arm's own floor cannot stand in for a rank's.
     """
-    horizons, lowest = problem.checkpoints.astype(float), problem.floors.min()
+    lowest = problem.floors.min()
     lower, left = _lower_ranks(problem)
     # Arms' own floors may cover the lower ranks', and then the leader gets those too.
     extra = max([left, *(floor - lowest for floor in lower)])
-    gains = np.empty((len(horizons), 1 + len(lower), problem.arms))
-    for arm, own in enumerate(problem.floors):
-        earned = totals(problem, arm, np.outer(horizons, [own, lowest, own + extra, *lower]))
-        gains[:, 0, arm] = earned[:, 2] - earned[:, 0]
-        gains[:, 1:, arm] = earned[:, 3:] - earned[:, 1:2]
+    shares = np.array([[own, lowest, own + extra, *lower] for own in problem.floors])
+    gains = np.vstack(
+        [
+            np.hstack([earned[:, 2:3] - earned[:, :1], earned[:, 3:] - earned[:, 1:2]])
+            for earned in arms_totals(problem, shares[:, :, None])
+        ]
+    ).T
     rankings = _rank_by_rank(gains)
     best = _ranked_totals(problem, rankings)
     # Filling all ranks at once can do better, but would put the best arm where the most is.
@@ -114,6 +113,7 @@ def _rank_by_rank(gains: Floats) -> Integers:
 
 
 def _ranked_totals(problem: Problem, rankings: Integers) -> Floats:
-    shares = np.array([shares_for(problem, ranking) for ranking in rankings]).T
-    earned = [totals(problem, arm, share * problem.checkpoints) for arm, share in enumerate(shares)]
-    return np.asarray(np.sum(earned, axis=0))
+    distinct, which = np.unique(rankings, axis=0, return_inverse=True)
+    shares = np.array([shares_for(problem, ranking) for ranking in distinct])[which.ravel()].T
+    earned = arms_totals(problem, shares[:, None])
+    return np.asarray(np.sum([some.sum(axis=(0, 1)) for some in earned], axis=0))

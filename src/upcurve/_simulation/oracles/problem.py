@@ -1,6 +1,6 @@
 """A world as an oracle sees it, and its arms' totals. Values are signed: higher is better."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from upcurve.curves._packed import CODE, FIRST, FLAT, PLATEAU, START, TABLE, Pac
 
 # Cases summed between two looks at whether the run was interrupted.
 BLOCK = 2_000_000
+# Totals worked out together.
+_CELLS = 100_000
 # A step in a table that is this small is rounding.
 _WOBBLE = 1e-12
 
@@ -99,48 +101,76 @@ def totals(problem: Problem, curve: int, counts: Floats, gain: float | None = No
     """
     arm = curve % problem.arms
     shapes = shape_totals(problem, arm, counts, problem.own_gain(arm) if gain is None else gain)
-    start, plateau = problem.curves.rows[curve, [START, PLATEAU]]
-    means = start * counts + (plateau - start) * shapes
-    return np.asarray(problem.sign * means + problem.bonus[arm] * counts)
+    return _worth(problem, curve, counts, shapes)
+
+
+def arms_totals(problem: Problem, shares: Floats) -> Iterator[Floats]:
+    """Each arm's totals at the checkpoints, with these shares of one kind of case.
+
+    `shares` is by arm, alternative and checkpoint, or has one entry for all checkpoints. The totals
+    come for many arms at a time, so that little of the work holds the GIL.
+    """
+    gains = problem.sharing.diagonal() if len(problem.sharing) else np.ones(problem.arms)
+    size = max(_CELLS // (shares.shape[1] * len(problem.checkpoints)), 1)
+    for first in range(0, problem.arms, size):
+        arms = np.arange(first, min(first + size, problem.arms))
+        counts = shares[arms] * problem.checkpoints
+        sums = _shape_sums(problem, arms, counts.reshape(len(arms), -1), gains[arms])
+        yield _worth(problem, arms[:, None, None], counts, sums.reshape(counts.shape))
 
 
 def shape_totals(problem: Problem, arm: int, counts: Floats, gain: float) -> Floats:
     """The sum of an arm's shape, which all case types share, over these numbers of cases."""
-    order = np.argsort(counts, axis=None, kind="stable")
-    rising = np.maximum(counts.ravel()[order], 0.0)
-    sums, progress = np.empty(counts.size), np.zeros(4)
-    experience = float(problem.experience[arm])
-    arguments = problem.curves, int(arm), experience, float(gain), rising, sums, progress
+    sums = _shape_sums(problem, np.array([arm]), counts.reshape(1, -1), np.array([gain]))
+    return sums.reshape(counts.shape)
+
+
+def _worth(problem: Problem, curves: int | Integers, counts: Floats, shapes: Floats) -> Floats:
+    start, plateau = problem.curves.rows[curves, START], problem.curves.rows[curves, PLATEAU]
+    means = start * counts + (plateau - start) * shapes
+    return np.asarray(problem.sign * means + problem.bonus[curves % problem.arms] * counts)
+
+
+def _shape_sums(problem: Problem, arms: Integers, counts: Floats, gains: Floats) -> Floats:
+    counts = np.ascontiguousarray(counts, float)
+    order, sums = np.argsort(counts, kind="stable"), np.empty(counts.shape)
+    given = arms.astype(np.int64), problem.experience, gains.astype(float), counts, order
+    arguments = problem.curves, *given, sums, np.zeros(5)
     add = entry(_add_shapes, *arguments, nogil=True)
     while not add(*arguments):
         problem.pause()
-    sums[order] = sums.copy()
-    return sums.reshape(counts.shape)
+    return sums
 
 
 def _add_shapes(
     curves: Packed,
-    curve: int,
-    experience: float,
-    gain: float,
+    arms: Integers,
+    experience: Floats,
+    gains: Floats,
     counts: Floats,
+    order: Integers,
     sums: Floats,
     progress: Floats,
 ) -> bool:
     """Fill `sums` for one block of cases, carrying on from `progress`; True when done."""
-    place, case, total, lost = int(progress[0]), progress[1], progress[2], progress[3]
-    tabulated = curves.rows[curve, CODE] == TABLE
+    row, rank = int(progress[0]), int(progress[1])
+    case, total, lost = progress[2], progress[3], progress[4]
     for _ in range(BLOCK):
-        practice = experience + gain * case
-        shape = shape_at(curves, curve, practice)
+        arm = arms[row]
+        practice = experience[arm] + gains[row] * case
+        shape, tabulated = shape_at(curves, arm, practice), curves.rows[arm, CODE] == TABLE
         settled = practice >= curves.tables.shape[1] - 1 if tabulated else shape == 1
-        while settled or counts[place] < case + 1:
-            sums[place] = total + (counts[place] - case) * shape
-            place += 1
-            if place == len(counts):
-                return True
-        # Kahan's summation, as in the trial.
-        following = total + (shape - lost)
-        case, total, lost = case + 1, following, (following - total) - (shape - lost)
-    progress[0], progress[1], progress[2], progress[3] = place, case, total, lost
+        while rank < order.shape[1] and (settled or counts[row, order[row, rank]] < case + 1):
+            place = order[row, rank]
+            sums[row, place] = total + (max(counts[row, place], 0.0) - case) * shape
+            rank += 1
+        if rank < order.shape[1]:
+            # Kahan's summation, as in the trial.
+            following = total + (shape - lost)
+            case, total, lost = case + 1, following, (following - total) - (shape - lost)
+        elif row == len(arms) - 1:
+            return True
+        else:
+            row, rank, case, total, lost = row + 1, 0, 0.0, 0.0, 0.0
+    progress[0], progress[1], progress[2], progress[3], progress[4] = row, rank, case, total, lost
     return False
