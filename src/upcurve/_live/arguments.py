@@ -24,18 +24,37 @@ Asked = tuple[Any, Any, Any, Any] | None
 
 
 class Question(NamedTuple):
-    """The checked arguments of a decision. The first six go to the kernel."""
+    """The checked arguments of a decision."""
 
     eligible: Booleans
-    eligible_count: int
-    is_narrowed: bool
-    """Whether the caller named the eligible arms."""
-    case_type: int
     matrix: Floats
-    threshold: float
+    terms: tuple[int, bool, int, float]
+    """The count of eligible arms, whether they were named, the case type and the threshold."""
     values: Values | None
     columns: tuple[str, ...] | None
     """Names of an array context's columns that the ledger has yet to note."""
+
+    @property
+    def eligible_count(self) -> int:
+        return self.terms[0]
+
+    @property
+    def case_type(self) -> int:
+        return self.terms[2]
+
+    @property
+    def threshold(self) -> float:
+        return self.terms[3]
+
+    @property
+    def offered(self) -> bytes | None:
+        """What a case keeps of its eligible arms."""
+        return _packed_arms(self.eligible) if self.terms[1] else None
+
+    def without(self, arm: int) -> "Question":
+        eligible = self.eligible.copy()
+        eligible[arm] = False
+        return self._replace(eligible=eligible, terms=(self.eligible_count - 1, *self.terms[1:]))
 
 
 class CaseFacts(NamedTuple):
@@ -48,7 +67,7 @@ class CaseFacts(NamedTuple):
 
 def asked_with(eligible: Any, case_type: Any, context: Any, threshold: Any) -> Asked:
     """They may be checked more than once, which would use up an iterator."""
-    if type(eligible) is not list and isinstance(eligible, Iterator):
+    if eligible is not None and type(eligible) is not list and isinstance(eligible, Iterator):
         eligible = checked(eligible, tuple[Any, ...], "eligible")
     return eligible, case_type, context, threshold
 
@@ -115,7 +134,7 @@ def checked_question(roster: Roster, asked: Asked) -> Question:
     is_typed = case_type is not None or roster.spec.case_types
     kind = checked_case_type(case_type, roster.spec) if is_typed else 0
     level = math.nan if threshold is None else threshold
-    fields = allowed, count, eligible is not None, kind, matrix, level, values, columns
+    fields = allowed, matrix, (count, eligible is not None, kind, level), values, columns
     return tuple.__new__(Question, fields)
 
 
@@ -136,7 +155,7 @@ def other_width(width: int, earlier: int) -> InputError:
     return InputError(f"the context has {width} features, but earlier ones had {earlier}")
 
 
-def packed_arms(eligible: Booleans) -> bytes:
+def _packed_arms(eligible: Booleans) -> bytes:
     """The number of arms, then the positions of the eligible ones."""
     return np.append(len(eligible), np.flatnonzero(eligible)).astype(_ARM).tobytes()
 

@@ -11,7 +11,7 @@ from upcurve._engine.stream import key_for
 from upcurve._errors import ConflictError, InputError
 from upcurve._limits import MAX_NAME_LENGTH
 from upcurve._live import arguments
-from upcurve._live.arguments import NO_FEATURES, Asked, CaseFacts, Question
+from upcurve._live.arguments import NO_FEATURES, Asked, CaseFacts
 from upcurve._live.events import (
     CANCELLED,
     OPEN_STATUSES,
@@ -156,12 +156,14 @@ def assign(ledger: Ledger, request: Request, size: int | None) -> list[Decision]
         ledger.change([ColumnsNamed(question.columns)])
     id = request.id or unused_id(ledger, learner, size)
     at = time.time() if request.at is None else request.at
-    offered = arguments.packed_arms(question.eligible) if question.is_narrowed else None
+    offered = question.offered
     decisions = []
     for position, its_id in enumerate([id] if size is None else slate_ids(id, size)):
         ledger.touch(learner)
         number, newcomer = learner.serial, earlier is None and (person is None or not position)
-        arm, pull, experience, mark, chance, least = learner.decide(question, newcomer, position)
+        pull, experience, mark, arm, *_, chance, least = learner.decide(
+            question, newcomer, position
+        )[:10]
         case = CaseAssigned(
             id=its_id,
             segment=name,
@@ -189,14 +191,8 @@ def assign(ledger: Ledger, request: Request, size: int | None) -> list[Decision]
         ledger.append(case)
         decisions.append(ledger.decision(case))
         if size is not None:
-            question = _without(question, arm)
+            question = question.without(arm)
     return decisions
-
-
-def _without(question: Question, arm: int) -> Question:
-    eligible = question.eligible.copy()
-    eligible[arm] = False
-    return question._replace(eligible=eligible, eligible_count=question.eligible_count - 1)
 
 
 def repeated(ledger: Ledger, case: CaseAssigned, request: Request) -> Decision:

@@ -147,13 +147,14 @@ def _assign_all(ledger: Ledger, requests: Sequence[Request]) -> list[Decision]:
         matrices = roster.features.rows(contexts)[:, np.newaxis]
     learner = ledger.learner(names[0], question.matrix.shape[1], count)
     ledger.touch(learner, count)
-    whole, real = learner.decide_many(question, names, np.array(case_types), matrices)
-    (arms, pulls, marks, numbers), (experience, chances, least) = whole.tolist(), real.tolist()
+    made = learner.decide_many(question, names, np.array(case_types), matrices)
+    fields = "arm", "pull", "mark", "number", "experience", "probability", "least_probability"
+    arms, pulls, marks, numbers, experience, chances, least = (made[it].tolist() for it in fields)
     if not roster.knows_chances:
         chances = least = [None] * count
     now, each = time.time(), itertools.repeat
     rows = each(NO_FEATURES) if roster.width is not None else map(np.copy, question.matrix[arms])
-    offered = arguments.packed_arms(question.eligible) if question.is_narrowed else None
+    offered = question.offered
     for case in map(
         CaseAssigned,
         *(ids, names, arms, pulls, experience, case_types, rows, each(True), marks, each(True)),

@@ -71,7 +71,7 @@ class CaseAssigned(NamedTuple):
     """How many cases its segment had before it."""
     context: Values | None
     eligible: bytes | None
-    """The arms that the caller allowed, as `packed_arms` gives them."""
+    """The arms that the caller allowed, as `Question.offered` gives them."""
     slate: str | None
     position: int
     """In the slate, from 0."""

@@ -1,10 +1,10 @@
 """One running copy of a bandit's policy: its learned state, which replaying events rebuilds."""
 
 import bisect
-import math
-import struct
+import sys
 from array import array
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,11 @@ from upcurve._engine.protocol import NO_ARM, SERIAL, PolicyRun
 from upcurve._live import kernels
 from upcurve._live.arguments import NO_FEATURES, Question, unpack_arms
 from upcurve._live.events import EVERY, CaseAssigned, CaseEvent, Scope, SegmentName, Standing
-from upcurve._live.kernels import HEAR, HEAR_LEAVING, HEAR_PROVISIONAL, TAKE, WITHDRAW, Derived
+from upcurve._live.kernels import HEAR, HEAR_LEAVING, HEAR_PROVISIONAL, TAKE, WITHDRAW
 from upcurve._live.pool import Bytes, Pool
+from upcurve._live.records import CASE, DERIVED, TERMS, TOLD, CaseNumbers, Terms, bytes_of
 from upcurve._live.roster import Roster
+from upcurve._model.online.records import Records
 from upcurve.policies import Policy
 from upcurve.policies._runtime import decision_key, start_run, unusable_scores
 
@@ -25,12 +27,24 @@ _FIRST_CAPACITY = 256
 # What Python itself spends on a learner, and on each of its arrays.
 _OVERHEAD, _ARRAY_OVERHEAD = 2_000, 250
 _NO_BYTES = np.empty(0, np.uint8)
-_DERIVED = struct.Struct("<qdq")
+
+# What follows for a case from those before it: its pull, experience and mark.
+Derived = tuple[int, float, int]
 
 
 class Learner:
     """It serves one segment, or all of a pooled bandit's. `name` is the segment in hand."""
 
+    # Python reads this many attributes faster from slots, and every live call reads a dozen.
+    # fmt: off
+    __slots__ = (
+        "_case", "_case_bytes", "_hears_offers", "_on_offer", "_pointer", "_room", "_sums",
+        "_terms", "_terms_bytes", "books", "bytes", "capacity", "edition", "handle", "id_prefix",
+        "is_sound", "key", "misfits", "name", "non_binary", "policy", "pool", "rederived",
+        "rederived_seqs", "roster", "run", "run_decide", "run_update", "scope", "seq", "serial",
+        "terms", "unsaved", "width",
+    )
+    # fmt: on
     roster: Roster
     run: PolicyRun
 
@@ -39,7 +53,7 @@ class Learner:
         self.scope, self.width, self.policy = scope, width, roster.spec.policy
         self.edition = roster.edition_of(scope)
         self._room = max(_FIRST_CAPACITY, 1 << (room - 1).bit_length())
-        self.capacity = self._room if self.policy._keeps_history(roster.arms) else math.inf
+        self.capacity = self._room if self.policy._keeps_history(roster.arms) else sys.maxsize
         # The last event that it has taken in, and those that a new process would have to replay.
         self.seq = self.unsaved = 0
         # False while it is half changed.
@@ -53,6 +67,10 @@ class Learner:
         self.non_binary = np.zeros(1, np.int64)
         self.books, self._sums = np.zeros((len(roster.arms), 2)), np.zeros(len(roster.arms))
         self._on_offer = np.ones(len(roster.arms), bool)
+        self._terms, self._case = Terms.zeros(1), CaseNumbers.zeros(1)
+        # Those of the question for which `expect` last prepared, while that still holds.
+        self.terms: object = None
+        self._terms_bytes, self._case_bytes = bytes_of(self._terms), bytes_of(self._case)
         self._hears_offers = type(self.policy)._offered is not Policy._offered
         self._bind(roster, self._new_run(roster))
         run = self.run
@@ -68,7 +86,7 @@ class Learner:
             kept = {"state": self.run.state, "tally": self.run.tally}
             self._bind(roster, self._new_run(roster)._replace(**kept))
             self.is_sound = True
-        self.roster = roster
+        self.roster, self.terms = roster, None
 
     def enter(self, name: SegmentName) -> None:
         """Turn a pooled learner to this segment."""
@@ -85,15 +103,17 @@ class Learner:
         erasures = self.roster.erasures(name)
         self.id_prefix = f"{self.key:016x}-" + (f"e{erasures}-" if erasures else "")
 
-    def decide(self, question: Question, newcomer: bool, position: int) -> kernels.Choice:
-        draws = self.roster.extra_draws
-        choice: kernels.Choice = self.run_decide(
-            self.handle, self.key, *question[:6], newcomer, position, draws, False
-        )
-        if choice[0] == NO_ARM:
-            raise unusable_scores(self.policy)
+    def expect(self, question: Question) -> None:
+        """Prepare `run_decide` for newcomers with this question's terms, outside any slate."""
+        self._set_terms(question, True, 0, self.roster.extra_draws, False)
+        self.terms = question.terms
+
+    def decide(self, question: Question, newcomer: bool, position: int) -> tuple[Any, ...]:
+        """The fields of the new case's `CaseNumbers`."""
+        self._set_terms(question, newcomer, position, self.roster.extra_draws, False)
+        self._decide(question)
         self.serial += 1
-        return choice
+        return CASE.unpack_from(self._case_bytes)
 
     def decide_many(
         self,
@@ -101,8 +121,8 @@ class Learner:
         names: Sequence[SegmentName],
         case_types: Integers,
         contexts: Floats,
-    ) -> tuple[Integers, Floats]:
-        """As `decide`, for newcomers. The results are those of `kernels.decide_many`."""
+    ) -> Records:
+        """As `decide`, for newcomers: an array of `CaseNumbers`."""
         slot_of = {name: slot for slot, name in enumerate(dict.fromkeys(names))}
         slots = np.array([slot_of[name] for name in names])
         keys = np.array([self._key_of(name) for name in slot_of])
@@ -110,9 +130,9 @@ class Learner:
         kept = _NO_BYTES.reshape(1, 0)
         if self.pool is not None:
             kept = self.pool.lend(self.name, self.serial > 0, list(slot_of))
-        found = np.empty((4, len(names)), np.int64), np.empty((3, len(names)))
-        offer = *question[:3], question.threshold, self.roster.extra_draws
-        given = *offer, case_types, contexts, slots, keys, self._in_hand(), kept, *found
+        found = CaseNumbers.zeros(len(names))
+        self._set_terms(question, True, 0, self.roster.extra_draws, False)
+        given = question.eligible, case_types, contexts, slots, keys, self._in_hand(), kept, found
         if self.compiled_many()(self.handle, *given) < len(names):
             raise unusable_scores(self.policy)
         if self.pool is not None:
@@ -122,16 +142,15 @@ class Learner:
         return found
 
     def compiled_many(self) -> Callable[..., int]:
-        column, real = np.empty(0, np.int64), np.empty((0, 0))
+        column = np.empty(0, np.int64)
         rows = column, np.empty((0, 0, 0)), column, column
-        numbers = self._in_hand(), _NO_BYTES.reshape(1, 0), column.reshape(1, 0), real
-        given = self._pointer.example, self._on_offer, 0, True, 0.0, 0, *rows, *numbers
+        numbers = self._in_hand(), _NO_BYTES.reshape(1, 0), self._case
+        given = self._pointer.example, self._on_offer, *rows, *numbers
         return entry(kernels.decide_many, *given, state=self.run.state)
 
     def chances(self, question: Question, extra_draws: int) -> Floats:
-        choice = self.run_decide(self.handle, self.key, *question[:6], True, 0, extra_draws, True)
-        if choice[0] == NO_ARM:
-            raise unusable_scores(self.policy)
+        self._set_terms(question, True, 0, extra_draws, True)
+        self._decide(question)
         return self._sums / (extra_draws + 1)
 
     def take(self, case: CaseAssigned) -> Derived:
@@ -140,18 +159,18 @@ class Learner:
         is_narrowed = self._hears_offers and case.eligible is not None
         if is_narrowed:
             unpack_arms(case.eligible or b"", self._on_offer)
-        derived = self._update(TAKE, case, (0, 0.0, 0), self._row(case))
+        self._update(TAKE, case, (0, 0.0, 0), self._row(case))
         if is_narrowed:
             self._on_offer[:] = True
         self.serial, self.seq = self.serial + 1, case.seq
-        return derived
+        return DERIVED.unpack_from(self._case_bytes)
 
     def apply(self, event: CaseEvent) -> None:
         if isinstance(event, CaseAssigned):
             derived = self.take(event)
             if derived != (event.pull, event.experience, event.mark):
                 self.rederived_seqs.append(event.seq)
-                self.rederived += _DERIVED.pack(*derived)
+                self.rederived += DERIVED.pack(*derived)
             if self.roster.width is None and len(event.features) != self.width:
                 self.misfits[event.seq] = len(event.features)
             return
@@ -164,6 +183,17 @@ class Learner:
             self._update(WITHDRAW, case, derived, row)
             self.misfits.pop(case.seq, None)
         self.seq = event.seq
+
+    def _set_terms(
+        self, question: Question, newcomer: bool, position: int, extra_draws: int, preview: bool
+    ) -> None:
+        self.terms, how = None, (extra_draws, self.roster.knows_chances, preview)
+        TERMS.pack_into(self._terms_bytes, 0, *question.terms, newcomer, position, *how)
+
+    def _decide(self, question: Question) -> None:
+        offer = question.eligible, question.matrix
+        if self.run_decide(self.handle, self.key, *offer, self._case, 0, 0, 0.0)[0] == NO_ARM:
+            raise unusable_scores(self.policy)
 
     def _hear(
         self, case: CaseAssigned, derived: Derived, row: Floats, standing: Standing, weight: int
@@ -186,12 +216,10 @@ class Learner:
         row: Floats,
         outcome: float = 0.0,
         weight: float = 0.0,
-    ) -> Derived:
-        facts = case.case_type, row, case.newcomer, case.position
-        result: Derived = self.run_update(
-            self.handle, action, case.arm, *derived, *facts, outcome, weight
-        )
-        return result
+    ) -> None:
+        facts = case.arm, case.case_type, case.position, case.newcomer
+        TOLD.pack_into(self._case_bytes, 0, *derived, *facts)
+        self.run_update(self.handle, action, self._case, 0, row, outcome, weight)
 
     def _in_hand(self) -> tuple[Bytes, ...]:
         """Of one type with a pool and without, so that one compiled function serves both."""
@@ -204,7 +232,7 @@ class Learner:
     def _derived(self, case: CaseAssigned) -> Derived:
         place = bisect.bisect_left(self.rederived_seqs, case.seq)
         if place < len(self.rederived_seqs) and self.rederived_seqs[place] == case.seq:
-            return _DERIVED.unpack_from(self.rederived, place * _DERIVED.size)
+            return DERIVED.unpack_from(self.rederived, place * DERIVED.size)
         return case.pull, case.experience, case.mark
 
     def _row(self, case: CaseAssigned) -> Floats:
@@ -220,14 +248,13 @@ class Learner:
 
     def _bind(self, roster: Roster, run: PolicyRun) -> None:
         self.roster, self.run = roster, run
-        self._pointer = StatePointer((run, self._sums, self.books, self._on_offer), run.state)
+        held = run, self._sums, self.books, self._on_offer, self._terms
+        self._pointer = StatePointer(held, run.state)
         self.handle, example = self._pointer.handle, self._pointer.example
-        question = self._on_offer, 0, True, 0, np.empty((1, 0)), 0.0
-        self.run_decide = entry(
-            kernels.decide, example, 0, *question, True, 0, 0, True, state=run.state
-        )
-        case = 0, 0, 0.0, 0, 0, NO_FEATURES, True, 0
-        self.run_update = entry(kernels.update, example, 0, *case, 0.0, 0.0, state=run.state)
+        asked = self._on_offer, np.empty((1, 0)), self._case, 0, 0, 0.0
+        self.run_decide = entry(kernels.decide, example, 0, *asked, state=run.state)
+        heard = self._case, 0, NO_FEATURES, 0.0, 0.0
+        self.run_update = entry(kernels.update, example, 0, *heard, state=run.state)
 
 
 def try_policy(roster: Roster) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from upcurve._engine.protocol import NO_ARM
-from upcurve._live.arguments import NO_FEATURES, Asked, checked_question, packed_arms
+from upcurve._live.arguments import NO_FEATURES, Asked, checked_question
 from upcurve._live.events import (
     EVERY,
     OPEN_STATUSES,
@@ -37,25 +37,24 @@ from upcurve._live.events import (
     as_key,
 )
 from upcurve._live.kernels import HEAR
+from upcurve._live.learner import Learner
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.totals import Move, Totals
+from upcurve._live.records import CASE, CaseNumbers, bytes_of
 from upcurve._live.spec import Spec
 from upcurve.policies._runtime import unusable_scores
 
-# Arm, pull, experience, mark, case type, newcomer, position and seq; then chosen, probability,
-# least probability, threshold, time and number. NaN stands for None.
-_CASE = struct.Struct("<iqdqi?iq?ddddq")
-_CASE_START = struct.Struct("<iqdqi?iq")
 # The case's index, its previous change, the revision, the status, the outcome and `left`.
 _CHANGE = struct.Struct("<qqiBd?")
 # Changes are numbered from 1. Arrays are unsigned, since those take a number faster.
 _NO_CHANGE = 0
 # In place of a case's index: an event of the bandit, or none at all. Changes follow it.
 _OTHER = 2**62
+# This plus a case's index numbers its first change, if that is a final outcome and no more. Such a
+# change takes no room but the case's own `outcome`.
+_PLAIN = 2**61
 _FINAL = STATUSES.index("final")
-
-_pack_case, _pack_change, _read_start = _CASE.pack, _CHANGE.pack, _CASE_START.unpack_from
-_CASE_SIZE, _CHANGE_SIZE = _CASE.size, _CHANGE.size
+_FIRST_ROOM = 16
 _new_tuple = tuple.__new__
 
 
@@ -70,8 +69,9 @@ class MemoryLedger(Ledger):
         super().__init__(spec, cache_bytes)
         # One item for each event: a case's index, or `_OTHER` plus a change's number.
         self._order = array("Q")
+        self._cases = CaseNumbers.zeros(_FIRST_ROOM)
+        self._case_bytes = bytes_of(self._cases)
         # One item for each case. An erased one's id is empty.
-        self._cases = bytearray()
         self._ids: list[str] = []
         self._segment_of: list[SegmentName] = []
         self._last_change = array("Q")
@@ -83,103 +83,109 @@ class MemoryLedger(Ledger):
         self._cases_of: dict[str | int, list[int]] = {}
         # The time and index of each open case among the first so many.
         self._due: tuple[list[tuple[float, int]], int] = [], 0
+        # The learner of the last quick call since a turn. All events from `_streak_start` on are of
+        # its segment, and are not in `_seqs_of` yet.
+        self._in_hand: Learner | None = None
+        self._streak_start = 0
 
     def decide_quickly(self, id: str | None, name: SegmentName, asked: Asked) -> Decision | None:
         with self.lock:
-            roster, cache, indices = self.roster, self.learners, self._indices
-            if roster.pooled:
-                learner = cache.by_key.get(EVERY)
-            else:
-                learner = cache.by_key.get(None) if name is None else cache.use(name)
-            if learner is None or learner.roster is not roster or self._undo or self.closed:
-                return None
+            learner, roster = self._in_hand, self.roster
+            if learner is None or name != learner.name or not learner.is_sound:
+                learner = self._take_in_hand(name)
+                if learner is None:
+                    return None
             question = (asked is None and roster.plain) or checked_question(roster, asked)
-            eligible, count, narrowed, kind, matrix, level, values, columns = question
+            eligible, matrix, terms, values, columns = question
             if columns or (roster.width is None and matrix.shape[1] != learner.width):
                 return None
-            if not learner.is_sound or learner.serial >= learner.capacity:
-                return None
-            if roster.pooled:
-                learner.enter(name)
             number, index, seq = learner.serial, len(self._ids), len(self._order) + 1
-            if (id := id or f"{learner.id_prefix}{number}") in indices:
+            id = id or f"{learner.id_prefix}{number}"
+            if id in self._indices or number >= learner.capacity:
                 return None
-            changes = len(self._changes_made)
+            if terms != learner.terms:
+                learner.expect(question)
+            if index == len(self._cases):
+                self._grow()
             try:
-                # fmt: off
-                arm, pull, experience, mark, chance, least = learner.run_decide(
-                    learner.handle, learner.key, eligible, count, narrowed, kind, matrix, level,
-                    True, 0, roster.extra_draws, False,
+                decide, handle = learner.run_decide, learner.handle
+                arm, chance = decide(
+                    handle, learner.key, eligible, matrix, self._cases, index, seq, time()
                 )
                 if arm == NO_ARM:
                     raise unusable_scores(learner.policy)
                 learner.serial, learner.seq = number + 1, seq
-                if not roster.knows_chances:
-                    chance = least = math.nan
-                self._cases += _pack_case(
-                    arm, pull, experience, mark, kind, True, 0, seq,
-                    True, chance, least, level, time(), number,
-                )
-                # fmt: on
                 self._ids.append(id)
                 self._segment_of.append(learner.name)
                 self._last_change.append(_NO_CHANGE)
-                if narrowed or values or learner.width:
+                if terms[1] or values or learner.width:
                     row = b"" if values else matrix[arm].tobytes()
-                    offered = packed_arms(eligible) if narrowed else None
-                    self._extras[index] = row, values, offered, None, None
-                if (seqs := self._seqs_of.get(name)) is None:
-                    seqs = self._seqs_of[name] = array("Q")
-                seqs.append(seq)
+                    self._extras[index] = row, values, question.offered, None, None
                 self._order.append(index)
-                indices[id] = index
+                self._indices[id] = index
             except BaseException:
                 learner.is_sound = False
-                self._rewind((seq - 1, index, changes), name)
+                self._rewind((seq - 1, index, len(self._changes_made)))
                 raise
             shown = chance if roster.knows_chances else None
             return _new_tuple(Decision, (id, roster.names[arm], shown))
 
     def observe_quickly(self, id: str, outcome: float) -> bool:
         with self.lock:
-            index, roster = self._indices.get(id), self.roster
-            if index is None or self._last_change[index] != _NO_CHANGE or self._undo or self.closed:
+            index, learner, roster = self._indices.get(id), self._in_hand, self.roster
+            if index is None or self._last_change[index] != _NO_CHANGE:
                 return False
-            name = self._segment_of[index]
-            learner = self.learners.by_key.get(EVERY if roster.pooled else name)
-            if learner is None or learner.roster is not roster or not learner.is_sound:
-                return False
-            arm, pull, experience, mark, kind, new, place, its_seq = _read_start(
-                self._cases, index * _CASE_SIZE
-            )
+            if learner is None or self._segment_of[index] != learner.name or not learner.is_sound:
+                learner = self._take_in_hand(self._segment_of[index])
+                if learner is None:
+                    return False
             if not roster.lowest <= outcome <= roster.highest or (
-                learner.rederived_seqs and its_seq <= learner.rederived_seqs[-1]
+                learner.rederived_seqs and self._cases[index]["seq"] <= learner.rederived_seqs[-1]
             ):
                 return False
             row = NO_FEATURES
             if learner.width:
-                features, values = self._extras[index][:2]
+                features, values, _, _, _ = self._extras[index]
                 row = roster.row_of(values) if values else np.frombuffer(features).copy()
-            if roster.pooled:
-                learner.enter(name)
-            seq, changes = len(self._order) + 1, len(self._changes_made)
+            seq, change = len(self._order) + 1, _PLAIN + index
             try:
-                # fmt: off
-                learner.run_update(
-                    learner.handle, HEAR, arm, pull, experience, mark, kind, row, new, place,
-                    float(outcome), 1.0,
-                )
-                # fmt: on
+                update = learner.run_update
+                update(learner.handle, HEAR, self._cases, index, row, float(outcome), 1.0)
                 learner.seq = seq
-                self._changes_made += _pack_change(index, _NO_CHANGE, 1, _FINAL, outcome, False)
-                self._seqs_of[name].append(seq)
-                self._order.append(_OTHER + (change := changes // _CHANGE_SIZE + 1))
+                self._order.append(_OTHER + change)
                 self._last_change[index] = change
             except BaseException:
-                learner.is_sound = False
-                self._rewind((seq - 1, len(self._ids), changes), name)
+                learner.is_sound, self._last_change[index] = False, _NO_CHANGE
+                self._rewind((seq - 1, len(self._ids), len(self._changes_made)))
                 raise
             return True
+
+    def close(self) -> None:
+        with self.lock:
+            self._catch_up()
+            super().close()
+
+    def _take_in_hand(self, name: SegmentName) -> Learner | None:
+        """The segment's learner, if quick calls can use it. It stays so until the next turn."""
+        self._catch_up()
+        if self._undo or self.closed:
+            return None
+        learner = self.learners.use(EVERY if self.roster.pooled else name)
+        if learner is None or learner.roster is not self.roster or not learner.is_sound:
+            return None
+        learner.enter(name)
+        self._streak_start = len(self._order) + 1
+        self._in_hand = learner
+        return learner
+
+    def _catch_up(self) -> None:
+        """File the last quick calls under their segment. If cut off, this can be done again."""
+        if self._in_hand is not None and self._streak_start <= len(self._order):
+            if (seqs := self._seqs_of.get(self._in_hand.name)) is None:
+                seqs = self._seqs_of[self._in_hand.name] = array("Q")
+            first = seqs[-1] + 1 if seqs and seqs[-1] >= self._streak_start else self._streak_start
+            seqs.extend(range(first, len(self._order) + 1))
+        self._in_hand = None
 
     @property
     def size(self) -> int:
@@ -274,8 +280,8 @@ class MemoryLedger(Ledger):
             self._add_case(event)
         elif isinstance(event, OutcomeChanged):
             index, (status, outcome, left) = self._indices[event.case.id], event.after
-            change, value = len(self._changes_made) // _CHANGE_SIZE + 1, _or_nan(outcome)
-            self._changes_made += _pack_change(
+            change, value = len(self._changes_made) // _CHANGE.size + 1, _or_nan(outcome)
+            self._changes_made += _CHANGE.pack(
                 index, self._last_change[index], event.revision, STATUSES.index(status), value, left
             )
             self._seqs_of[event.case.segment].append(event.seq)
@@ -287,11 +293,13 @@ class MemoryLedger(Ledger):
 
     def _add_case(self, case: CaseAssigned) -> None:
         index = len(self._ids)
-        self._cases += _pack_case(
-            *(case.arm, case.pull, case.experience, case.mark, case.case_type, case.newcomer),
-            *(case.position, case.seq, case.chosen),
+        if index == len(self._cases):
+            self._grow()
+        CASE.pack_into(
+            *(self._case_bytes, index * CASE.size, case.pull, case.experience, case.mark),
+            *(case.arm, case.case_type, case.position, case.newcomer, case.chosen),
             *map(_or_nan, (case.probability, case.least_probability, case.threshold)),
-            *(case.at, case.number),
+            *(case.at, case.number, case.seq, math.nan),
         )
         self._ids.append(case.id)
         self._segment_of.append(case.segment)
@@ -305,13 +313,20 @@ class MemoryLedger(Ledger):
         self._order.append(index)
         self._indices[case.id] = index
 
+    def _grow(self) -> None:
+        """The system gives the new room no memory until it is written to."""
+        cases = CaseNumbers.zeros(2 * len(self._cases))
+        written = bytes_of(cases)
+        written[: len(self._case_bytes)] = self._case_bytes
+        self._case_bytes, self._cases = written, cases
+
     def _checkpoint(self) -> tuple[int, int, int]:
         return len(self._order), len(self._ids), len(self._changes_made)
 
-    def _rewind(self, checkpoint: Any, *failed: SegmentName) -> None:
+    def _rewind(self, checkpoint: Any) -> None:
         """It also takes back an event that was left half written."""
         size, cases, changes = checkpoint
-        names = {*failed, *self._segment_of[cases:]}
+        names = set(self._segment_of[cases:])
         for index, previous, *_ in reversed(
             list(_CHANGE.iter_unpack(self._changes_made[changes:]))
         ):
@@ -331,7 +346,7 @@ class MemoryLedger(Ledger):
         while self._bandit_events and next(reversed(self._bandit_events)) > size:
             self._bandit_events.popitem()
         del self._ids[cases:], self._segment_of[cases:], self._last_change[cases:]
-        del self._cases[cases * _CASE_SIZE :], self._changes_made[changes:], self._order[size:]
+        del self._changes_made[changes:], self._order[size:]
         self._due, self.totals = ([], 0), Totals()
 
     def _last_seq(self, scope: Scope) -> int:
@@ -372,18 +387,21 @@ class MemoryLedger(Ledger):
         return Entry(self._case(index), self._standing(change), revision)
 
     def _case(self, index: int) -> CaseAssigned:
-        fields = _CASE.unpack_from(self._cases, index * _CASE_SIZE)
-        arm, pull, experience, mark, kind, newcomer, position, seq, chosen = fields[:9]
-        chance, least, threshold = (None if math.isnan(it) else it for it in fields[9:12])
+        fields = CASE.unpack_from(self._case_bytes, index * CASE.size)
+        pull, experience, mark, arm, kind, position, newcomer, chosen = fields[:8]
+        chance, least, threshold = (None if math.isnan(it) else it for it in fields[8:11])
         features, context, eligible, person, slate = self._extras.get(index, _NO_EXTRAS)
         row = np.frombuffer(features).copy() if features else NO_FEATURES
-        who, when = (self._ids[index], self._segment_of[index]), fields[12:]
+        who, (*when, seq, _) = (self._ids[index], self._segment_of[index]), fields[11:]
         engine = arm, pull, experience, kind, row, newcomer, mark
         asked = person, threshold, *when, context, eligible, slate, position
         return CaseAssigned._make((*who, *engine, chosen, chance, least, *asked, seq))
 
     def _change(self, change: int) -> tuple[Any, ...]:
-        return _CHANGE.unpack_from(self._changes_made, (change - 1) * _CHANGE_SIZE)
+        if (index := change - _PLAIN) >= 0:
+            outcome = CASE.unpack_from(self._case_bytes, index * CASE.size)[-1]
+            return index, _NO_CHANGE, 1, _FINAL, outcome, False
+        return _CHANGE.unpack_from(self._changes_made, (change - 1) * _CHANGE.size)
 
     def _standing(self, change: int) -> Standing:
         if change == _NO_CHANGE:
