@@ -110,3 +110,15 @@ def test_most_of_what_there_is_to_gain_is_gained(name):
     chosen = {label: study.policies[label] for label in ("Foresight", "Uniform")}
     ours, random = study.run(policies=chosen, trials=2, seed=1, workers=1).final_regret.mean()
     assert ours < 0.5 * random
+
+
+@pytest.mark.parametrize(("arms", "segments"), [(10, 7), (30, 2), (30, 7)])
+def test_a_few_segments_with_many_cases_each_keep_sound_tastes(arms, segments):
+    """Their tastes are so well known that a covariance slightly out of bounds would blow up."""
+    bandit = uc.Bandit(range(arms), pool_segments=True, seed=1)
+    for case in range(8000):
+        bandit.observe(bandit.decide(segment=case % segments).id, case % 3 == 0)
+    for segment in range(segments):
+        most_used = bandit.summary(segment=segment)["decisions"].idxmax()
+        current = bandit.beliefs(segment=segment)["current"][most_used]
+        assert current == pytest.approx(1 / 3, abs=0.08)

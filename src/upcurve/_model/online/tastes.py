@@ -13,6 +13,7 @@ import numpy as np
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import deferred
+from upcurve._model.online.records import Record, Records
 from upcurve._model.priors import TUNING
 
 # A segment remembers this many arms, and then forgets the one that it knows least of.
@@ -23,12 +24,23 @@ _MOST_PAIRED_ARMS = 128
 _ARM, _PRECISION, _SHIFT, _SLOT = range(4)
 # Each parameter has a value, and the information gathered on it.
 _VALUE, _INFORMATION = range(2)
-_ALONE, _SHARED, _UPDATES = range(3)
+_ALONE, _SHARED = range(2)
+
+
+class Upkeep(Record):
+    """What says when the covariance must be made a valid one again."""
+
+    updates: int
+    drift: float
+    """Since that was last done, no eigenvalue has fallen by more than this."""
+    sharpest: float
+    """The greatest precision that any segment has had."""
 
 
 class Tastes(NamedTuple):
     parts: Floats
     pairs: Floats
+    upkeep: Records
 
 
 class TasteWork(NamedTuple):
@@ -40,10 +52,11 @@ class TasteWork(NamedTuple):
 def new_tastes(arms: int) -> tuple[Tastes, TasteWork, Floats]:
     """The population's part, scratch space, and one segment's numbers; all empty with no arms."""
     paired, slots = arms * (arms <= _MOST_PAIRED_ARMS), min(arms, MOST_REMEMBERED)
-    parts = np.array([[TUNING.taste_sd**2, TUNING.shared_taste_sd**2, 0], [0, 0, 0]])
+    parts = np.array([[TUNING.taste_sd**2, TUNING.shared_taste_sd**2], [0, 0]])
     factor, square = np.zeros((slots, slots)), np.zeros((paired, paired))
     work = TasteWork(factor, np.zeros((2, slots + 1)), square)
-    return Tastes(parts, np.zeros((2, paired, paired))), work, np.zeros(_SLOT * slots)
+    tastes = Tastes(parts, np.zeros((2, paired, paired)), Upkeep.zeros(1))
+    return tastes, work, np.zeros(_SLOT * slots)
 
 
 @kernel(inner=True)
@@ -134,7 +147,7 @@ def _learn_covariance(
     _solve(work.factor, met, g, True)
     a[met] = g[met] = 0
     g[slot] -= 1
-    size, alone, all_a, all_g = max(met, slot + 1), 0.0, 0.0, 0.0
+    size, alone, all_a, all_g, squares = max(met, slot + 1), 0.0, 0.0, 0.0, 0.0
     for i in range(size):
         alone, all_a, all_g = alone - g[i] * a[i], all_a + a[i], all_g - g[i]
         for j in range(i + 1 if pairs.shape[1] else 0):
@@ -143,16 +156,19 @@ def _learn_covariance(
             information = pairs[_INFORMATION, one, other] + curvature * lever**2
             gain = TUNING.taste_gain / (TUNING.taste_gain * TUNING.taste_pair_sd**-2 + information)
             value = pairs[_VALUE, one, other] + gain * slope * lever
+            squares += (1 + (i != j)) * (gain * slope * lever) ** 2
             pairs[_VALUE, one, other] = pairs[_VALUE, other, one] = value
             pairs[_INFORMATION, one, other] = pairs[_INFORMATION, other, one] = information
+    upkeep: Upkeep = tastes.upkeep[0]
+    upkeep.updates += 1
+    upkeep.drift += math.sqrt(squares)
     for part, lever in ((_ALONE, alone), (_SHARED, all_a * all_g)):
         parts[_INFORMATION, part] += curvature * lever**2
         gain = TUNING.taste_gain / (TUNING.taste_lead + parts[_INFORMATION, part])
-        parts[_VALUE, part] = min(max(parts[_VALUE, part] + gain * slope * lever, 1e-3), 25.0)
-    parts[_VALUE, _UPDATES] += 1
-    if parts[_VALUE, _UPDATES] >= len(work.square):
-        parts[_VALUE, _UPDATES] = 0
-        _keep_positive(tastes, work.square)
+        value = min(max(parts[_VALUE, part] + gain * slope * lever, 1e-3), 25.0)
+        reach = len(work.factor) if part == _SHARED else 1
+        upkeep.drift += max(parts[_VALUE, part] - value, 0.0) * reach
+        parts[_VALUE, part] = value
 
 
 @deferred
@@ -184,3 +200,9 @@ def absorb_taste(
     own[at + _SHIFT] += (slope + mean * curvature) / left
     if own[at + _PRECISION] < 1e-6:
         own[at + _PRECISION] = own[at + _SHIFT] = 0
+    upkeep: Upkeep = tastes.upkeep[0]
+    upkeep.sharpest = max(upkeep.sharpest, own[at + _PRECISION])
+    # `factorise` adds a segment's noise to the covariance, and the sum must stay positive.
+    if upkeep.updates >= len(work.square) or upkeep.drift * upkeep.sharpest > 0.5:
+        upkeep.updates, upkeep.drift = 0, 0.0
+        _keep_positive(tastes, work.square)
