@@ -101,12 +101,13 @@ def pooled():
 
 def threads():
     """Two threads over one, in wall time, simulating 10 arms"""
-    table("Policy", "Times faster", "A bare compiled loop", "Share of that")
-    for kind in ("UCB", "Thompson"):
-        runs = [ours.simulated(kind, 10, trials=200, workers=workers) for workers in (1, 2)]
+    table("Policy", "Horizon", "Times faster", "A bare compiled loop", "Share of that")
+    work = [(kind, HORIZON, 200) for kind in ("UCB", "Thompson")]
+    for kind, horizon, trials in (*work, ("Foresight", 1000, 100), ("Thompson", 1000, 5000)):
+        runs = [ours.simulated(kind, 10, trials, workers, horizon) for workers in (1, 2)]
         runs += [ours.bare_threads(workers) for workers in (1, 2)]
         one, two, bare_one, bare_two = least_times(*runs, clock=time.perf_counter, rounds=5)
-        row(kind, one / two, bare_one / bare_two, one / two * bare_two / bare_one)
+        row(kind, f"{horizon:,}", one / two, bare_one / bare_two, one / two * bare_two / bare_one)
 
 
 def first():

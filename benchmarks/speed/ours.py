@@ -46,12 +46,12 @@ def bare_threads(workers, steps=2000 * HORIZON):
     return run
 
 
-def simulated(kind, arms, trials=None, workers=1):
+def simulated(kind, arms, trials=None, workers=1, horizon=HORIZON):
     """The whole call of `simulate` is timed, its set-up and oracle included."""
     world, policy = worlds.Bernoulli(means_of(arms)), getattr(policies, kind)()
     trials = trials or max(1, 200 // arms)
 
-    def run(horizon=HORIZON):
+    def run(horizon=horizon):
         uc.simulate(world, [policy], horizon=horizon, trials=trials, seed=1, workers=workers)
         return trials * horizon
 

@@ -42,6 +42,20 @@ def test_the_description_round_trips(policy):
 
 
 @every_policy
+def test_a_restarted_player_is_as_new(policy):
+    world, late = driving.world_for(policy), uc.Delay((0, 3, 20))
+    new, setup = driving.player_for(world, policy, 80, delay=late)
+    used, _ = driving.player_for(world, policy, 80, delay=late)
+    for trial in (1, 0):
+        assert used.restart(setup, trial)
+        used.finish(lambda _: None)
+    new.finish(lambda _: None)
+    assert used.track.totals.tolist() == new.track.totals.tolist()
+    assert used.track.pending.tolist() == new.track.pending.tolist()
+    assert used.pulls.tolist() == new.pulls.tolist()
+
+
+@every_policy
 def test_the_seed_decides_the_run(policy):
     def regret(seed, workers):
         world = driving.world_for(policy)

@@ -89,3 +89,22 @@ def test_a_sqlite_urls_options_are_no_part_of_its_name(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["a.db"]
     with pytest.raises(uc.InputError, match="timeout"):
         uc.Bandit(ARMS, UCB(), store=f"sqlite:///{tmp_path}/a.db?nolock=1")
+
+
+def test_a_repeat_gets_its_first_answer_after_its_arm_was_retired(make):
+    bandit = make(["a", "b"])
+    first = bandit.decide(id="case", eligible=["a"])
+    bandit.retire_arm("a")
+    bandit.decide()
+    assert bandit.decide(id="case", eligible=["a"]) == first
+
+
+def test_lazy_arguments_may_read_the_bandit():
+    class AllButTheFirst:
+        def __iter__(self):
+            return iter(bandit.arms[1:])
+
+    bandit = uc.Bandit(["a", "b"], uc.policies.UCB())
+    for _ in range(3):
+        bandit.observe(bandit.decide(eligible=AllButTheFirst(), segment="s").id, 1)
+    assert bandit.history(segment="s")["arm"].tolist() == ["b"] * 3

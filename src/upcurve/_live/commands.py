@@ -161,9 +161,7 @@ def assign(ledger: Ledger, request: Request, size: int | None) -> list[Decision]
     for position, its_id in enumerate([id] if size is None else slate_ids(id, size)):
         ledger.touch(learner)
         number, newcomer = learner.serial, earlier is None and (person is None or not position)
-        pull, experience, mark, arm, *_, chance, least = learner.decide(
-            question, newcomer, position
-        )[:10]
+        arm, pull, experience, mark, chance, least = learner.decide(question, newcomer, position)
         case = CaseAssigned(
             id=its_id,
             segment=name,

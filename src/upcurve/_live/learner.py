@@ -4,7 +4,6 @@ import bisect
 import sys
 from array import array
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -25,11 +24,13 @@ from upcurve.policies._runtime import decision_key, start_run, unusable_scores
 
 _FIRST_CAPACITY = 256
 # What Python itself spends on a learner, and on each of its arrays.
-_OVERHEAD, _ARRAY_OVERHEAD = 2_000, 250
+_OVERHEAD, _ARRAY_OVERHEAD = 3_000, 250
 _NO_BYTES = np.empty(0, np.uint8)
 
 # What follows for a case from those before it: its pull, experience and mark.
 Derived = tuple[int, float, int]
+# The arm, and what is derived; the chance that it had, and the least that any had.
+Choice = tuple[int, int, float, int, float, float]
 
 
 class Learner:
@@ -108,12 +109,14 @@ class Learner:
         self._set_terms(question, True, 0, self.roster.extra_draws, False)
         self.terms = question.terms
 
-    def decide(self, question: Question, newcomer: bool, position: int) -> tuple[Any, ...]:
-        """The fields of the new case's `CaseNumbers`."""
+    def decide(self, question: Question, newcomer: bool, position: int) -> Choice:
         self._set_terms(question, newcomer, position, self.roster.extra_draws, False)
         self._decide(question)
         self.serial += 1
-        return CASE.unpack_from(self._case_bytes)
+        pull, experience, mark, arm, _, _, _, _, chance, least, *_ = CASE.unpack_from(
+            self._case_bytes
+        )
+        return arm, pull, experience, mark, chance, least
 
     def decide_many(
         self,

@@ -51,8 +51,7 @@ def bytes_of(records: Records) -> memoryview:
 
 
 def _layout(kind: type[Record], fields: int | None = None) -> struct.Struct:
-    dtype = kind.zeros(0).dtype
-    return struct.Struct("".join(dtype[name].char for name in kind.__annotations__)[:fields])
+    return struct.Struct("".join(kind.dtype[name].char for name in kind.__annotations__)[:fields])
 
 
 TERMS, CASE = _layout(Terms), _layout(CaseNumbers)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,8 @@ Report = Callable[[int], None]
 
 class Player:
     """Starting a policy is Python, which holds the GIL. Restarting one only copies memory."""
+
+    inputs: Any
 
     def __init__(
         self, experiment: Experiment, setup: TrialSetup, policy: Policy, trial: int, traced: int = 0

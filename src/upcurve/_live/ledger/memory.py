@@ -93,11 +93,15 @@ class MemoryLedger(Ledger):
             learner, roster = self._in_hand, self.roster
             if learner is None or name != learner.name or not learner.is_sound:
                 learner = self._take_in_hand(name)
-                if learner is None:
-                    return None
+            # A repeat gets its first answer, even if its arguments would now be refused.
+            if learner is None or (id and id in self._indices):
+                return None
             question = (asked is None and roster.plain) or checked_question(roster, asked)
             eligible, matrix, terms, values, columns = question
             if columns or (roster.width is None and matrix.shape[1] != learner.width):
+                return None
+            # Reading a caller's lazy arguments may have called the bandit.
+            if self._in_hand is not learner:
                 return None
             number, index, seq = learner.serial, len(self._ids), len(self._order) + 1
             id = id or f"{learner.id_prefix}{number}"
