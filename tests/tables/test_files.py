@@ -287,3 +287,15 @@ def test_a_column_of_remarks_is_no_arm():
     with pytest.warns(UserWarning, match="Skipped the column 'Remarks'"):
         names, means = read_curves(io.StringIO("A,B,Remarks\n.1,.4,checked\n.2,.5,\n.3,.6,\n"))
     assert (names, means.shape) == (["A", "B"], (2, 3))
+
+
+@pytest.mark.parametrize("again", ["DATE,Surgeon,Survived,risk", " date ,surgeon_,survived,RISK"])
+def test_a_header_that_comes_again_in_another_spelling_is_skipped(again):
+    first, *rest = CLEAN.splitlines()[1:]
+    assert content(read("\n".join([HEADER, first, again, *rest]).encode())) == EXPECTED
+
+
+def test_cases_above_the_header_are_not_dropped_in_silence():
+    with pytest.warns(UserWarning, match="in row 5, so the rows above are skipped, though"):
+        table = read((CLEAN.replace("survived", "alive") + CLEAN).encode())
+    assert content(table) == EXPECTED

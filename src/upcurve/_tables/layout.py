@@ -29,7 +29,7 @@ from upcurve._tables.writer import unguarded
 Row = Sequence[Cell]
 
 HEAD_ROWS = 100
-_MOST_FOOTNOTES = 5
+_MOST_FOOTNOTES, _FEWEST_CASES = 5, 3
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale?|totaal|average|mean|合计|合計):?")
 _UNIT = re.compile(r"\(\D.*\)|\[.*\]|-")
 
@@ -85,7 +85,12 @@ def read_grid(label: str, top: Sequence[Row], body: pd.DataFrame) -> Sheet:
     """The table whose header ends the rows of `top`, with a column of `body` for each name."""
     header = [unguarded(str(cell).strip()) for cell in top[-1]]
     sheet = Sheet(label, [], np.arange(len(body), dtype=np.int64) + len(top) + 1)
-    if any(map(_filled, top[:-1])):
+    if _look_like_cases(top[:-1], len(_filled(header))):
+        sheet.warnings.append(
+            f"The column names of {label} are in row {len(top)}, so the rows above are skipped, "
+            "though they look like data. To read them too, give the first header the same names."
+        )
+    elif any(map(_filled, top[:-1])):
         sheet.notes.append(f"The column names are in row {len(top)}; the rows above are skipped.")
     kept = _data_rows(sheet, header, body)
     check_size(label, len(kept), len(header))
@@ -102,8 +107,16 @@ def _filled(row: "Row | Cells") -> list[Cell]:
     return [cell for cell in map(as_cell, row) if cell != ""]
 
 
+def _look_like_cases(rows: Sequence[Row], columns: int) -> bool:
+    """Titles and export details are narrower than the table."""
+    least = max(min(columns, 3), columns - 1, 2)
+    return sum(len(_filled(row)) >= least for row in rows) >= _FEWEST_CASES
+
+
 def _data_rows(sheet: Sheet, header: Sequence[str], body: pd.DataFrame) -> Integers:
-    suspects = np.flatnonzero(body[0].astype(str).str.strip().isin(["", header[0]]))
+    first = header_key(header[0])
+    spellings = ["", header[0].lower(), first, first.replace(" ", "_")]
+    suspects = np.flatnonzero(body[0].astype(str).str.strip().str.lower().isin(spellings))
     blank = _rows_equal_to(body, suspects, [""] * len(header))
     # Arms called 0 and 1 can have a row of 0 and 1 under them.
     has_words = not all(map(is_number, _filled(header)))
@@ -153,7 +166,10 @@ def _starts_anew(row: Cells, body: pd.DataFrame, above: Integers) -> bool:
 
 
 def _rows_equal_to(body: pd.DataFrame, among: Integers, row: Sequence[str]) -> Integers:
+    """As column names are: whatever their capitals and underscores."""
     for column, text in enumerate(row):
         if among.size:
-            among = among[body[column].iloc[among].astype(str).str.strip() == text]
+            cells = body[column].iloc[among].astype(str).str.strip()
+            alike = [it for it in cells.unique() if text and header_key(it) == header_key(text)]
+            among = among[cells.isin([text, *alike])]
     return among
