@@ -122,3 +122,13 @@ def test_a_few_segments_with_many_cases_each_keep_sound_tastes(arms, segments):
         most_used = bandit.summary(segment=segment)["decisions"].idxmax()
         current = bandit.beliefs(segment=segment)["current"][most_used]
         assert current == pytest.approx(1 / 3, abs=0.08)
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+def test_leaving_costs_nothing_where_segments_always_come_back(pooled):
+    rng, bandit = np.random.default_rng(1), uc.Bandit(["a", "b"], pool_segments=pooled, seed=1)
+    for case in range(6000):
+        id, arm, _ = bandit.decide(segment=case % 3)
+        rate, leaving = {"a": (0.6, 0.08), "b": (0.3, 0.02)}[arm]
+        bandit.observe(id, rng.random() < rate, left=bool(rng.random() < leaving))
+    assert bandit.summary(all_segments=True)["share"]["a"] > 0.8

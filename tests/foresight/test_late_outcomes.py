@@ -111,3 +111,34 @@ def test_long_calls_that_are_reported_last_are_no_sign_of_learning():
         bandit.observe(id, seconds)
     found = bandit.beliefs().loc[0, ["current", "plateau"]]
     assert found.tolist() == pytest.approx([400, 400], rel=0.25)
+
+
+@pytest.mark.parametrize("provisional", [0, 0.1, 1])
+@pytest.mark.parametrize(("segments", "featured"), [(0, False), (0, True), (3, False), (500, True)])
+def test_old_cases_that_expire_together_count_like_any_others(segments, featured, provisional):
+    rng, features = np.random.default_rng(2), {"x": "number"} if featured else None
+    bandit = uc.Bandit([0, 1], features=features, pool_segments=segments > 0, seed=1)
+    for case in range(4000):
+        context = {"x": rng.normal()} if featured else None
+        id, arm, _ = bandit.decide(segment=case % segments if segments else None, context=context)
+        outcome = int(rng.random() < (0.3, 0.6)[arm])
+        if rng.random() < provisional:
+            bandit.observe(id, outcome, provisional=True)
+        if rng.random() > 0.1:
+            bandit.observe(id, outcome)
+    bandit.expire(older_than=timedelta(0), outcome=0)
+    asked = {"segment": 0 if segments == 3 else None, "context": {"x": 0} if featured else None}
+    assert bandit.beliefs(**asked)["current"][1] == pytest.approx(0.9 * 0.6, abs=0.06)
+
+
+@pytest.mark.parametrize("family", ["exponential", "gaussian"])
+def test_a_default_duration_for_old_cases_is_no_sudden_change(family):
+    rng, policy = np.random.default_rng(1), uc.policies.Foresight(family)
+    bandit = uc.Bandit([0, 1], policy, lower_is_better=True, pool_segments=True, seed=1)
+    for case in range(4000):
+        id, arm, _ = bandit.decide(segment=case % 3)
+        if rng.random() > 0.05:
+            bandit.observe(id, rng.gamma(4, (300, 150)[arm] / 4))
+    bandit.expire(older_than=timedelta(0), outcome=600)
+    expected = 0.95 * 150 + 0.05 * 600
+    assert bandit.beliefs(segment=0)["current"][1] == pytest.approx(expected, rel=0.15)

@@ -334,6 +334,8 @@ class Tuning(NamedTuple):
     """The steps that learn those are this many times a Newton step's share. Judged."""
     taste_lead: float = 10.0
     """The information that the first two are worth. Judged."""
+    known_taste: float = 10.0
+    """The precision at which a taste is half known: about 40 yes-or-no outcomes. Judged."""
     least_own_taste: float = 0.05
     """The share of a taste's variance that other tastes can never explain. Judged."""
 

@@ -75,6 +75,12 @@ class Leavers(Record):
     is_held: bool
     """Whether the latest outcome waits to hear if its person left."""
     takes_back_a_leaver: bool
+    returns: float
+    """The departures after which the same segment had another case."""
+    are_one_segment: bool
+    """Whether all cases are one named segment's."""
+    absences: float
+    """Its departures since its last case. A pooled segment has these as its last own number."""
 
 
 class Usual(Record):
@@ -156,6 +162,8 @@ def new_case_model(
     status["adjusts"] = bool(feature_kinds)
     status["is_on"], status["withdrawn_arm"] = True, -1
     tastes, taste_work, own = new_tastes(arms * pooled)
+    own, leavers = np.zeros(len(own) + pooled), Leavers.zeros(1)
+    leavers["are_one_segment"] = is_segment
     mostly_zero = TUNING.mostly_zero_counts if family is COUNTS else TUNING.mostly_zero
     amounts = (0, 0, 0, False) if binary else (arms, columns, few, pooled)
     learned = Learned(
@@ -169,7 +177,7 @@ def new_case_model(
             arms, len(feature_kinds), pooled or ((bool(kinds) or not binary) and not is_segment)
         ),
         status=status,
-        leavers=Leavers.zeros(1),
+        leavers=leavers,
         departures=np.zeros((arms, 2)),
         held=design.evidence.copy(),
         held_columns=design.columns.copy(),

@@ -18,7 +18,7 @@ from upcurve._model.online.likelihoods import BINARY, LOG_NORMAL, to_value
 from upcurve._model.online.own_effects import CONSTANT
 from upcurve._model.online.records import Heard
 from upcurve._model.online.regression import Evidence, doubt_drift, reset, update
-from upcurve._model.online.tastes import absorb_taste, factorise, taste
+from upcurve._model.online.tastes import absorb_taste, factorise, known_share, taste
 from upcurve._model.priors import TUNING
 
 # The cases over which the usual case is averaged: an arm's own, and everyone's.
@@ -95,11 +95,13 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
     many_wait = fitted.early.flow[0].most_waiting > TUNING.fair_bias * status.cases
     if not (math.isnan(heard.curve_mean) or two_parts or many_wait):
         given.rival = value_of_mean(link, status.sign, heard.curve_mean) + given.offset
-    met, liking = 0, 0.0
+    met, liking, given.offset_share = 0, 0.0, 0.0
     if len(own):
         met = factorise(fitted.tastes, work, own)
         liking, given.offset_variance = taste(fitted.tastes, work, own, met, arm)
         given.offset += liking
+        # A well-known taste follows a run as far as each of the other two parts does.
+        given.offset_share = known_share(own, met, arm) / 3
     takes_turns = _take_turn(model, heard, given)
     given.offset += _prior_height(model, arm, heard.experience)
     update(fitted.outcome, design, features)
@@ -114,7 +116,8 @@ def hear_outcome(model: CaseModel, own: Floats) -> None:
         note_lateness(
             status, heard.overtaken, (given.seen - given.expected) / math.sqrt(link.noise)
         )
-    if not (given.judges or heard.provisional) and (takes_turns or status.provisional > 0):
+    is_untested = not (given.judges or heard.provisional)
+    if is_untested and (takes_turns or status.provisional > 0 or given.in_a_run):
         doubt_drift(fitted.outcome)
         if fitted.leavers[0].count > 0:
             doubt_drift(fitted.leaving)
@@ -183,8 +186,18 @@ def _take_turn(model: CaseModel, heard: Heard, given: Evidence) -> bool:
             row = waiting.rows[heard.arm, kind, place]
             row[early.OFFSET], row[early.OWES_SIZE] = is_binary * given.offset, not is_binary
             row[early.OFFSET_VARIANCE] = given.offset_variance
-    if is_news and not given.waits and early.is_in_a_run(waiting, heard.arm, kind, heard.pending):
-        given.judges = False
+            # The taste hears it now and in full, not as one of three parts.
+            row[early.OFFSET_SHARE] = 3 * given.offset_share
+    # What is taken back comes before its replacement is known, and the two must count alike.
+    given.in_a_run = given.revises and flow.run_is_suspect
+    if heard.weight > 0 and not (heard.provisional or given.waits):
+        backlog = heard.pending + int(model.fitted.status[0].provisional)
+        corrects = given.revises and not given.is_provisional
+        is_suspect = early.is_in_a_run(waiting, heard.arm, kind, backlog, corrects)
+        if not is_binary:
+            is_suspect |= early.is_a_default(flow, heard.value, backlog)
+        if is_suspect:
+            given.judges, given.in_a_run = False, given.in_a_run or is_news
     return bool(is_news and not given.waits)
 
 
@@ -246,7 +259,8 @@ def hear_early_outcomes(model: CaseModel, arm: int, pending: int) -> None:
         given.seen, given.weight = _seen(model, row[early.VALUE]), 1
         given.offset_variance = row[early.OFFSET_VARIANCE]
         given.rival = given.usual_effect = math.nan
-        is_suspect = early.is_in_a_run(waiting, arm, kind, cache.heard[0].pending + due)
+        is_suspect = early.is_in_a_run(waiting, arm, kind, cache.heard[0].pending + due, False)
+        given.in_a_run, given.offset_share = is_suspect, row[early.OFFSET_SHARE]
         given.judges = not (is_suspect or fitted.status[0].is_biased)
         update(fitted.outcome, cache.design, fitted.encoder.fitted.feature)
         if row[early.OWES_SIZE]:

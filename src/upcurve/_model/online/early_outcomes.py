@@ -20,7 +20,8 @@ from upcurve._model.online.records import Heard, Record, Records
 from upcurve._model.priors import TUNING
 
 # The numbers of a kept case, before its features.
-VALUE, EXPERIENCE, CASE_TYPE, POSITION, OFFSET, OFFSET_VARIANCE, OWES_SIZE, FEATURES = range(8)
+VALUE, EXPERIENCE, CASE_TYPE, POSITION, OFFSET, OFFSET_VARIANCE, OFFSET_SHARE = range(7)
+OWES_SIZE, FEATURES = range(7, 9)
 # Beyond its rows, a queue's cases are counted exactly and described by a sample.
 _FEW_ROWS, _MANY_ROWS, _MOST_NUMBERS = 8, 512, 100_000
 
@@ -36,7 +37,15 @@ class Flow(Record):
     run_length: int
     run_chance: float
     run_backlog: int
-    """These four describe the latest run that the filter has heard."""
+    run_is_suspect: bool
+    """These five describe the latest run that the filter has heard."""
+    last_amount: float
+    amounts: float
+    repeats: float
+    """Of so many amounts, those that equalled the one before, outside suspicious runs."""
+    repeat_chance: float
+    repeat_room: int
+    """The chance of the latest run of equal amounts, and what is left of its backlog."""
 
 
 class Kind(Record):
@@ -69,7 +78,7 @@ def new_early_outcomes(arms: int, features: int, cases_differ: bool) -> EarlyOut
     width = FEATURES + features
     rows = min(_MANY_ROWS, _MOST_NUMBERS // (2 * arms * width)) if cases_differ else 0
     flow = Flow.zeros(1)
-    flow["is_noting"], flow["run_kind"] = True, -1
+    flow["is_noting"], flow["run_kind"], flow["repeat_chance"] = True, -1, 1
     kept = np.zeros((arms, 2, max(rows, _FEW_ROWS), width))
     return EarlyOutcomes(flow, Kind.zeros(2), Queue.zeros(arms, 2), kept)
 
@@ -99,18 +108,36 @@ def must_wait(early: EarlyOutcomes, arm: int, kind: int, pending: int) -> bool:
 
 
 @routine(inner=True)
-def is_in_a_run(early: EarlyOutcomes, arm: int, kind: int, pending: int) -> bool:
-    """Count an outcome that the filter hears, and say if it is one of a suspicious run."""
+def is_in_a_run(early: EarlyOutcomes, arm: int, kind: int, pending: int, corrects: bool) -> bool:
+    """Count a final outcome that the filter hears, and say if it is one of a suspicious run."""
     flow: Flow = early.flow[0]
     if kind != flow.run_kind:
         flow.run_kind, flow.run_length, flow.run_chance, flow.run_backlog = kind, 0, 1.0, pending
     flow.run_length += 1
     if early.kinds[1 - kind].heard:
         flow.run_chance *= _usual_share(early, arm, kind)
-    early.kinds[kind].heard += 1
-    early.queues[arm, kind].heard += 1
+    early.kinds[kind].heard += not corrects
+    early.queues[arm, kind].heard += not corrects
     within = flow.run_backlog >= max(flow.run_length - 1, TUNING.smallest_backlog)
-    return bool(within and flow.run_chance < TUNING.improbable_run)
+    flow.run_is_suspect = (within or corrects) and flow.run_chance < TUNING.improbable_run
+    return flow.run_is_suspect
+
+
+@routine(inner=True)
+def is_a_default(flow: Flow, amount: float, backlog: int) -> bool:
+    """After `is_in_a_run`: whether an amount repeats improbably, as one given by `expire` does."""
+    repeats = amount == flow.last_amount
+    if repeats:
+        flow.repeat_chance *= (flow.repeats + 0.5) / (flow.amounts + 1)
+        flow.repeat_room -= 1
+    else:
+        # A run that outlasts the backlog is a real change.
+        flow.repeat_chance, flow.repeat_room = 1, backlog * (backlog >= TUNING.smallest_backlog)
+    is_suspect = flow.repeat_room >= 0 and flow.repeat_chance < TUNING.improbable_run
+    flow.last_amount, flow.amounts = amount, flow.amounts + 1
+    flow.repeats += repeats and not is_suspect
+    flow.run_is_suspect |= is_suspect
+    return is_suspect
 
 
 @kernel(inner=True)

@@ -22,8 +22,39 @@ def copy_case(source: Evidence, target: Evidence) -> None:
     target.weight, target.revises, target.judges = source.weight, source.revises, source.judges
     target.first_extra, target.second_extra = source.first_extra, source.second_extra
     target.is_provisional, target.waits = source.is_provisional, False
-    target.offset = target.offset_variance = 0
+    target.in_a_run = False
+    target.offset = target.offset_variance = target.offset_share = 0
     target.rival = target.usual_effect = math.nan
+
+
+@kernel(inner=True)
+def note_absence(leavers: Leavers, own: Floats, weight: float) -> None:
+    """The segment in hand has left, or with a `weight` of −1 has not after all."""
+    if len(own):
+        own[-1] = max(own[-1] + weight, 0.0)
+    elif leavers.are_one_segment:
+        leavers.absences = max(leavers.absences + weight, 0.0)
+
+
+@kernel(inner=True)
+def note_presence(leavers: Leavers, own: Floats) -> None:
+    """The segment in hand has a new case, so it has come back if it had left."""
+    leavers.returns += own[-1] if len(own) else leavers.absences
+    leavers.absences = 0
+    if len(own):
+        own[-1] = 0
+
+
+@kernel(inner=True)
+def share_lost(leavers: Leavers, own: Floats) -> float:
+    """The share of departures that are for good: all, until someone has come back.
+
+    The segment in hand is back now. The prior fades, or over a long horizon it alone would outweigh
+    the outcomes.
+    """
+    returns = leavers.returns + (own[-1] if len(own) else leavers.absences)
+    prior = 1 / (1 + returns)
+    return float((max(leavers.count - returns, 0.0) + prior) / (leavers.count + prior))
 
 
 @routine(inner=True)

@@ -85,6 +85,10 @@ class Evidence(Record):
     """Whether it is only appraised for now."""
     judges: bool
     """Whether it is a fair test of the hypotheses."""
+    in_a_run: bool
+    """Whether it is one of many old cases that come together for their value, as by expiring."""
+    offset_share: float
+    """The share of such a run's effect that the offset takes, as a well-known taste does."""
     age: float
     """The arm's cases since this one."""
     first_extra: float
@@ -280,13 +284,14 @@ def _step(
 
     As far as the parts overlap, both follow each outcome: it moves their sum too far, and fades as
     more come. What is taken back must have the effect that is left of it. A provisional value is
-    given its lasting effect from the start, since it can be replaced at any age.
+    given its lasting effect from the start, since it can be replaced at any age. So is one of a
+    run of old cases.
     """
     link, weight, variance = model.links[0], given.weight, common + own
-    if not (given.revises or given.is_provisional):
+    if not (given.revises or given.is_provisional or given.in_a_run):
         return step(link, given.seen, mean, variance + given.offset_variance, weight)
     overlap = min(common, own) / max(common, own)
-    damping = 1 / (1 + overlap)
+    damping = (1 - given.in_a_run * given.offset_share) / (1 + overlap)
     if given.revises:
         weight *= _still_held(model, given, h, variance + given.offset_variance)
         if not (given.is_provisional or model.pooled):
@@ -352,10 +357,9 @@ def update(model: Regression, design: Design, features: Integers) -> None:
         absorb_own(
             model.own, given.arm, design.used[0], design.work[0], given.slope, given.curvature
         )
-    if given.offset_variance and (given.revises or given.is_provisional):
-        given.slope, given.curvature = step(
-            link, given.seen, given.expected, variance, given.weight
-        )
+    if given.offset_variance and (given.revises or given.is_provisional or given.in_a_run):
+        slope, given.curvature = step(link, given.seen, given.expected, variance, given.weight)
+        given.slope = slope * (1 - 2 * given.in_a_run * given.offset_share)
     if link.kind != BINARY and (is_news or given.judges):
         square = miss(link, given.seen, given.expected, variance) ** 2 / (link.noise + variance)
         memory = min(progress.outcomes + TUNING.noise_lead, TUNING.noise_memory)

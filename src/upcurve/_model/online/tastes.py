@@ -110,6 +110,16 @@ def taste(tastes: Tastes, work: TasteWork, own: Floats, met: int, arm: int) -> t
     return mean, max(variance, 1e-6)
 
 
+@kernel(inner=True)
+def known_share(own: Floats, met: int, arm: int) -> float:
+    """Near 0 for a customer's taste, and near 1 for that of a segment with hundreds of cases."""
+    for slot in range(met):
+        if _arm_in(own, slot) == arm:
+            precision: float = own[_SLOT * slot + _PRECISION]
+            return precision / (precision + TUNING.known_taste)
+    return 0.0
+
+
 @routine(inner=True)
 def _keep_positive(tastes: Tastes, factor: Floats) -> None:
     """Cholesky's factor, with any row shortened that leaves an arm no variance of its own."""

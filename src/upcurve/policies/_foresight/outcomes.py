@@ -15,6 +15,7 @@ from upcurve._model.online.case_updates import (
 from upcurve._model.online.curve_means import curve_mean
 from upcurve._model.online.evidence import add_continuous, count_case
 from upcurve._model.online.gauge import HELD, Listed, screen, settle, tamed
+from upcurve._model.online.leaving import note_absence
 from upcurve._model.online.provisional_accuracy import is_zero_or_one
 from upcurve._model.online.records import Heard
 from upcurve._model.online.updates import add_outcome, on_the_usual_case
@@ -33,6 +34,7 @@ def mark(state: ForesightState, case: Case) -> int:
 
 def leave(state: ForesightState, case: Case, outcome: float, weight: float) -> None:
     fitted = state.cases.fitted
+    note_absence(fitted.leavers[0], state.own, weight)
     if weight > 0:
         settle_leaving(state.cases, True)
     else:

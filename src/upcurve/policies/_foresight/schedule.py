@@ -9,6 +9,7 @@ from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
 from upcurve._engine.protocol import Case
 from upcurve._model.online.evidence import stands_out
+from upcurve._model.online.leaving import note_presence
 from upcurve._model.online.state import OnlineModel
 from upcurve._model.online.updates import digest_arm, digest_population
 from upcurve._model.priors import TUNING
@@ -87,6 +88,7 @@ def use(state: ForesightState, case: Case, weight: float) -> None:
     clock.pending += int(weight)
     if weight > 0:
         note_choice(state.fitted.availability[case.arm], clock)
+        note_presence(state.cases.fitted.leavers[0], state.own)
     clock.most_pending = max(clock.most_pending, clock.pending)
     # No outcome follows a cancelled case, so nothing else would drop its provisional value.
     if weight < 0 and own.provisional_withdrawn:

@@ -92,7 +92,7 @@ class ForesightState(NamedTuple):
     model: OnlineModel
     cases: CaseModel
     own: Floats
-    """The tastes of the segment in hand, where segments are pooled."""
+    """The tastes and absences of the segment in hand, where segments are pooled."""
     counts: Counts
     fitted: Schedule
     cache: Cache

@@ -16,6 +16,7 @@ from upcurve._model.online.case_model import LEAVING, OUTCOME, SIZE, CaseModel
 from upcurve._model.online.case_updates import satisfaction, usual_effect
 from upcurve._model.online.forecast import Forecast, forecast
 from upcurve._model.online.gauge import TWO_PARTS
+from upcurve._model.online.leaving import share_lost
 from upcurve._model.online.likelihoods import BINARY, Link, flattening, logistic, noise_at, to_mean
 from upcurve._model.online.records import Records
 from upcurve._model.online.regression import Regression, jump_odds, jump_size
@@ -164,7 +165,8 @@ def value_arms(
         hazard = max(logistic(-fitted.leaving.progress[0].typical), 1e-9)
         hazard = _counted_hazard(fitted.departures) if by_counts else hazard
         usual = (best + fitted.outcome.progress[0].typical) / 2
-        stake = abs(to_mean(link, usual)) * -math.expm1(-hazard * (left - 1)) / hazard
+        lost = share_lost(fitted.leavers[0], tastes)
+        stake = abs(to_mean(link, usual)) * -math.expm1(-lost * hazard * (left - 1)) / hazard
     for arm in range(len(values)):
         if not eligible[arm]:
             continue
