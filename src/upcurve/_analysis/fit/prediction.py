@@ -67,8 +67,8 @@ def _offsets(
     columns = list(effects)
     if not isinstance(context, Mapping) or set(context) != set(columns):
         raise InputError(
-            f"context is {reprlib.repr(context)}; it must be a mapping with just the columns "
-            f"that the fit adjusts for: {listed(columns) or 'none'}."
+            f"context is {reprlib.repr(context)}; it must be a mapping with all the columns "
+            f"that the fit adjusts for: {listed(columns) or 'none'}, and no others."
         )
     offset = np.zeros(count)
     for column, effect in zip(log.adjust_for, effects.values(), strict=True):

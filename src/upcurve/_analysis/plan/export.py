@@ -89,6 +89,8 @@ def as_json(plan: "Plan") -> dict[str, Any]:
         "alarms": _records(plan.alarms),
         "backtest": backtest and backtest._asdict() | {"errors": backtest.errors.to_dict()},
         "diagnostics": findings.diagnostics._asdict(),
+        "family": findings.log.family.name,
+        "next_cases": plan.next_cases,
     }
 
 
