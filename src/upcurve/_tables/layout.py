@@ -114,9 +114,11 @@ def _look_like_cases(rows: Sequence[Row], columns: int) -> bool:
 
 
 def _data_rows(sheet: Sheet, header: Sequence[str], body: pd.DataFrame) -> Integers:
+    # Listing the usual spellings is quicker than changing the case of a whole column.
     first = header_key(header[0])
-    spellings = ["", header[0].lower(), first, first.replace(" ", "_")]
-    suspects = np.flatnonzero(body[0].astype(str).str.strip().str.lower().isin(spellings))
+    cased = first, first.upper(), first.title(), first.capitalize()
+    spellings = ["", header[0], *(it.replace(" ", gap) for it in cased for gap in " _")]
+    suspects = np.flatnonzero(body[0].astype(str).str.strip().isin(spellings))
     blank = _rows_equal_to(body, suspects, [""] * len(header))
     # Arms called 0 and 1 can have a row of 0 and 1 under them.
     has_words = not all(map(is_number, _filled(header)))
