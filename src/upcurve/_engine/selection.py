@@ -22,7 +22,7 @@ def ranked(score: float, bonus: float, pulls: int, warm_up: int) -> float:
 
 @kernel
 def rank_all(scores: Floats, bonus: Floats, pulls: Integers, warm_up: int) -> None:
-    # Most decisions have no untried arm, and need none of its divisions.
+    # Most decisions have no untried arm, and need none of the divisions in `ranked`.
     untried = False
     for arm in range(len(scores)):
         scores[arm] += bonus[arm]

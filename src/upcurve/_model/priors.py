@@ -335,7 +335,7 @@ class Tuning(NamedTuple):
     taste_lead: float = 10.0
     """The information that the first two are worth. Judged."""
     known_taste: float = 10.0
-    """The precision at which a taste is half known: about 40 yes-or-no outcomes. Judged."""
+    """The precision at which a taste is half known: about 40 yes-or-no outcomes. Compared."""
     least_own_taste: float = 0.05
     """The share of a taste's variance that other tastes can never explain. Judged."""
 
