@@ -6,6 +6,7 @@ import pytest
 
 import upcurve as uc
 from tests.live.driving import ARMS, FORK, ROUNDS, play
+from tests.live.services import serving
 from upcurve.policies import UCB
 
 
@@ -57,3 +58,18 @@ def test_a_child_works_though_another_thread_was_deciding(make):
     finally:
         stop.set()
         thread.join()
+
+
+def test_a_forked_client_gets_the_answers_to_its_own_calls(sqlite):
+    def work(client, child):
+        for number in range(100):
+            assert client.decide(id=f"{child}-{number}").id == f"{child}-{number}"
+
+    uc.Bandit(ARMS, UCB(), store=sqlite).close()
+    with serving(sqlite) as url, uc.connect(url, "default", timeout=10, retries=0) as client:
+        client.decide()
+        children = [FORK.Process(target=work, args=[client, child]) for child in range(4)]
+        for child in children:
+            child.start()
+        assert [succeeds(child) for child in children] == [True] * 4
+        assert client.summary().decisions.sum() == 401

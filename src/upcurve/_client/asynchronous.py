@@ -8,6 +8,7 @@ from typing import Any, Concatenate, Generic, Never, ParamSpec, Self
 import httpx
 
 from upcurve._client.calls import Calls
+from upcurve._client.connections import Connections
 from upcurve._client.exchange import Reply, Result, Steps
 from upcurve._errors import UpcurveError
 
@@ -44,7 +45,7 @@ class AsyncRemoteBandit:
     """A bandit of a service, with `Bandit`'s methods, each awaited. So are its settings."""
 
     def __init__(self, calls: Calls) -> None:
-        self._calls, self._http = calls, httpx.AsyncClient()
+        self._calls, self._http = calls, Connections(httpx.AsyncClient)
 
     arms = _Setting(Calls.arms)
     policy = _Setting(Calls.policy)
@@ -77,7 +78,8 @@ class AsyncRemoteBandit:
 
     async def close(self) -> None:
         """Let go of the connections."""
-        await self._http.aclose()
+        self._http.is_closed = True
+        await self._http.client().aclose()
 
     async def __aenter__(self) -> Self:
         return self
@@ -100,7 +102,7 @@ class AsyncRemoteBandit:
                 await asyncio.sleep(step)
                 continue
             try:
-                reply = await self._http.send(step)
+                reply = await self._http.client().send(step)
             except httpx.RequestError as error:
                 reply = error
         raise UpcurveError("the bandit is closed")

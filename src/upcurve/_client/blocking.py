@@ -8,6 +8,7 @@ from typing import Concatenate, Generic, Never, ParamSpec, Self
 import httpx
 
 from upcurve._client.calls import Calls
+from upcurve._client.connections import Connections
 from upcurve._client.exchange import Reply, Result, Steps
 from upcurve._errors import UpcurveError
 
@@ -44,7 +45,7 @@ class RemoteBandit:
     """A bandit of a service, with `Bandit`'s methods. It is thread-safe."""
 
     def __init__(self, calls: Calls) -> None:
-        self._calls, self._http = calls, httpx.Client()
+        self._calls, self._http = calls, Connections(httpx.Client)
 
     arms = _Setting(Calls.arms)
     policy = _Setting(Calls.policy)
@@ -77,7 +78,8 @@ class RemoteBandit:
 
     def close(self) -> None:
         """Let go of the connections."""
-        self._http.close()
+        self._http.is_closed = True
+        self._http.client().close()
 
     def __enter__(self) -> Self:
         return self
@@ -100,7 +102,7 @@ class RemoteBandit:
                 time.sleep(step)
                 continue
             try:
-                reply = self._http.send(step)
+                reply = self._http.client().send(step)
             except httpx.RequestError as error:
                 reply = error
         raise UpcurveError("the bandit is closed")
