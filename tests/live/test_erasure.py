@@ -1,5 +1,6 @@
 """Erased cases leave no trace, in the files or in any later choice."""
 
+import contextlib
 import os
 import random
 import sqlite3
@@ -63,6 +64,19 @@ def test_no_byte_of_a_name_an_id_or_a_feature_stays(any_store):
             assert name.encode() not in bytes_while_open(any_store)
     assert customers[-1].encode() in stored_bytes(any_store)
     assert customers[0].encode() not in stored_bytes(any_store)
+
+
+@pytest.mark.parametrize("mode", ["NONE", "FULL", "INCREMENTAL"])
+def test_erasing_leaves_a_sound_file_whatever_its_auto_vacuum(sqlite, mode):
+    with uc.Bandit(ARMS, UCB(), store=sqlite) as bandit:
+        customers = [f"customer-{row % 7}-" for row in range(6_000)]
+        bandit.decide_table({"customer": customers}, segment="customer")
+    with contextlib.closing(sqlite3.connect(sqlite)) as database:
+        database.executescript(f"PRAGMA auto_vacuum = {mode}; VACUUM")
+    with uc.Bandit.open(sqlite) as bandit:
+        assert bandit.erase(segment="customer-3-") == 857
+    assert sql(sqlite, "PRAGMA integrity_check") == [("ok",)]
+    assert b"customer-3-" not in stored_bytes(sqlite)
 
 
 def test_a_deleted_bandit_leaves_no_byte_and_frees_its_name(any_store):

@@ -5,8 +5,6 @@ import math
 import os
 import re
 import sqlite3
-import subprocess
-import sys
 import tempfile
 import time
 import urllib.parse
@@ -136,19 +134,18 @@ class SQLite:
                 )
 
     def scrub(self) -> None:
-        # In a process of its own: closing the file here would drop all of this process's locks.
-        script = Path(__file__).with_name("sqlite_scrub.py")
-        command = [sys.executable, "-I", "-S", str(script), str(self._path), f"{self.wait_seconds}"]
+        """Rows that moved between pages leave copies that `secure_delete` misses."""
+        deadline = time.monotonic() + self.wait_seconds
         try:
-            failure = subprocess.run(command, capture_output=True, text=True, check=False)
-            reason = failure.returncode and (failure.stderr.strip() or "it was stopped")
-        except OSError as error:
-            reason = str(error)
-        if reason:
+            with contextlib.closing(self.connect(deadline)) as driver:
+                _take_turn(driver.cursor(), "VACUUM", deadline)
+                if driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
+                    raise sqlite3.OperationalError("a reader keeps the write-ahead log in use")
+        except sqlite3.Error as error:
             raise StoreError(
                 f"the rows are deleted, but traces of them may remain in {self.label} "
-                f"({reason.splitlines()[-1]}). Repeat the call to remove those"
-            )
+                f"({error}). Repeat the call to remove those"
+            ) from None
 
     def _inode_now(self) -> int | None:
         try:
