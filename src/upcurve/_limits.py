@@ -16,9 +16,12 @@ MAX_SHARING_ARMS = 2_000
 # Information-directed sampling weighs every pair of arms at each decision.
 MAX_IDS_ARMS = 2_000
 MAX_FEATURES = 128
+# The labels that get an effect of their own: of one category, and of all together.
+MAX_LABELS, MAX_TOTAL_LABELS = 64, 256
 MAX_SLATE = 1_000
 MAX_TRIALS = 100_000
 MAX_HORIZON = 10**10
+MAX_WINDOW_SECONDS = 100 * 366 * 86_400
 MAX_POLICIES = 100
 # Of an arm, a segment, a case type, a person or a decision's id.
 MAX_NAME_LENGTH = 256

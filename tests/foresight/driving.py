@@ -1,11 +1,11 @@
 """Feeding a live Foresight, and reading what it believes."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
 
 import upcurve as uc
-from tests.conformance.driving import state_of
 from upcurve._compile.separate_compilation import link
 from upcurve.policies import Foresight
 from upcurve.policies._foresight import scoring
@@ -20,32 +20,27 @@ class Belief(NamedTuple):
 
 
 def fed(outcomes, policy=None, *, arms=None, **options):
-    """A bandit that has seen each arm's outcomes, all of them by the time it is asked."""
+    """A bandit that has recorded each arm's outcomes."""
     bandit = uc.Bandit(arms or list(outcomes), policy or Foresight(), seed=1, **options)
-    cases = [
-        (bandit.record(arm, 0, provisional=True).id, value)
-        for arm, values in outcomes.items()
-        for value in values
-    ]
-    for id, value in cases:
-        bandit.observe(id, float(value))
+    for arm, values in outcomes.items():
+        for value in values:
+            bandit.record(arm, float(value))
     return bandit
 
 
 def belief(bandit, arm):
-    if bandit.history().empty:
-        # A segment without events is not kept in memory.
-        bandit.cancel(bandit.decide().id)
-    bandit.probabilities()
-    state = state_of(bandit)
-    cache, indices = state.model.cache, state.cache.indices
-    found, summary = cache.candidates, bandit.summary()
+    """An arm's candidate curves and its index, after a fit."""
+    learner = bandit._ledger.read(lambda: bandit._ledger.learner(None))
+    schedule = learner.run.state.fitted.schedule
+    schedule["is_stale"], schedule["fitted_cases"] = True, 0
+    state, summary = learner._refit(learner.run.state, time.time()), bandit.summary()
+    cache, found = state.fitted.curves.cache, state.fitted.curves.cache.candidates
     place, remaining = summary.index.get_loc(arm), state.horizon - summary["decisions"].sum()
     # A choice may not ask the curves at all, so the index is worked out here.
-    indices[...], experience = 0, float(summary["experience"].iloc[place])
+    experience = float(summary["experience"].iloc[place])
     link(scoring.refresh)(state, 0, place, experience, int(remaining) if state.horizon else 1000)
     parts = found.start, found.start + found.gain, found.weight, cache.prior
-    return Belief(*(part.astype(float) for part in parts), indices[0, place]["index"])
+    return Belief(*(part.astype(float) for part in parts), state.cache.indices[0, place]["index"])
 
 
 def favourite(bandit, **asked):

@@ -3,9 +3,9 @@
 import numba
 import numpy as np
 
-from upcurve._model.online.candidates import CANDIDATES, _find_bands
-from upcurve._model.online.scale import BANDS
-from upcurve._model.online.shape_table import SLOTS
+from upcurve._model.curves.candidates import CANDIDATES, _find_bands
+from upcurve._model.curves.scale import BANDS
+from upcurve._model.curves.shape_table import SLOTS
 
 
 def test_each_point_falls_in_the_band_that_a_sorted_search_gives():

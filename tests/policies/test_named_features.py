@@ -8,9 +8,9 @@ import upcurve as uc
 from upcurve._compile import hooks
 from upcurve._compile.cache import entry
 from upcurve._engine.protocol import Ask, Case
-from upcurve._model.online.features import capacity_of, encode
 from upcurve.policies import HRUCB, LinUCB, Setting
 from upcurve.policies._contextual import hybrid_variance
+from upcurve.policies._contextual.features import capacity_of, encode
 from upcurve.policies._runtime import start_run
 
 pytestmark = pytest.mark.xdist_group("HRUCB")

@@ -52,6 +52,8 @@ class AsyncRemoteBandit:
     floors = _Setting(Calls.floors)
     caps = _Setting(Calls.caps)
     horizon = _Setting(Calls.horizon)
+    matures = _Setting(Calls.matures)
+    default_outcome = _Setting(Calls.default_outcome)
     seed = _Setting(Calls.seed)
     decide = _method(Calls.decide)
     slate = _method(Calls.slate)

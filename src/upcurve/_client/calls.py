@@ -14,10 +14,12 @@ from upcurve._errors import ConflictError, InputError
 from upcurve._fairness import Caps, Floors
 from upcurve._limits import MAX_PAGE
 from upcurve._live.events import Decision
-from upcurve._live.history import Row, decisions_frame, history_frame
+from upcurve._live.history import TIME_COLUMNS, Row, decisions_frame, history_frame
 from upcurve._live.values import (
     UNCHANGED,
     Unchanged,
+    as_utc,
+    changes_in,
     checked_age,
     checked_flag,
     checked_id,
@@ -61,6 +63,14 @@ class Calls:
     def horizon(self) -> Steps[int | None]:
         horizon: int | None = yield from self._setting("horizon")
         return horizon
+
+    def matures(self) -> Steps[timedelta | None]:
+        seconds = yield from self._setting("matures")
+        return None if seconds is None else timedelta(seconds=seconds)
+
+    def default_outcome(self) -> Steps[float | None]:
+        outcome: float | None = yield from self._setting("default_outcome")
+        return outcome
 
     def seed(self) -> Steps[int]:
         return int((yield from self._setting("seed")))
@@ -118,8 +128,9 @@ class Calls:
         provisional: bool = False,
         replace: bool = False,
         left: bool = False,
+        at: _Time | None = None,
     ) -> Steps[None]:
-        body = _outcome(outcome, provisional, left) | {"replace": bool(replace)}
+        body = _outcome(outcome, provisional, left) | {"replace": bool(replace)} | _when(at)
         yield from self._ask("PUT", f"/decisions/{_escaped(checked_id(id))}/outcome", body)
 
     def record(
@@ -135,9 +146,10 @@ class Calls:
         context: Any = None,
         person: _Name | None = None,
         at: _Time | None = None,
+        outcome_at: _Time | None = None,
     ) -> Steps[Decision]:
         body = _question(None, segment, case_type, context) | _case(id, person, at) | {"arm": arm}
-        body |= _outcome(outcome, provisional, left)
+        body |= _outcome(outcome, provisional, left) | _when(outcome_at, "outcome_at")
         return _decision((yield from self._ask("POST", "/records", body)))
 
     def record_table(
@@ -156,9 +168,11 @@ class Calls:
     def cancel(self, id: str) -> Steps[None]:
         yield from self._ask("POST", f"/decisions/{_escaped(checked_id(id))}/cancel")
 
-    def expire(self, older_than: timedelta, outcome: float | timedelta) -> Steps[int]:
+    def expire(
+        self, older_than: timedelta, outcome: float | timedelta, *, at: _Time | None = None
+    ) -> Steps[int]:
         age, value = checked_age(older_than), checked_number(outcome, "an outcome")
-        body = {"older_than_seconds": age, "outcome": value}
+        body = {"older_than_seconds": age, "outcome": value} | _when(at)
         # A repeat would do no harm, but its count would be wrong.
         return int((yield from self._ask("POST", "/expire", body, repeatable=False))["expired"])
 
@@ -181,19 +195,17 @@ class Calls:
         caps: Caps | Unchanged | None = UNCHANGED,
         horizon: int | Unchanged | None = UNCHANGED,
         policy: "Policy | Unchanged | None" = UNCHANGED,
+        matures: timedelta | Unchanged | None = UNCHANGED,
+        default_outcome: float | timedelta | Unchanged | None = UNCHANGED,
     ) -> Steps[None]:
-        given = {"floors": floors, "caps": caps, "horizon": horizon, "policy": policy}
-        body = {key: value for key, value in given.items() if value is not UNCHANGED}
+        body = changes_in(floors, caps, horizon, policy, matures, default_outcome)
         yield from self._ask("PATCH", "", body)
 
     def erase(
         self, *, id: str | None = None, segment: _Name | None = None, person: _Name | None = None
     ) -> Steps[int]:
         body = {"id": id, "segment": segment, "person": person}
-        answer = yield from self._ask("POST", "/erase", body, repeatable=False)
-        for message in answer.get("warnings", ()):
-            warn(message)
-        return int(answer["erased"])
+        return int((yield from self._ask("POST", "/erase", body, repeatable=False))["erased"])
 
     def copy(self, name: str) -> "Steps[Calls]":
         yield from self._ask("POST", "/copy", {"name": name}, repeatable=False)
@@ -210,8 +222,9 @@ class Calls:
         case_type: _Name | None = None,
         context: Any = None,
         threshold: float | None = None,
+        at: _Time | None = None,
     ) -> "Steps[pd.Series[float]]":
-        body = _question(eligible, segment, case_type, context, threshold)
+        body = _question(eligible, segment, case_type, context, threshold) | _when(at)
         return _by_arm((yield from self._ask("POST", "/probabilities", body)))["probability"]
 
     def predict(
@@ -221,15 +234,21 @@ class Calls:
         return _by_arm((yield from self._ask("POST", "/predict", body)))
 
     def beliefs(
-        self, *, segment: _Name | None = None, context: Any = None, case_type: _Name | None = None
+        self,
+        *,
+        segment: _Name | None = None,
+        context: Any = None,
+        case_type: _Name | None = None,
+        at: _Time | None = None,
     ) -> "Steps[pd.DataFrame]":
-        body = _question(None, segment, case_type, context)
+        body = _question(None, segment, case_type, context) | _when(at)
         return _by_arm((yield from self._ask("POST", "/beliefs", body)))
 
     def summary(
-        self, *, segment: _Name | None = None, all_segments: bool = False
+        self, *, segment: _Name | None = None, all_segments: bool = False, at: _Time | None = None
     ) -> "Steps[pd.DataFrame]":
         query = _scope(segment, all_segments)
+        query |= {key: as_utc(it).isoformat() for key, it in _when(at).items()}
         return _by_arm((yield from self._ask("GET", "/summary", query=query)))
 
     def history(
@@ -239,23 +258,24 @@ class Calls:
         while True:
             page = yield from self._ask("GET", "/decisions", query=query)
             for case in page["decisions"]:
-                case["at"] = datetime.fromisoformat(case["at"]).timestamp()
+                for name in TIME_COLUMNS:
+                    case[name] = case[name] and datetime.fromisoformat(case[name]).timestamp()
                 rows.append(Row(*map(case.get, Row._fields)))
             if page["next"] is None:
                 return history_frame(rows, (yield from self._setting("features")) or {})
             query["after"] = page["next"]
 
     def _ask(self, method: str, path: str, *details: Any, **options: Any) -> Steps[Any]:
-        return (yield from self.service.ask(method, self._path + path, *details, **options)).body
+        body = (yield from self.service.ask(method, self._path + path, *details, **options)).body
+        for message in (body or {}).get("warnings", ()):
+            warn(message)
+        return body
 
     def _setting(self, name: str) -> Steps[Any]:
         return (yield from self._ask("GET", ""))["description"].get(name)
 
     def _send_table(self, path: str, body: Mapping[str, Any]) -> Steps[Any]:
-        answer = yield from self._ask("POST", path, body, repeatable=body["id"] is not None)
-        for message in answer["warnings"]:
-            warn(message)
-        return answer
+        return self._ask("POST", path, body, repeatable=body["id"] is not None)
 
 
 def _escaped(name: str) -> str:
@@ -287,6 +307,10 @@ def _case(id: Any, person: Any, at: Any) -> dict[str, Any]:
         "person": None if person is None else checked_name(person, "person"),
         "at": None if at is None else checked_time(at),
     }
+
+
+def _when(at: Any, key: str = "at") -> dict[str, Any]:
+    return {} if at is None else {key: checked_time(at)}
 
 
 def _outcome(outcome: Any, provisional: bool, left: bool) -> dict[str, Any]:

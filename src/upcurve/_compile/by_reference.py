@@ -30,8 +30,9 @@ class _Referenced:
         held = vars(self)
         if "buffer" not in held:
             words = [word for field in cast(tuple[Any, ...], self) for word in _words(field)]
-            held.setdefault("buffer", np.array(words, np.int64))
-        return int(held["buffer"].ctypes.data)
+            buffer = np.array(words, np.int64)
+            held.setdefault("buffer", (buffer, buffer.ctypes.data))
+        return int(held["buffer"][1])
 
     def __getstate__(self) -> None:
         """A copy has arrays of its own, so it must not inherit the buffer."""

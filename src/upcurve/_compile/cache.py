@@ -60,16 +60,9 @@ def _layout(value: Any) -> Any:
 
 
 def compiled(
-    function: Any,
-    signature: Any,
-    kernels: Sequence[Any] = (),
-    nogil: bool = False,
-    waits: bool = True,
+    function: Any, signature: Any, kernels: Sequence[Any] = (), nogil: bool = False
 ) -> Any:
-    """Numba's record of the compiled function, from the disk if it is there.
-
-    Unless it `waits`, None while another process is compiling it.
-    """
+    """Numba's record of the compiled function, from the disk if it is there."""
 
     def build() -> Any:
         _announce()
@@ -80,12 +73,7 @@ def compiled(
         return built
 
     path = _path(function, signature, kernels, nogil)
-    return build() if path is None else kept(path, build, waits)
-
-
-def is_yet_to_be_kept(function: Any, signature: Any) -> bool:
-    path = _path(function, signature, (), False)
-    return path is not None and not os.access(path, os.R_OK)
+    return build() if path is None else kept(path, build)
 
 
 @contextlib.contextmanager

@@ -26,15 +26,12 @@ _KEPT_SECONDS = 30 * 86_400
 _OURS = re.compile(r"\w+-[0-9a-f]{24}\.code(\.lock)?")
 
 
-def kept(path: Path, build: Callable[[], Any], waits: bool = True) -> Any:
-    """Load the function at `path`, or else build it and, where that is possible, save it.
-
-    Unless it `waits`, None while another process is building it.
-    """
+def kept(path: Path, build: Callable[[], Any]) -> Any:
+    """Load the function at `path`, or else build it and, where that is possible, save it."""
     if found := _load(path):
         return found
-    with _turn(path, _PATIENCE_SECONDS if waits else 0) as is_taken:
-        if (found := _load(path)) or (is_taken and not waits):
+    with _turn(path):
+        if found := _load(path):
             return found
         built = build()
         # Code that holds an address of this process cannot run in another.
@@ -80,18 +77,12 @@ def _load(path: Path) -> Any:
 
 
 @contextlib.contextmanager
-def _turn(path: Path, seconds: float) -> Iterator[bool]:
-    """Workers that start together compile once. The system frees a dead process's lock.
-
-    It gives whether another process still has the turn.
-    """
+def _turn(path: Path) -> Iterator[None]:
+    """Workers that start together compile once. The system frees a dead process's lock."""
     import filelock
 
     with contextlib.ExitStack() as held:
-        is_taken = False
-        try:
+        with contextlib.suppress(OSError, NotImplementedError):
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            held.enter_context(filelock.FileLock(f"{path}.lock", seconds))
-        except (OSError, NotImplementedError) as error:
-            is_taken = isinstance(error, filelock.Timeout)
-        yield is_taken
+            held.enter_context(filelock.FileLock(f"{path}.lock", _PATIENCE_SECONDS))
+        yield

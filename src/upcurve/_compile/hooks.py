@@ -55,28 +55,34 @@ learn = _hook("learn")
 mark = _hook("_mark")
 offered = _hook("_offered")
 leave = _hook("_leave")
+stamp = _hook("_stamp")
+is_due = _hook("_is_due")
 merits = _hook("_merits")
 level = _hook("_level")
 index = _hook("_index")
 leaders = _hook("_leaders")
 
 
-def bind(policy: type, state: Any, kernels: Kernels) -> Any:
-    """Return `state` in a form from which compiled code finds this policy's kernels."""
+def bind(policy: type, state: Any, kernels: Kernels, held: Any = None) -> Any:
+    """Return `state` in a form from which compiled code finds this policy's kernels.
+
+    `held` is another policy's state, if this one holds one and calls its kernels.
+    """
     if not (isinstance(state, tuple) and hasattr(state, "_fields")):
         raise InputError(
             f"{policy.__name__} is compiled, so its start() must return a NamedTuple of arrays "
             f"and numbers, not {type(state).__name__}"
         )
-    key = type(state), *kernels.values()
+    foreign = [source for source in kernel_sources(type(held)) if not is_ours(source)]
+    key = type(state), *kernels.values(), *foreign
     with _LOCK:
         if key not in _BOUND_CLASSES:
-            _BOUND_CLASSES[key] = _register(policy, type(state), kernels)
+            _BOUND_CLASSES[key] = _register(policy, type(state), kernels, foreign)
     return _BOUND_CLASSES[key]._make(state)
 
 
-def _register(policy: type, state_class: type, kernels: Kernels) -> type:
-    sources = [state_class, *kernels.values()]
+def _register(policy: type, state_class: type, kernels: Kernels, foreign: list[Any]) -> type:
+    sources = [state_class, *kernels.values(), *foreign]
     ours = all(map(is_ours, sources))
     if not ours:
         # Users' policies may share a state class, or be defined anew in a notebook.

@@ -1,13 +1,11 @@
 """Functions that are compiled and cached once, and that other compiled code calls by address.
 
-A caller needs only their signatures, so they can be compiled in any order and in any process.
+Otherwise each loop that holds a policy would compile all of it again.
 """
 
 import ctypes
-import pickle
-import sys
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, get_args, get_type_hints
 
 import llvmlite.binding
@@ -17,26 +15,21 @@ from numba.core import cgutils
 from numba.core.typing import templates
 from numba.extending import as_numba_type, lower_builtin
 
-from upcurve._compile.cache import compiled, is_yet_to_be_kept
+from upcurve._compile.cache import compiled
 from upcurve._compile.decorators import JIT_DISABLED, uncompiled
-from upcurve._compile.second_process import running
 from upcurve._forks import new_lock
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-# A function, and then arguments like those that it will be given.
-Example = tuple[Any, ...]
 
 _LOCK = new_lock()
 _SIGNATURES: dict[Callable[..., Any], Any] = {}
 _LINKED: dict[Callable[..., Any], Callable[..., Any]] = {}
 # For each function: its address, and a checksum of its signature once it is linked.
 _CELLS: dict[Callable[..., Any], Any] = {}
-# A second process takes about as long to start as this many functions take to compile.
-_WORTH_A_PROCESS = 4
 
 
 def separate(function: _Function) -> _Function:
-    """`link` this before code that calls it is built, or together with that code.
+    """`link` this before code that calls it is built.
 
     Its annotation gives its result, which is None, a number or a tuple of numbers.
     """
@@ -59,43 +52,15 @@ def link(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
     """
     if JIT_DISABLED:
         return uncompiled(function)
-    link_together([(function, *example)])
+    if function not in _LINKED:
+        with _LOCK:
+            signature = _signature(function, list(map(numba.typeof, example)))
+            built = compiled(function, _SIGNATURES.setdefault(function, signature))
+            address = built.library.get_pointer_to_function(built.fndesc.llvm_func_name)
+            if function not in _LINKED:
+                _CELLS[function][:] = address, _checksum(_SIGNATURES[function])
+                _LINKED[function] = built.entry_point
     return _LINKED[function]
-
-
-def link_together(examples: Iterable[Example]) -> None:
-    """`link` each. A second process compiles from the last back, until the two meet.
-
-    List neighbours that call the same kernels, which each process compiles for itself.
-    """
-    wanted = {function: given for function, *given in examples if function not in _LINKED}
-    if JIT_DISABLED or not wanted:
-        return
-    with _LOCK:
-        for function, given in wanted.items():
-            _SIGNATURES.setdefault(function, _signature(function, list(map(numba.typeof, given))))
-        missing = [it for it in wanted if is_yet_to_be_kept(it, _SIGNATURES[it])]
-        is_long = len(missing) >= _WORTH_A_PROCESS
-        with running(_compile_for_the_first, (_SIGNATURES, missing[::-1]) if is_long else None):
-            for waits in (False, True):
-                for function in wanted:
-                    _link(function, waits)
-
-
-def _compile_for_the_first() -> None:
-    signatures, functions = pickle.load(sys.stdin.buffer)
-    _SIGNATURES.update(signatures)
-    for function in functions:
-        _link(function, waits=False)
-
-
-def _link(function: Callable[..., Any], waits: bool) -> None:
-    """Unless it `waits`, leave a function that another process is compiling."""
-    signature = _SIGNATURES[function]
-    if function not in _LINKED and (built := compiled(function, signature, waits=waits)):
-        address = built.library.get_pointer_to_function(built.fndesc.llvm_func_name)
-        _CELLS[function][:] = address, _checksum(signature)
-        _LINKED[function] = built.entry_point
 
 
 def _signature(function: Callable[..., Any], given: Sequence[Any]) -> Any:

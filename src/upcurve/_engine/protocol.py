@@ -40,6 +40,11 @@ class Case(NamedTuple):
     """Its place in a slate, from 0."""
 
 
+# What `_stamp` says of the next event: the caller gave its time; its case was recorded, not
+# decided; it is an expiry; its case names no segment.
+TIMED, RECORDED, EXPIRING, NAMELESS = 1, 2, 4, 8
+
+
 class Tally(NamedTuple):
     """What has happened so far, whatever the policy."""
 
@@ -56,6 +61,8 @@ class Tally(NamedTuple):
 STEP, SERIAL = range(2)
 # What is chosen where a policy's scores are unusable.
 NO_ARM = -1
+# In place of an arm: the policy must be refitted first.
+DUE = -2
 
 
 class Rules(NamedTuple):

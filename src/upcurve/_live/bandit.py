@@ -2,7 +2,6 @@
 
 import functools
 import os
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Self, TypeVar, cast
@@ -19,16 +18,21 @@ from upcurve._live.events import CANCELLED, EVERY, Decision, Scope, Standing
 from upcurve._live.learner import try_policy
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.memory import MemoryLedger
-from upcurve._live.spec import CHANGEABLE, Spec, checked_settings, spec_from, unset_in
+from upcurve._live.spec import Spec, checked_settings, spec_from, unset_in
 from upcurve._live.values import (
+    CHANGEABLE,
     PLAIN_NUMBERS,
     UNCHANGED,
     Unchanged,
+    changes_in,
     checked_age,
+    checked_default,
     checked_flag,
     checked_id,
+    checked_moment,
     checked_segment,
-    checked_time,
+    checked_window,
+    present,
 )
 from upcurve._warnings import warn
 from upcurve.policies import Policy
@@ -80,6 +84,11 @@ class Bandit:
         Facts about each case, which `context` then gives by name, in their own units.
     pool_segments : bool, default False
         Segments learn from one another. Each keeps its own experience, floors and horizon.
+    matures : timedelta, optional
+        An outcome is complete this long after its case.
+    default_outcome : float or timedelta, optional
+        The outcome of a case that has no final one by then: 0 for purchases, and 1 for survival.
+        Later news still replaces it.
     shared_experience : mapping, optional
         `{"a": {"b": 0.5}}` gives arm b half a case's experience from each of a's.
     prior : Fit, optional
@@ -118,6 +127,8 @@ class Bandit:
         case_types: Iterable[str | int] = (),
         features: Mapping[str, str] | None = None,
         pool_segments: bool = False,
+        matures: timedelta | None = None,
+        default_outcome: float | timedelta | None = None,
         shared_experience: SharedExperience | None = None,
         prior: Any = None,
         log_probabilities: bool | None = None,
@@ -134,6 +145,8 @@ class Bandit:
             "case_types": case_types,
             "features": features,
             "pool_segments": pool_segments,
+            "matures": checked_window(matures),
+            "default_outcome": checked_default(default_outcome),
             "shared_experience": shared_experience,
             "log_probabilities": log_probabilities,
             "seed": seed,
@@ -189,6 +202,13 @@ class Bandit:
     floors = _Setting[Floors | None]("The floors in force.")
     caps = _Setting[Caps | None]("The caps in force.")
     horizon = _Setting[int | None]("The horizon in force.")
+    default_outcome = _Setting[float | None]("The outcome of a case that matures with none.")
+
+    @property
+    def matures(self) -> timedelta | None:
+        """How long after its case an outcome is complete."""
+        seconds = self._spec().matures
+        return None if seconds is None else timedelta(seconds=seconds)
 
     @property
     def seed(self) -> int:
@@ -238,7 +258,7 @@ class Bandit:
             asked = arguments.asked_with(eligible, case_type, context, threshold)
         if person is None and at is None and (made := ledger.decide_quickly(id, segment, asked)):
             return made
-        request = commands.Request(id, segment, asked, person, _moment(at))
+        request = commands.Request(id, segment, asked, person, checked_moment(at))
         return ledger.write(functools.partial(commands.decide, ledger, request))
 
     def slate(
@@ -277,7 +297,7 @@ class Bandit:
         size = checked(k, _SlateSize, "a slate's size")
         asked = arguments.asked_with(eligible, case_type, context, threshold)
         key = None if id is None else checked_id(id)
-        request = commands.Request(key, checked_segment(segment), asked, person, _moment(at))
+        request = commands.Request(key, checked_segment(segment), asked, person, checked_moment(at))
         return self._ledger.write(lambda: commands.slate(self._ledger, request, size))
 
     def decide_table(
@@ -335,6 +355,7 @@ class Bandit:
         provisional: bool = False,
         replace: bool = False,
         left: bool = False,
+        at: datetime | str | float | None = None,
     ) -> None:
         """Report a decision's outcome, in any order and after any delay.
 
@@ -350,11 +371,15 @@ class Bandit:
             Correct a final outcome.
         left : bool, default False
             The segment or person left after this case. It is part of the outcome.
+        at : datetime, str or float, optional
+            When the outcome happened; now by default. A correction keeps the earlier time.
         """
         ledger = self._ledger
         is_plain = type(outcome) in PLAIN_NUMBERS and type(id) is str and left is False
-        if not (is_plain and not provisional and ledger.observe_quickly(id, outcome)):  # type: ignore[arg-type]
-            _observe(ledger, checked_id(id), outcome, provisional, replace, left)
+        if not (
+            is_plain and not provisional and at is None and ledger.observe_quickly(id, outcome)
+        ):  # type: ignore[arg-type]
+            _observe(ledger, checked_id(id), outcome, provisional, replace, left, at)
 
     def record(
         self,
@@ -369,6 +394,7 @@ class Bandit:
         context: Any = None,
         person: str | int | None = None,
         at: datetime | str | float | None = None,
+        outcome_at: datetime | str | float | None = None,
     ) -> Decision:
         """Add a case that the bandit did not choose.
 
@@ -380,20 +406,24 @@ class Bandit:
             As for `observe`.
         id, segment, case_type, context, person, at
             As for `decide`. With an `id`, repeating the call is safe.
+        outcome_at : datetime, str or float, optional
+            When the outcome happened. Without it the case says nothing of delays.
         """
         ledger, name = self._ledger, checked_segment(segment)
         key, has_left = None if id is None else checked_id(id), checked_flag(left, "left")
-        moment = time.time() if at is None else checked_time(at)
+        moment, happened = present(at), checked_moment(outcome_at)
 
         def add() -> Decision:
             roster = ledger.roster
-            standing = _standing(ledger, outcome, provisional, has_left)
+            standing = _standing(ledger, outcome, provisional, has_left, happened)
             who = arguments.checked_person(person, roster.spec)
             kind = arguments.checked_case_type(case_type, roster.spec)
             position = roster.position(arm)
             facts = arguments.checked_facts(roster, position, context)
             its_id = key or commands.unused_id(ledger, ledger.learner(name, len(facts.features)))
-            case = commands.Recorded(its_id, name, position, kind, facts, who, moment, standing)
+            case = commands.Recorded(
+                its_id, name, position, kind, facts, who, moment, standing, timed=at is not None
+            )
             if commands.record(ledger, [case]):
                 return Decision(its_id, roster.names[position], None)
             return ledger.decision(ledger.entry(its_id).case)
@@ -414,6 +444,7 @@ class Bandit:
         person: str | None = None,
         status: str | None = None,
         left: str | None = None,
+        outcome_at: str | None = None,
         context: Sequence[str] | str = (),
         success: object = None,
         where: Mapping[str, object] | None = None,
@@ -428,7 +459,7 @@ class Bandit:
         ----------
         table : path, file, frame or mapping of columns
             A bandit's own `history()` or export needs no column named.
-        arm, outcome, id, order, at, segment, case_type, person, status, left : str
+        arm, outcome, id, order, at, segment, case_type, person, status, left, outcome_at : str
             The names of columns. A blank outcome is pending. With an `id` column the table can be
             recorded again, and adds only new cases and new outcomes.
         context : str or sequence of str, optional
@@ -442,7 +473,7 @@ class Bandit:
         """
         from upcurve._live import importing
 
-        named = arm, outcome, id, order, at, segment, case_type, person, status, left
+        named = arm, outcome, id, order, at, segment, case_type, person, status, left, outcome_at
         context = checked(
             [context] if type(context) is str else context, tuple[str, ...], "context"
         )
@@ -461,7 +492,13 @@ class Bandit:
         ledger, key = self._ledger, checked_id(id)
         ledger.write(lambda: commands.settle(ledger, ledger.entry(key), CANCELLED))
 
-    def expire(self, older_than: timedelta, outcome: float | timedelta) -> int:
+    def expire(
+        self,
+        older_than: timedelta,
+        outcome: float | timedelta,
+        *,
+        at: datetime | str | float | None = None,
+    ) -> int:
         """Give an outcome to the old cases of all segments that have no final one, and count them.
 
         Parameters
@@ -470,8 +507,10 @@ class Bandit:
             How long ago a case must have been.
         outcome : float or timedelta
             A real outcome that comes later replaces it.
+        at : datetime, str or float, optional
+            The present, for a script that keeps its own clock.
         """
-        return upkeep.expire(self._ledger, checked_age(older_than), outcome)
+        return upkeep.expire(self._ledger, checked_age(older_than), outcome, present(at))
 
     def add_arm(self, arm: str | int | Arm) -> None:
         """Add an arm to every segment, or bring a retired one back with its history.
@@ -500,12 +539,14 @@ class Bandit:
         caps: Caps | Unchanged | None = UNCHANGED,
         horizon: int | Unchanged | None = UNCHANGED,
         policy: Policy | Unchanged | None = UNCHANGED,
+        matures: timedelta | Unchanged | None = UNCHANGED,
+        default_outcome: float | timedelta | Unchanged | None = UNCHANGED,
     ) -> None:
         """Change settings, for every process that shares the bandit. History and experience stay.
 
         Parameters
         ----------
-        floors, caps, horizon : optional
+        floors, caps, horizon, matures, default_outcome : optional
             The new setting. None removes it, and one that is left out stays as it is.
         policy : Policy, optional
             It learns from all the cases so far. None is the default policy.
@@ -518,10 +559,9 @@ class Bandit:
         >>> bandit.floors
         Floors(each=0.1)
         """
-        given = zip(CHANGEABLE, (floors, caps, horizon, policy), strict=True)
-        settings = {key: value for key, value in given if value is not UNCHANGED}
+        settings = changes_in(floors, caps, horizon, policy, matures, default_outcome)
         if not settings:
-            raise InputError("there is nothing to update; give floors, caps, horizon or policy")
+            raise InputError(f"there is nothing to update; give one of {', '.join(CHANGEABLE)}")
         upkeep.update(self._ledger, checked_settings(settings))
         if "policy" in settings:
             self._warn_of_unused_features()
@@ -576,19 +616,20 @@ class Bandit:
         case_type: str | int | None = None,
         context: Any = None,
         threshold: float | None = None,
+        at: datetime | str | float | None = None,
     ) -> "pd.Series[float]":
         """Each arm's chance of getting the next case. This changes nothing.
 
         Parameters
         ----------
-        eligible, segment, case_type, context, threshold
+        eligible, segment, case_type, context, threshold, at
             As for `decide`.
         """
         from upcurve._live import frames
 
-        ledger, name = self._ledger, checked_segment(segment)
+        ledger, name, now = self._ledger, checked_segment(segment), present(at)
         asked = arguments.asked_with(eligible, case_type, context, threshold)
-        return ledger.read(lambda: frames.probabilities(ledger, name, asked))
+        return ledger.read(lambda: frames.probabilities(ledger, name, asked, now))
 
     def predict(
         self, context: Any, threshold: float | None = None, *, segment: str | int | None = None
@@ -612,13 +653,15 @@ class Bandit:
         segment: str | int | None = None,
         context: Any = None,
         case_type: str | int | None = None,
+        at: datetime | str | float | None = None,
     ) -> "pd.DataFrame":
         """What the outcomes say of each arm, whatever the policy. This changes nothing.
 
         `current` and `plateau` are an arm's mean outcome now and once it has finished learning,
         and `_low` and `_high` bound 90% intervals. `p_best` is the chance that its plateau is the
         best, and `p_best_now` that its mean is. `expected_loss` is what each case would lose
-        against the best arm, if this one took all that remain.
+        against the best arm, if this one took all that remain. Those three allow for
+        `leaving`, the chance that a case is someone's last.
 
         Parameters
         ----------
@@ -628,13 +671,21 @@ class Bandit:
             Values of the named features; the usual case by default.
         case_type : str or int, optional
             By default, the average of the case types.
+        at : datetime, str or float, optional
+            The present, for a script that keeps its own clock.
         """
         from upcurve._live import beliefs
 
-        return beliefs.beliefs(self._ledger, checked_segment(segment), context, case_type)
+        return beliefs.beliefs(
+            self._ledger, checked_segment(segment), context, case_type, present(at)
+        )
 
     def summary(
-        self, *, segment: str | int | None = None, all_segments: bool = False
+        self,
+        *,
+        segment: str | int | None = None,
+        all_segments: bool = False,
+        at: datetime | str | float | None = None,
     ) -> "pd.DataFrame":
         """A row for each arm. `pending` counts the cases that have no final outcome yet.
 
@@ -644,13 +695,15 @@ class Bandit:
             The segment; by default, the cases that were given none.
         all_segments : bool, default False
             Totals over all of them.
+        at : datetime, str or float, optional
+            The present, by which cases have matured or not.
         """
         from upcurve._live import frames
 
-        ledger, scope = self._ledger, _scope(segment, all_segments)
+        ledger, scope, now = self._ledger, _scope(segment, all_segments), present(at)
         if scope is EVERY:
-            return frames.total_summary(ledger)
-        return ledger.read(lambda: frames.summary(ledger, scope))
+            return frames.total_summary(ledger, now)
+        return ledger.read(lambda: frames.summary(ledger, scope, now))
 
     def history(
         self, *, segment: str | int | None = None, all_segments: bool = False
@@ -732,26 +785,30 @@ class Bandit:
             )
 
 
-def _moment(at: object) -> float | None:
-    return None if at is None else checked_time(at)
-
-
 def _observe(
-    ledger: Ledger, id: str, outcome: object, provisional: bool, replace: bool, left: bool
+    ledger: Ledger,
+    id: str,
+    outcome: object,
+    provisional: bool,
+    replace: bool,
+    left: bool,
+    at: object,
 ) -> None:
     """Apart from `Bandit.observe`, whose every call would otherwise pay for this closure."""
-    has_left = checked_flag(left, "left")
+    has_left, happened = checked_flag(left, "left"), checked_moment(at)
 
     def settle() -> None:
-        standing = _standing(ledger, outcome, provisional, has_left)
-        commands.settle(ledger, ledger.entry(id), standing, replace)
+        standing = _standing(ledger, outcome, provisional, has_left, happened)
+        commands.settle(ledger, ledger.entry(id), commands.stamped(standing), replace)
 
     ledger.write(settle)
 
 
-def _standing(ledger: Ledger, outcome: object, provisional: bool, left: bool) -> Standing:
+def _standing(
+    ledger: Ledger, outcome: object, provisional: bool, left: bool, at: float | None
+) -> Standing:
     value = arguments.checked_outcome(outcome, ledger.roster)
-    return Standing("provisional" if provisional else "final", value, left)
+    return Standing("provisional" if provisional else "final", value, left, at, at is not None)
 
 
 def _scope(segment: object, all_segments: bool) -> Scope:

@@ -1,15 +1,15 @@
-"""What a bandit's outcomes say of its arms.
+"""What a bandit's cases say of its arms.
 
-A policy with no posterior of its own is shadowed by Foresight, which hears the same cases.
+Foresight keeps the cases that the model needs. Any other policy is shadowed by one that only does so.
 """
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from upcurve._arrays import Floats
 from upcurve._engine.families import Family
-from upcurve._engine.protocol import STEP, Ask
+from upcurve._engine.protocol import STEP
 from upcurve._errors import InputError
 from upcurve._live.arguments import checked_question
 from upcurve._live.events import SegmentName
@@ -17,87 +17,102 @@ from upcurve._live.learner import Learner
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.roster import Roster
 from upcurve._warnings import warn
-from upcurve.policies import Foresight, Policy
+from upcurve.policies import Foresight
+from upcurve.policies._foresight.beliefs import Draws, draw_beliefs, seen_by
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_DRAWS, _LEAST_DRAWS, _MOST_NUMBERS = 4_000, 200, 4_000_000
+_DRAWS, _LEAST_DRAWS, _MOST_NUMBERS = 8_000, 200, 4_000_000
 _QUANTILES = {"": 0.5, "_low": 0.05, "_high": 0.95}
+# Fewer overdue cases than this share are not worth a warning.
+_NOTABLE_SHARE = 0.03
 
 
-class Draws(NamedTuple):
-    """Joint draws, by arms, of mean outcomes."""
-
-    now: Floats
-    plateau: Floats
-    remaining: Floats
-    """Over the cases that remain, if the arm took them all."""
-
-
-def beliefs(ledger: Ledger, name: SegmentName, context: Any, case_type: Any) -> "pd.DataFrame":
+def beliefs(
+    ledger: Ledger, name: SegmentName, context: Any, case_type: Any, at: float
+) -> "pd.DataFrame":
     from upcurve._live.frames import by_arm
 
-    roster, found = ledger.read(lambda: (ledger.roster, draws(ledger, name, context, case_type)))
+    roster, found = draws(ledger, name, at, context, case_type)
     if roster.spec.policy._needs_context() and not roster.features:
         warn(
             "beliefs leaves array contexts out, so an arm that got easier cases looks better; "
             "predict(context) allows for them"
         )
-    sign = -1.0 if roster.spec.lower_is_better else 1.0
-    now, plateau, remaining = (np.where(roster.active, sign * part, -np.inf) for part in found)
+    if found.unexplained > _NOTABLE_SHARE:
+        warn(
+            f"At least {found.unexplained:.0%} of cases are overdue, and the data cannot say how "
+            "they ended, so the intervals allow for each possibility. To settle it, report them, "
+            "or say what silence means with matures and default_outcome."
+        )
+    sign, cost = -1.0 if roster.spec.lower_is_better else 1.0, found.stake * found.leaving
+    now, plateau, remaining = (
+        np.where(roster.active, sign * part - cost, -np.inf)
+        for part in (found.now[0], found.plateau, found.remaining)
+    )
     columns = {
         f"{part}{end}": np.quantile(values, level, axis=0)
-        for part, values in (("current", found.now), ("plateau", found.plateau))
+        for part, values in (("current", found.now[0]), ("plateau", found.plateau))
         for end, level in _QUANTILES.items()
     }
     loss = (remaining.max(axis=1, keepdims=True) - remaining).mean(axis=0)
     columns["p_best"], columns["p_best_now"] = _share_best(plateau), _share_best(now)
     columns["expected_loss"] = np.where(roster.active, loss, np.nan)
+    columns["leaving"] = np.median(found.leaving, axis=0)
     return by_arm(roster, columns)
 
 
 def draws(
     ledger: Ledger,
     name: SegmentName,
+    at: float,
     context: Any = None,
     case_type: Any = None,
     experience: Floats | None = None,
     count: int = _DRAWS,
-) -> Draws:
-    """Within a turn. With no case type, it averages over them. `experience` replaces today's."""
-    learner = _believer(ledger, name)
-    roster, tally = learner.roster, learner.run.tally
-    if context is not None and not roster.features and roster.width is not None:
+) -> tuple[Roster, Draws]:
+    """With no case type, it averages over them. Rows of `experience` replace today's.
+
+    Only the copying of the cases takes a turn, so writers do not wait for the fit.
+    """
+
+    def copied() -> tuple[Roster, Learner, Any, Floats]:
+        learner = _believer(ledger, name)
+        state, tally, _, _ = learner.run
+        return (
+            ledger.roster,
+            learner,
+            seen_by(state, int(tally.clock[STEP])),
+            tally.experience.copy(),
+        )
+
+    roster, learner, seen, today = ledger.read(copied)
+    own, arms = learner.roster, len(today)
+    if context is not None and not own.features and own.width is not None:
         raise InputError(
             "beliefs takes a context of named features, and the bandit has none; "
             "for an array context, use predict"
         )
-    count = max(min(count, _MOST_NUMBERS // len(roster.arms)), min(count, _LEAST_DRAWS))
-    kinds = [case_type] if case_type is not None else roster.spec.case_types or [None]
-    total = np.zeros((3, count, len(roster.arms)))
-    for kind in kinds:
-        question = checked_question(roster, (None, kind, context, None))
-        ask = Ask(
-            int(tally.clock[STEP]),
-            roster.active,
-            question.case_type,
-            question.matrix,
-            question.threshold,
-            tally.pulls,
-            tally.experience if experience is None else experience,
-        )
-        found = learner.policy._beliefs(learner.run.state, ask, count, name is None)
-        if found is None:
-            raise InputError(f"{type(learner.policy).__name__} has no posterior to draw from")
-        total += np.array(found)
-    return Draws(*total / len(kinds))
+    kinds = [case_type] if case_type is not None else own.spec.case_types or [None]
+    questions = [checked_question(own, (None, kind, context, None)) for kind in kinds]
+    # An arm may have been added since the caller looked.
+    experience = (
+        today[None]
+        if experience is None
+        else np.pad(experience, ((0, 0), (0, arms - experience.shape[1])))
+    )
+    size = arms * len(kinds) * (len(experience) + 2) // 3
+    count = max(min(count, _MOST_NUMBERS // size), min(count, _LEAST_DRAWS))
+    told = cast(Foresight, learner.policy)._told(own.setting(learner.scope, learner.width, 0))
+    asked = questions[0].matrix[0], [question.case_type for question in questions]
+    return roster, draw_beliefs(told, seen, at, *asked, experience, count)
 
 
 def _believer(ledger: Ledger, name: SegmentName) -> Learner:
     roster = ledger.roster
     policy = roster.spec.policy
-    if type(policy)._beliefs is not Policy._beliefs:
+    if isinstance(policy, Foresight):
         width = checked_question(roster, (None, _any_case_type(roster), None, None)).matrix.shape[1]
         return ledger.learner(name, width)
     if family := getattr(policy, "family", None) if roster.is_built_in else None:
@@ -107,7 +122,7 @@ def _believer(ledger: Ledger, name: SegmentName) -> Learner:
         if not binary.non_binary[0]:
             return binary
     except InputError:
-        # The arms' curves are not those of a rate.
+        # The arms' curves, or the default outcome, are not those of a rate.
         pass
     return _shadow(ledger, name, "gaussian")
 

@@ -26,6 +26,7 @@ from upcurve._live.events import (
 )
 from upcurve._live.learner import Learner
 from upcurve._live.ledger.base import Ledger
+from upcurve._live.values import as_utc
 
 
 class Request(NamedTuple):
@@ -51,6 +52,7 @@ class Recorded(NamedTuple):
     standing: Standing
     slate: str | None = None
     position: int = 0
+    timed: bool = False
 
 
 def decide(ledger: Ledger, request: Request) -> Decision:
@@ -96,9 +98,19 @@ def unused_ids(ledger: Ledger, count: int) -> list[str]:
     return ids
 
 
+def stamped(standing: Standing) -> Standing:
+    """News of a known case that has no time of its own is taken to be of now."""
+    is_news = standing.at is None and standing.status in ("provisional", "final")
+    return standing._replace(at=time.time()) if is_news else standing
+
+
 def settle(ledger: Ledger, entry: Entry, after: Standing, replace: bool = False) -> None:
     case, before, revision = entry
+    _check_time(case.id, case.at, after)
     if _is_news(case.id, before, after, replace):
+        if before.status == after.status == "final" and not after.timed:
+            # A correction is of the same event, which happened when it did.
+            after = after._replace(at=before.at, timed=before.timed)
         # A learner that is not at hand hears of this when it is used. A user's policy is asked
         # now, since an outcome that it fails on would keep it from loading.
         is_ours = ledger.roster.is_built_in
@@ -116,12 +128,13 @@ def record(ledger: Ledger, cases: Sequence[Recorded]) -> int:
     new = []
     for case in cases:
         if (entry := known.get(case.id)) is None:
+            _check_time(case.id, case.at, case.standing)
             new.append(case)
         elif entry.case.arm != case.arm:
             raise _taken(case.id, "arm")
         else:
             _check_is_same(entry.case, case.segment, case.case_type, case.person)
-            settle(ledger, entry, case.standing)
+            settle(ledger, entry, stamped(case.standing))
     if not new:
         return 0
     ledger.learner(new[0].segment, len(new[0].facts.features))
@@ -155,13 +168,15 @@ def assign(ledger: Ledger, request: Request, size: int | None) -> list[Decision]
     if question.columns:
         ledger.change([ColumnsNamed(question.columns)])
     id = request.id or unused_id(ledger, learner, size)
-    at = time.time() if request.at is None else request.at
+    at, timed = time.time() if request.at is None else request.at, request.at is not None
     offered = question.offered
     decisions = []
     for position, its_id in enumerate([id] if size is None else slate_ids(id, size)):
         ledger.touch(learner)
         number, newcomer = learner.serial, earlier is None and (person is None or not position)
-        arm, pull, experience, mark, chance, least = learner.decide(question, newcomer, position)
+        arm, pull, experience, mark, chance, least = learner.decide(
+            question, newcomer, position, at, timed
+        )
         case = CaseAssigned(
             id=its_id,
             segment=name,
@@ -184,6 +199,7 @@ def assign(ledger: Ledger, request: Request, size: int | None) -> list[Decision]
             slate=None if size is None else id,
             position=position,
             seq=ledger.size + 1,
+            timed=timed,
         )
         learner.seq = case.seq
         ledger.append(case)
@@ -228,7 +244,7 @@ def _take(
     first = cases[0][1]
     learner = ledger.learner(first.segment, len(first.facts.features), len(cases))
     people = set()
-    for seq, (id, name, arm, kind, facts, person, at, standing, group, position) in cases:
+    for seq, (id, name, arm, kind, facts, person, at, standing, group, position, timed) in cases:
         if ledger.roster.width is None and len(facts.features) != learner.width:
             raise arguments.other_width(len(facts.features), learner.width)
         ledger.touch(learner, 1 if standing == PENDING else 2)
@@ -239,7 +255,7 @@ def _take(
         learner.enter(name)
         case = CaseAssigned(
             *(id, name, arm, 0, 0.0, kind, facts.features, not is_known, 0, False, None, None),
-            *(person, None, at, learner.serial, facts.values, None, group, position, seq),
+            *(person, None, at, learner.serial, facts.values, None, group, position, seq, timed),
         )
         pull, experience, mark = learner.take(case)
         yield (case := case._replace(pull=pull, experience=experience, mark=mark))
@@ -248,9 +264,19 @@ def _take(
             yield outcome
 
 
+def _check_time(id: str, at: float, standing: Standing) -> None:
+    # A time that has been through a datetime has lost its last digits.
+    if standing.timed and standing.at is not None and standing.at < at - 1e-3:
+        raise InputError(
+            f"the outcome of {brief(id)} cannot be at {as_utc(standing.at):%Y-%m-%d %H:%M:%S} UTC, which is "
+            f"before its case at {as_utc(at):%Y-%m-%d %H:%M:%S} UTC"
+        )
+
+
 def _is_news(id: str, before: Standing, after: Standing, replace: bool) -> bool:
     """Whether a report changes where a case stands; raises if it contradicts that."""
-    if after in (before, PENDING):
+    is_redated = replace and after.timed and after.at != before.at
+    if after == PENDING or (after.says_the_same(before) and not is_redated):
         return False
     if before == CANCELLED:
         raise ConflictError(f"decision {brief(id)} was cancelled, so it can have no outcome")

@@ -8,7 +8,7 @@ from upcurve._fairness import Caps, Floors
 from upcurve._live.bandit import Bandit
 from upcurve._live.deciding import compile_bulk
 from upcurve._warnings import collected
-from upcurve.policies import Foresight, Policy
+from upcurve.policies import Policy
 
 _FURTHER_SETTINGS: list[dict[str, Any]] = [
     {"features": {"number": "number", "label": "category"}},
@@ -26,5 +26,9 @@ def compile_for(policy: Policy | None) -> None:
             bandit = Bandit([0, 1], policy, **settings)
     compile_bulk(bandit._ledger.roster)
     if policy is None:
-        bandit.beliefs()
-        Bandit([0, 1], Foresight("gaussian")).beliefs()
+        # Some parts are first needed by a fit, or by beliefs.
+        for pooled in (False, True):
+            bandit = Bandit([0, 1], features={"x": "number"}, pool_segments=pooled)
+            for case in range(40):
+                bandit.observe(bandit.decide(segment=0, context={"x": case}).id, case % 2)
+            bandit.beliefs(segment=0)

@@ -147,19 +147,24 @@ def _assign_all(ledger: Ledger, requests: Sequence[Request]) -> list[Decision]:
         matrices = roster.features.rows(contexts)[:, np.newaxis]
     learner = ledger.learner(names[0], question.matrix.shape[1], count)
     ledger.touch(learner, count)
-    made = learner.decide_many(question, names, np.array(case_types), matrices)
+    now, timed = time.time(), times[0] is not None
+    times = tuple(now if at is None else at for at in times)
+    made = learner.decide_many(
+        question, names, np.array(case_types), matrices, np.array(times), timed
+    )
     fields = "arm", "pull", "mark", "number", "experience", "probability", "least_probability"
     arms, pulls, marks, numbers, experience, chances, least = (made[it].tolist() for it in fields)
     if not roster.knows_chances:
         chances = least = [None] * count
-    now, each = time.time(), itertools.repeat
+    each = itertools.repeat
     rows = each(NO_FEATURES) if roster.width is not None else map(np.copy, question.matrix[arms])
     offered = question.offered
     for case in map(
         CaseAssigned,
         *(ids, names, arms, pulls, experience, case_types, rows, each(True), marks, each(True)),
-        *(chances, least, each(None), each(None), [now if at is None else at for at in times]),
+        *(chances, least, each(None), each(None), times),
         *(numbers, contexts, each(offered), each(None), each(0), itertools.count(ledger.size + 1)),
+        each(timed),
     ):
         ledger.append(case)
     learner.seq = ledger.size

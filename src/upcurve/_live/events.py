@@ -77,6 +77,8 @@ class CaseAssigned(NamedTuple):
     """In the slate, from 0."""
     seq: int
     """An event's place in its ledger, from 1."""
+    timed: bool = False
+    """Whether the caller gave `at`."""
 
 
 class Standing(NamedTuple):
@@ -85,6 +87,13 @@ class Standing(NamedTuple):
     status: Status
     outcome: float | None = None
     left: bool = False
+    at: float | None = None
+    """When the outcome happened, if that is known."""
+    timed: bool = False
+    """Whether the caller gave `at`."""
+
+    def says_the_same(self, other: "Standing") -> bool:
+        return self[:3] == other[:3]
 
 
 PENDING = Standing("pending")

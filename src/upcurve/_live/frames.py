@@ -15,6 +15,7 @@ from upcurve._live.kernels import FINAL_COUNT, FINAL_TOTAL
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.roster import Roster
 from upcurve._live.view import View
+from upcurve.policies._imputing import within
 
 # Extra draws from which a preview estimates a sampling policy's probabilities.
 _PREVIEW_DRAWS = 9_999
@@ -24,34 +25,36 @@ def by_arm(roster: Roster, columns: Mapping[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(dict(columns), index=pd.Index(roster.names, name="arm"), copy=True)
 
 
-def probabilities(ledger: Ledger, name: SegmentName, asked: Asked) -> "pd.Series[float]":
+def probabilities(ledger: Ledger, name: SegmentName, asked: Asked, at: float) -> "pd.Series[float]":
     roster = ledger.roster
     question = checked_question(roster, asked)
     draws = _PREVIEW_DRAWS if roster.spec.policy._is_sampling() else 0
-    chances = ledger.learner(name, question.matrix.shape[1]).chances(question, draws)
+    chances = ledger.learner(name, question.matrix.shape[1]).chances(question, draws, at)
     return by_arm(roster, {"probability": chances})["probability"]
 
 
 def prediction(ledger: Ledger, name: SegmentName, asked: Asked) -> pd.DataFrame:
     policy, question = ledger.roster.spec.policy, checked_question(ledger.roster, asked)
     state = ledger.learner(name, question.matrix.shape[1]).run.state
-    columns = policy._predict(state, question.matrix, question.threshold)
+    columns = policy._predict(within(state), question.matrix, question.threshold)
     if columns is None:
         raise InputError(f"{type(policy).__name__} cannot predict; use HRUCB or LinUCB")
     return by_arm(ledger.roster, columns)
 
 
-def summary(ledger: Ledger, name: SegmentName) -> pd.DataFrame:
+def summary(ledger: Ledger, name: SegmentName, at: float) -> pd.DataFrame:
     learner = ledger.learner(name)
     tally, finals = learner.run.tally, learner.books[:, FINAL_COUNT].astype(np.int64)
-    sums = learner.books[:, FINAL_TOTAL]
-    return _summary(
-        ledger.roster, tally.pulls, finals, tally.outcomes - finals, sums, tally.experience
-    )
+    sums, provisional = learner.books[:, FINAL_TOTAL].copy(), tally.outcomes - finals
+    for move in View(ledger).matured(name, at):
+        finals[move.arm] += move.cases
+        provisional[move.arm] -= move.cases * (move.before == "provisional")
+        sums[move.arm] += move.sum_after
+    return _summary(ledger.roster, tally.pulls, finals, provisional, sums, tally.experience)
 
 
-def total_summary(ledger: Ledger) -> pd.DataFrame:
-    roster, totals = View(ledger).tallied()
+def total_summary(ledger: Ledger, at: float) -> pd.DataFrame:
+    roster, totals = View(ledger).tallied_at(at)
 
     def total(of: Mapping[tuple[int, Status], float], *statuses: Status) -> Any:
         arms = range(len(roster.arms))

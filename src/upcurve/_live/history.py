@@ -32,10 +32,12 @@ class Row(NamedTuple):
     """In the slate, from 1."""
     context: dict[str, Any] | None
     """The named features, with None for a missing value."""
+    outcome_at: float | None
 
 
 # By these a table is known as a bandit's own history.
 EXPORTED_COLUMNS = Row._fields[: Row._fields.index("person")]
+TIME_COLUMNS = "at", "outcome_at"
 _TYPES: dict[str, Any] = {
     "id": "str",
     "at": float,
@@ -53,6 +55,7 @@ _TYPES: dict[str, Any] = {
     "left": bool,
     "slate": object,
     "position": "Int64",
+    "outcome_at": float,
 }
 
 
@@ -67,7 +70,8 @@ def history_frame(rows: Sequence[Row], kinds: Mapping[str, str]) -> "pd.DataFram
     frame = pd.DataFrame(rows, columns=Row._fields, dtype=object)
     contexts = frame.pop("context")
     frame = frame.astype(_TYPES)
-    frame["at"] = pd.to_datetime(frame["at"], unit="s", utc=True).dt.round("us")
+    for column in TIME_COLUMNS:
+        frame[column] = pd.to_datetime(frame[column], unit="s", utc=True).dt.round("us")
     features = {
         column: pd.Series(
             [context[name] for context in contexts],
@@ -75,7 +79,11 @@ def history_frame(rows: Sequence[Row], kinds: Mapping[str, str]) -> "pd.DataFram
         )
         for name, column in columns_of(kinds).items()
     }
-    return pd.concat([frame, pd.DataFrame(features)], axis=1) if features else frame
+    return (
+        pd.concat([frame.iloc[:, :-1], pd.DataFrame(features), frame.iloc[:, -1:]], axis=1)
+        if features
+        else frame
+    )
 
 
 def decisions_frame(decisions: Sequence[Decision]) -> "pd.DataFrame":

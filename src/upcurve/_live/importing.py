@@ -39,6 +39,7 @@ from upcurve._live.table_cells import (
     people_in,
     positions_in,
     times_in,
+    times_or_blanks,
     warn_of_missing_features,
 )
 from upcurve._live.table_segments import segments_in
@@ -64,6 +65,7 @@ class Columns(NamedTuple):
     person: str | None
     status: str | None
     left: str | None
+    outcome_at: str | None
     context: tuple[str, ...]
 
 
@@ -91,7 +93,11 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
     if changes:
         try_policy(before.after(changes))
     facts = contexts_in(table, columns.context, roster, arms)
-    slates = _slates(table) if is_history and table.has("slate") else ()
+    slates = (
+        _slates(table)
+        if is_history and table.has("slate")
+        else ([None] * len(table), [0] * len(table))
+    )
 
     def add() -> int:
         now = ledger.roster
@@ -107,7 +113,9 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
             facts,
             people,
         )
-        cases = map(Recorded, *fields, times, standings, *slates)
+        cases = map(
+            Recorded, *fields, times, standings, *slates, itertools.repeat(columns.at is not None)
+        )
         count = 0
         while part := list(itertools.islice(cases, _ROWS_AT_ONCE)):
             count += commands.record(ledger, part)
@@ -142,6 +150,7 @@ def _with_exported(columns: Columns, table: Table, roster: Roster) -> Columns:
         case_type=columns.case_type or ("case_type" if roster.spec.case_types else None),
         person=columns.person or ("person" if has_people else None),
         left=columns.left or ("left" if table.has("left") else None),
+        outcome_at=columns.outcome_at or ("outcome_at" if table.has("outcome_at") else None),
     )
 
 
@@ -232,9 +241,10 @@ def _standings(table: Table, columns: Columns, success: object, roster: Roster) 
         left = np.nan_to_num(table.outcomes(columns.left))
         rule = "it must be yes or no, and only a case with an outcome can say that someone left"
         table.require(columns.left, (left == 0) | ((left == 1) & ~blank), rule)
-    return [
-        Standing(status, None if math.isnan(outcome) else outcome, has_left == 1)
-        for status, outcome, has_left in zip(
-            statuses, outcomes.tolist(), left.tolist(), strict=True
-        )
-    ]
+    times = np.full(len(table), np.nan)
+    if columns.outcome_at is not None:
+        times = np.where(blank, np.nan, times_or_blanks(table, columns.outcome_at))
+    values, ats = (np.where(np.isnan(it), None, it).tolist() for it in (outcomes, times))  # type: ignore[call-overload]
+    return list(
+        map(Standing, statuses, values, (left == 1).tolist(), ats, (~np.isnan(times)).tolist())
+    )

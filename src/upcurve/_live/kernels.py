@@ -10,14 +10,14 @@ from typing import Any
 from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._compile import hooks
 from upcurve._compile.decorators import kernel, shared
+from upcurve._compile.records import Records
 from upcurve._compile.state_pointer import dereference
-from upcurve._engine.protocol import NO_ARM, SERIAL, Case
+from upcurve._engine.protocol import DUE, NAMELESS, NO_ARM, SERIAL, TIMED, Case
 from upcurve._engine.steps import asking, choose, hear, next_case, take, withdraw
 from upcurve._engine.stream import subkey
-from upcurve._model.online.records import Records
 
 # What `update` can do to a case.
-TAKE, WITHDRAW, HEAR, HEAR_PROVISIONAL, HEAR_LEAVING = range(5)
+TAKE, TAKE_DECIDED, WITHDRAW, HEAR, HEAR_PROVISIONAL, HEAR_LEAVING = range(6)
 # The columns of a segment's books.
 FINAL_COUNT, FINAL_TOTAL = range(2)
 
@@ -59,6 +59,8 @@ def decide(
     run, sums, _, on_offer, held = dereference(handle)
     terms, work, serial = held[0], run.work, run.tally.clock[SERIAL]
     case_type, position = int(terms["case_type"]), int(terms["position"])
+    if hooks.is_due(run.state, at, position == 0):
+        return DUE, 0.0
     extra_draws = int(terms["extra_draws"])
     ask = asking(run.tally, eligible, case_type, context, float(terms["threshold"]))
     summing = terms["preview"] or extra_draws > 0
@@ -86,6 +88,7 @@ def decide(
     if position == 0:
         hooks.offered(run.state, eligible if terms["is_narrowed"] else on_offer)
     row = context[min(arm, len(context) - 1)]
+    hooks.stamp(run.state, at, TIMED * terms["timed"] + NAMELESS * (key == terms["nameless_key"]))
     case = next_case(run, arm, case_type, row, bool(terms["newcomer"]), position)
     take(run, case)
     made = cases[index]
@@ -93,7 +96,7 @@ def decide(
     made["arm"], made["case_type"], made["position"] = arm, case_type, position
     made["newcomer"], made["chosen"], made["threshold"] = case.newcomer, True, ask.threshold
     made["probability"], made["least_probability"] = chance, least
-    made["at"], made["number"], made["seq"] = at, serial, seq
+    made["at"], made["timed"], made["number"], made["seq"] = at, terms["timed"], serial, seq
     return int(arm), float(chance)
 
 
@@ -104,24 +107,27 @@ def decide_many(
     contexts: Floats,
     slots: Integers,
     keys: Integers,
+    times: Floats,
     in_hand: tuple[Any, ...],
     kept: Any,
     cases: Records,
-) -> int:
-    """Decide each row in turn, and count those that got an arm.
+    first: int,
+) -> tuple[int, int]:
+    """Decide each row from `first`. Return the row that stopped it, with `decide`'s reason.
 
     A row's slot is its segment's place in `keys` and in `kept`. In a pool, `kept` has each
     segment's bytes, which `in_hand` hold while its row is decided.
     """
     terms = dereference(handle)[4][0]
-    for row in range(len(slots)):
+    for row in range(first, len(slots)):
         slot, context = slots[row], contexts[min(row, len(contexts) - 1)]
         terms["case_type"] = case_types[row]
         _exchange(in_hand, kept[slot], True)
-        if decide(handle, keys[slot], eligible, context, cases, row, 0, 0.0)[0] == NO_ARM:
-            return row
+        arm = decide(handle, keys[slot], eligible, context, cases, row, 0, times[row])[0]
+        if arm < 0:
+            return row, arm
         _exchange(in_hand, kept[slot], False)
-    return len(slots)
+    return len(slots), 0
 
 
 @kernel
@@ -143,14 +149,22 @@ def update(
     features: Floats,
     outcome: float,
     weight: float,
-) -> None:
-    """Do one thing to one case. `TAKE` works out its pull, experience and mark anew."""
+    at: float,
+    flags: int,
+) -> bool:
+    """Do one thing to one case, or return False if the policy must be refitted first.
+
+    Taking a case works out its pull, experience and mark anew.
+    """
     run, _, books, on_offer, _ = dereference(handle)
     its = cases[index]
     arm, kind, position = int(its["arm"]), int(its["case_type"]), int(its["position"])
     pull, experience, mark = int(its["pull"]), float(its["experience"]), int(its["mark"])
     case = Case(arm, pull, experience, kind, features, bool(its["newcomer"]), mark, position)
-    if action == TAKE:
+    hooks.stamp(run.state, at, flags)
+    if action <= TAKE_DECIDED:
+        if hooks.is_due(run.state, at, action == TAKE_DECIDED and position == 0):
+            return False
         if position == 0:
             hooks.offered(run.state, on_offer)
         case = next_case(run, arm, kind, features, case.newcomer, position)
@@ -167,4 +181,5 @@ def update(
         if action != HEAR_PROVISIONAL:
             books[arm, FINAL_COUNT] += weight
             books[arm, FINAL_TOTAL] += weight * outcome
-        its["outcome"] = outcome
+        its["outcome"], its["outcome_at"] = outcome, at
+    return True

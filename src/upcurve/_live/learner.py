@@ -1,6 +1,7 @@
 """One running copy of a bandit's policy: its learned state, which replaying events rebuilds."""
 
 import bisect
+import math
 import sys
 from array import array
 from collections.abc import Callable, Sequence
@@ -9,18 +10,27 @@ import numpy as np
 
 from upcurve._arrays import Floats, Integers, arrays_in
 from upcurve._compile.cache import entry
+from upcurve._compile.records import Records
 from upcurve._compile.state_pointer import StatePointer
-from upcurve._engine.protocol import NO_ARM, SERIAL, PolicyRun
+from upcurve._engine.protocol import (
+    DUE,
+    EXPIRING,
+    NAMELESS,
+    NO_ARM,
+    RECORDED,
+    SERIAL,
+    TIMED,
+    PolicyRun,
+)
 from upcurve._live import kernels
 from upcurve._live.arguments import NO_FEATURES, Question, unpack_arms
 from upcurve._live.events import EVERY, CaseAssigned, CaseEvent, Scope, SegmentName, Standing
-from upcurve._live.kernels import HEAR, HEAR_LEAVING, HEAR_PROVISIONAL, TAKE, WITHDRAW
+from upcurve._live.kernels import HEAR, HEAR_LEAVING, HEAR_PROVISIONAL, TAKE, TAKE_DECIDED, WITHDRAW
 from upcurve._live.pool import Bytes, Pool
 from upcurve._live.records import CASE, DERIVED, TERMS, TOLD, CaseNumbers, Terms, bytes_of
 from upcurve._live.roster import Roster
-from upcurve._model.online.records import Records
 from upcurve.policies import Policy
-from upcurve.policies._runtime import decision_key, start_run, unusable_scores
+from upcurve.policies._runtime import decision_key, refitter_of, start_run, unusable_scores
 
 _FIRST_CAPACITY = 256
 # What Python itself spends on a learner, and on each of its arrays.
@@ -39,7 +49,8 @@ class Learner:
     # Python reads this many attributes faster from slots, and every live call reads a dozen.
     # fmt: off
     __slots__ = (
-        "_case", "_case_bytes", "_hears_offers", "_on_offer", "_pointer", "_room", "_sums",
+        "_case", "_case_bytes", "_hears_offers", "_on_offer", "_pointer", "_refit", "_room",
+        "_sums",
         "_terms", "_terms_bytes", "books", "bytes", "capacity", "edition", "handle", "id_prefix",
         "is_sound", "key", "misfits", "name", "non_binary", "policy", "pool", "rederived",
         "rederived_seqs", "roster", "run", "run_decide", "run_update", "scope", "seq", "serial",
@@ -73,12 +84,12 @@ class Learner:
         self.terms: object = None
         self._terms_bytes, self._case_bytes = bytes_of(self._terms), bytes_of(self._case)
         self._hears_offers = type(self.policy)._offered is not Policy._offered
+        self._terms["nameless_key"] = decision_key(roster.spec.seed, 0)
+        self._refit = refitter_of(self.policy, roster.setting(scope, width, self._room))
         self._bind(roster, self._new_run(roster))
         run = self.run
         self.pool = Pool([run.state.own, *run.tally, self.books]) if scope is EVERY else None
         self.take_in_hand(None if scope is EVERY else scope)
-        own = arrays_in((run.state, run.tally, run.work, self.books, self._sums))
-        self.bytes = _OVERHEAD + sum(_ARRAY_OVERHEAD + part.nbytes for part in own)
 
     def follow(self, roster: Roster) -> None:
         """Go on under a later roster of the same edition."""
@@ -109,9 +120,11 @@ class Learner:
         self._set_terms(question, True, 0, self.roster.extra_draws, False)
         self.terms = question.terms
 
-    def decide(self, question: Question, newcomer: bool, position: int) -> Choice:
-        self._set_terms(question, newcomer, position, self.roster.extra_draws, False)
-        self._decide(question)
+    def decide(
+        self, question: Question, newcomer: bool, position: int, at: float, timed: bool
+    ) -> Choice:
+        self._set_terms(question, newcomer, position, self.roster.extra_draws, False, timed)
+        self._decide(question, at, position == 0)
         self.serial += 1
         pull, experience, mark, arm, _, _, _, _, chance, least, *_ = CASE.unpack_from(
             self._case_bytes
@@ -124,6 +137,8 @@ class Learner:
         names: Sequence[SegmentName],
         case_types: Integers,
         contexts: Floats,
+        times: Floats,
+        timed: bool,
     ) -> Records:
         """As `decide`, for newcomers: an array of `CaseNumbers`."""
         slot_of = {name: slot for slot, name in enumerate(dict.fromkeys(names))}
@@ -134,26 +149,39 @@ class Learner:
         if self.pool is not None:
             kept = self.pool.lend(self.name, self.serial > 0, list(slot_of))
         found = CaseNumbers.zeros(len(names))
-        self._set_terms(question, True, 0, self.roster.extra_draws, False)
-        given = question.eligible, case_types, contexts, slots, keys, self._in_hand(), kept, found
-        if self.compiled_many()(self.handle, *given) < len(names):
-            raise unusable_scores(self.policy)
+        self._set_terms(question, True, 0, self.roster.extra_draws, False, timed)
+        rows, done = (case_types, contexts, slots, keys, times), 0
+        given, run_many = (
+            (question.eligible, *rows, self._in_hand(), kept, found),
+            self.compiled_many(),
+        )
+        while done < len(names):
+            done, stop = run_many(self.handle, *given, done)
+            if stop == NO_ARM:
+                raise unusable_scores(self.policy)
+            if stop == DUE:
+                self._refitted(float(times[done]))
         if self.pool is not None:
             self.pool.take_back(list(slot_of), kept)
         self.take_in_hand(names[-1])
         self.is_sound = True
         return found
 
-    def compiled_many(self) -> Callable[..., int]:
+    def compiled_many(self) -> Callable[..., tuple[int, int]]:
         column = np.empty(0, np.int64)
-        rows = column, np.empty((0, 0, 0)), column, column
+        rows = column, np.empty((0, 0, 0)), column, column, np.empty(0)
         numbers = self._in_hand(), _NO_BYTES.reshape(1, 0), self._case
-        given = self._pointer.example, self._on_offer, *rows, *numbers
+        given = self._pointer.example, self._on_offer, *rows, *numbers, 0
         return entry(kernels.decide_many, *given, state=self.run.state)
 
-    def chances(self, question: Question, extra_draws: int) -> Floats:
+    def chances(self, question: Question, extra_draws: int, at: float) -> Floats:
+        """A fit that is due is made for this answer alone, so that asking changes no choice."""
         self._set_terms(question, True, 0, extra_draws, True)
-        self._decide(question)
+        state, self.is_sound = self.run.state, False
+        self._decide(question, at, True)
+        if self.run.state is not state:
+            self.hold(state)
+        self.is_sound = True
         return self._sums / (extra_draws + 1)
 
     def take(self, case: CaseAssigned) -> Derived:
@@ -162,7 +190,14 @@ class Learner:
         is_narrowed = self._hears_offers and case.eligible is not None
         if is_narrowed:
             unpack_arms(case.eligible or b"", self._on_offer)
-        self._update(TAKE, case, (0, 0.0, 0), self._row(case))
+        # One that only keeps the cases for `beliefs` decides nothing, and so needs no fit.
+        is_decided = case.chosen and not self.roster.shadow_family
+        flags = (
+            TIMED * case.timed + RECORDED * (not case.chosen) + NAMELESS * (case.segment is None)
+        )
+        given = case, (0, 0.0, 0), self._row(case), 0.0, 0.0, case.at, flags
+        while not self._update(TAKE_DECIDED if is_decided else TAKE, *given):
+            self._refitted(case.at if is_decided and not case.position else None)
         if is_narrowed:
             self._on_offer[:] = True
         self.serial, self.seq = self.serial + 1, case.seq
@@ -188,20 +223,46 @@ class Learner:
         self.seq = event.seq
 
     def _set_terms(
-        self, question: Question, newcomer: bool, position: int, extra_draws: int, preview: bool
+        self,
+        question: Question,
+        newcomer: bool,
+        position: int,
+        extra_draws: int,
+        preview: bool,
+        timed: bool = False,
     ) -> None:
-        self.terms, how = None, (extra_draws, self.roster.knows_chances, preview)
+        self.terms, how = None, (extra_draws, self.roster.knows_chances, preview, timed)
         TERMS.pack_into(self._terms_bytes, 0, *question.terms, newcomer, position, *how)
 
-    def _decide(self, question: Question) -> None:
-        offer = question.eligible, question.matrix
-        if self.run_decide(self.handle, self.key, *offer, self._case, 0, 0, 0.0)[0] == NO_ARM:
+    def _decide(self, question: Question, at: float, may_fit: bool) -> None:
+        given = self.key, question.eligible, question.matrix, self._case, 0, 0, at
+        while (arm := self.run_decide(self.handle, *given)[0]) == DUE:
+            self._refitted(at if may_fit else None)
+        if arm == NO_ARM:
             raise unusable_scores(self.policy)
+
+    def _refitted(self, at: float | None) -> None:
+        if self._refit is not None:
+            self.hold(self._refit(self.run.state, at))
+
+    def hold(self, state: object) -> None:
+        """Go on with this state, which has the type of the last."""
+        self.run = self.run._replace(state=state)
+        self._point()
+
+    def _point(self) -> None:
+        run = self.run
+        self._pointer = StatePointer(
+            (run, self._sums, self.books, self._on_offer, self._terms), run.state
+        )
+        self.handle = self._pointer.handle
+        own = arrays_in((run.state, run.tally, run.work, self.books, self._sums))
+        self.bytes = _OVERHEAD + sum(_ARRAY_OVERHEAD + part.nbytes for part in own)
 
     def _hear(
         self, case: CaseAssigned, derived: Derived, row: Floats, standing: Standing, weight: int
     ) -> None:
-        status, outcome, left = standing
+        status, outcome, left, at, timed = standing
         if outcome is None:
             return
         if outcome not in (0, 1):
@@ -209,7 +270,9 @@ class Learner:
         # An earlier policy may have taken a value, since corrected, that this one cannot.
         if self.roster.lowest <= outcome <= self.roster.highest:
             action = HEAR_PROVISIONAL if status == "provisional" else HEAR_LEAVING if left else HEAR
-            self._update(action, case, derived, row, outcome, float(weight))
+            flags = TIMED * timed + EXPIRING * (status == "expired")
+            given = outcome, float(weight), math.nan if at is None else at, flags
+            self._update(action, case, derived, row, *given)
 
     def _update(
         self,
@@ -219,10 +282,14 @@ class Learner:
         row: Floats,
         outcome: float = 0.0,
         weight: float = 0.0,
-    ) -> None:
+        at: float = 0.0,
+        flags: int = 0,
+    ) -> bool:
         facts = case.arm, case.case_type, case.position, case.newcomer
         TOLD.pack_into(self._case_bytes, 0, *derived, *facts)
-        self.run_update(self.handle, action, self._case, 0, row, outcome, weight)
+        return bool(
+            self.run_update(self.handle, action, self._case, 0, row, outcome, weight, at, flags)
+        )
 
     def _in_hand(self) -> tuple[Bytes, ...]:
         """Of one type with a pool and without, so that one compiled function serves both."""
@@ -251,12 +318,11 @@ class Learner:
 
     def _bind(self, roster: Roster, run: PolicyRun) -> None:
         self.roster, self.run = roster, run
-        held = run, self._sums, self.books, self._on_offer, self._terms
-        self._pointer = StatePointer(held, run.state)
-        self.handle, example = self._pointer.handle, self._pointer.example
+        self._point()
+        example = self._pointer.example
         asked = self._on_offer, np.empty((1, 0)), self._case, 0, 0, 0.0
         self.run_decide = entry(kernels.decide, example, 0, *asked, state=run.state)
-        heard = self._case, 0, NO_FEATURES, 0.0, 0.0
+        heard = self._case, 0, NO_FEATURES, 0.0, 0.0, 0.0, 0
         self.run_update = entry(kernels.update, example, 0, *heard, state=run.state)
 
 

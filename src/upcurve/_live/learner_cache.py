@@ -19,6 +19,8 @@ class LearnerCache:
     def __init__(self, most_bytes: int) -> None:
         self.by_key: OrderedDict[Key, Learner] = OrderedDict()
         self.bytes, self.most_bytes = 0, most_bytes
+        # What each was last counted as: a learner that keeps its cases grows.
+        self._counted: dict[Key, int] = {}
 
     def use(self, key: Key) -> Learner | None:
         learner = self.by_key.get(key)
@@ -28,7 +30,7 @@ class LearnerCache:
 
     def keep(self, learner: Learner) -> None:
         key = key_of(learner.roster, learner.scope)
-        if self.by_key.get(key) is learner:
+        if self.by_key.get(key) is learner and self._counted[key] == learner.bytes:
             return
         self.drop(key)
         self.use(None), self.use(EVERY)
@@ -37,13 +39,15 @@ class LearnerCache:
             if oldest is None or oldest is EVERY:
                 break
             self.drop(oldest)
+        self._counted[key] = learner.bytes
         self.by_key[key] = learner
         self.bytes += learner.bytes
 
     def drop(self, key: Key) -> None:
-        if (learner := self.by_key.pop(key, None)) is not None:
-            self.bytes -= learner.bytes
+        self.by_key.pop(key, None)
+        self.bytes -= self._counted.pop(key, 0)
 
     def clear(self) -> None:
         self.by_key.clear()
+        self._counted.clear()
         self.bytes = 0

@@ -63,8 +63,8 @@ def matching(
         if shown := list(itertools.islice(unlike, _MOST_DIFFERENCES)):
             raise ConflictError(
                 f"the bandit {brief(key)} is stored with another description: {'; '.join(shown)}. "
-                "Open it as it is, or give a new name; update changes floors, caps, the horizon "
-                "and the policy"
+                "Open it as it is, or give a new name; update changes floors, caps, the horizon, "
+                "the policy, matures and default_outcome"
             )
         return _loaded(ledger), is_new
 

@@ -7,7 +7,7 @@ import struct
 
 import numpy as np
 
-from upcurve._model.online.records import Record, Records
+from upcurve._compile.records import Record, Records
 
 
 class Terms(Record):
@@ -22,6 +22,9 @@ class Terms(Record):
     extra_draws: int
     knows_chances: bool
     preview: bool
+    timed: bool
+    nameless_key: int
+    """The key of the unnamed segment's draws."""
 
 
 class CaseNumbers(Record):
@@ -42,7 +45,9 @@ class CaseNumbers(Record):
     number: int
     seq: int
     outcome: float
-    """The last that `kernels.update` heard of."""
+    outcome_at: float
+    """These two are of the last outcome that `kernels.update` was given."""
+    timed: bool
 
 
 def bytes_of(records: Records) -> memoryview:
@@ -51,9 +56,11 @@ def bytes_of(records: Records) -> memoryview:
 
 
 def _layout(kind: type[Record], fields: int | None = None) -> struct.Struct:
-    return struct.Struct("".join(kind.dtype[name].char for name in kind.__annotations__)[:fields])
+    codes = "".join(kind.dtype[name].char for name in kind.__annotations__)
+    # The last code pads the end, as NumPy does.
+    return struct.Struct(codes[:fields] + "0d")
 
 
-TERMS, CASE = _layout(Terms), _layout(CaseNumbers)
+TERMS, CASE = _layout(Terms, -1), _layout(CaseNumbers)
 # What follows from the cases before it, and all that a policy is told of a case.
 DERIVED, TOLD = _layout(CaseNumbers, 3), _layout(CaseNumbers, 7)

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 import zlib
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, assert_never
@@ -173,7 +174,14 @@ class Roster:
             caps=tuple(self.caps.tolist()) if self.spec.caps else (),
             pooled=self.pooled,
             segment=not self.pooled and scope is not None,
+            matures=self.spec.matures,
+            default_outcome=self.spec.default_outcome,
         )
+
+    def matured_by(self, now: float) -> float:
+        """Cases up to this time have the default outcome, unless they have a final one."""
+        matures, default = self.spec.matures, self.spec.default_outcome
+        return -math.inf if matures is None or default is None else now - matures
 
     def row_of(self, values: Values) -> Floats:
         return self.features.row(values) if self.features and self.uses_features else _NO_ROW

@@ -8,16 +8,13 @@ import pydantic
 from pydantic import Field
 
 from upcurve._arms import Arm, Name, SharedExperience, checked_arms, checked_name, positions
-from upcurve._descriptions import Description, brief, checked
+from upcurve._descriptions import Description, Number, Positive, brief, checked
 from upcurve._engine.stream import settled_seed
 from upcurve._errors import InputError
 from upcurve._fairness import Caps, Floors
-from upcurve._limits import MAX_CASE_TYPES, MAX_FEATURES, MAX_HORIZON
+from upcurve._limits import MAX_CASE_TYPES, MAX_FEATURES, MAX_HORIZON, MAX_WINDOW_SECONDS
 from upcurve._live.features import FeatureKind
 from upcurve.policies import Foresight, Policy
-
-# The settings that `update` can change.
-CHANGEABLE = "floors", "caps", "horizon", "policy"
 
 
 def default_policy() -> Policy:
@@ -37,6 +34,9 @@ class Spec(Description):
     caps: Caps | None = None
     features: Annotated[Mapping[str, FeatureKind], Field(max_length=MAX_FEATURES)] | None = None
     pool_segments: bool = False
+    matures: Annotated[Positive, Field(le=MAX_WINDOW_SECONDS)] | None = None
+    """In seconds."""
+    default_outcome: Number | None = None
 
     @classmethod
     def _title(cls) -> str:

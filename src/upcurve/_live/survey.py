@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import time
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -42,13 +43,20 @@ class Survey:
         self._ledger, self._view = ledger, View(ledger)
 
     def count_waiting(self, until: float = LATEST) -> int:
-        """The cases up to this time, in all segments, that have no final outcome."""
+        """The cases up to this time, in all segments, that await an outcome."""
         ledger = self._ledger
-        return int(ledger.read(lambda: ledger.query(queries.COUNT_DUE, until=until))[0][0])
+
+        def count() -> int:
+            bounds = until, min(until, max(ledger.roster.matured_by(time.time()), EARLIEST - 1))
+            due, matured = (ledger.query(queries.COUNT_DUE, until=it)[0][0] for it in bounds)
+            return int(due - matured)
+
+        return ledger.read(count)
 
     def waiting(self, after: Place | None, limit: int) -> tuple[list[Row], Place | None]:
         """The oldest of those cases, and the next `after` if there are more."""
-        ledger, (at, seq) = self._ledger, after or (EARLIEST, 0)
+        ledger, matured = self._ledger, (self._ledger.latest().matured_by(time.time()), 2**62)
+        at, seq = max(after or (EARLIEST, 0), matured)
 
         def read() -> tuple[list[Row], Place | None]:
             places = ledger.query(queries.WAITING, since=at, after=seq, limit=limit + 1)
@@ -140,14 +148,9 @@ class Survey:
         experience = np.outer(_CURVE_POINTS, reach)
         count = int(np.clip(10_000 // len(now), 200, 1_000))
 
-        def levels(at: Floats) -> Floats:
-            # An arm may have been added since.
-            at = np.pad(at, (0, len(ledger.roster.arms) - len(at)))
-            found = beliefs.draws(ledger, segment, None, case_type, at, count).now
-            return np.quantile(found[:, : len(now)], (0.05, 0.5, 0.95), axis=0)
-
-        found = [ledger.read(functools.partial(levels, at)) for at in experience]
-        return Curves(now, experience, np.stack(found, axis=1))
+        found = beliefs.draws(ledger, segment, time.time(), None, case_type, experience, count)[1]
+        levels = np.quantile(found.now[..., : len(now)], (0.05, 0.5, 0.95), axis=1)
+        return Curves(now, experience, levels)
 
 
 def _could_be_id(text: str) -> bool:

@@ -69,6 +69,13 @@ def times_in(table: Table, column: str | None) -> list[float]:
     return list(times.tolist())
 
 
+def times_or_blanks(table: Table, column: str) -> Floats:
+    times = table.times(column)
+    in_range = ~((times < EARLIEST) | (times > LATEST))
+    table.require(column, in_range, "a date must be in the years 1679 to 2261")
+    return times
+
+
 def ids_in(table: Table, column: str) -> list[str]:
     names = exact_names(table, column, "an id")
     table.require(column, [name is not None for name in names], "each case needs an id")

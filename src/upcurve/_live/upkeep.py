@@ -6,7 +6,6 @@ be after it, a page a turn. The turn that makes the change then only catches up.
 
 import functools
 import re
-import time
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -36,8 +35,8 @@ _CASES_AT_ONCE = 2_000
 _Filter = Callable[[CaseAssigned], bool]
 
 
-def expire(ledger: Ledger, age: float, outcome: object) -> int:
-    until = time.time() - age
+def expire(ledger: Ledger, age: float, outcome: object, now: float) -> int:
+    until = now - age
 
     def some() -> int:
         value = arguments.checked_outcome(outcome, ledger.roster)

@@ -5,8 +5,10 @@ import decimal
 import enum
 import math
 import numbers
+import re
 import sys
-from datetime import datetime, timedelta
+import time
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -32,6 +34,8 @@ class Unchanged(enum.Enum):
 
 
 UNCHANGED = Unchanged.UNCHANGED
+# The settings that `update` can change.
+CHANGEABLE = "floors", "caps", "horizon", "policy", "matures", "default_outcome"
 
 
 def checked_id(id: object) -> str:
@@ -102,6 +106,48 @@ def checked_time(at: Any) -> float:
             f"years 1679 to 2260; not {brief(at)}"
         )
     return seconds
+
+
+def checked_moment(at: object) -> float | None:
+    return None if at is None else checked_time(at)
+
+
+def time_in_text(text: str | None) -> str | float | None:
+    """Text that can only be Unix seconds, as that number. Eight digits are a date."""
+    return float(text) if text and re.fullmatch(r"[0-9]{9,}(\.[0-9]+)?", text) else text
+
+
+def present(at: object) -> float:
+    return time.time() if at is None else checked_time(at)
+
+
+def as_utc(seconds: float) -> datetime:
+    """`fromtimestamp` fails on early dates on some systems."""
+    return datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)
+
+
+def checked_window(matures: object) -> float | None:
+    """In seconds."""
+    if matures is None:
+        return None
+    if isinstance(matures, timedelta | np.timedelta64):
+        with contextlib.suppress(InputError):
+            if (seconds := checked_number(matures, "matures")) > 0:
+                return seconds
+    raise InputError(
+        f"matures must be a timedelta above 0, such as timedelta(days=7), not {brief(matures)}"
+    )
+
+
+def checked_default(outcome: object) -> float | None:
+    return None if outcome is None else checked_number(outcome, "default_outcome")
+
+
+def changes_in(*settings: object) -> dict[str, Any]:
+    """From the arguments of `update`, which come in the order of `CHANGEABLE`."""
+    checks = {"matures": checked_window, "default_outcome": checked_default}
+    given = (it for it in zip(CHANGEABLE, settings, strict=True) if it[1] is not UNCHANGED)
+    return {key: checks[key](value) if key in checks else value for key, value in given}
 
 
 def checked_age(older_than: object) -> float:

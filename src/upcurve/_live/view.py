@@ -2,18 +2,29 @@
 
 import functools
 import itertools
+import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from upcurve._arms import Arm, checked_name
-from upcurve._live.events import EVERY, STATUSES, Entry, Scope, SegmentName, Status
+from upcurve._live.events import (
+    EVERY,
+    OPEN_STATUSES,
+    STATUSES,
+    Entry,
+    Scope,
+    SegmentName,
+    Standing,
+    Status,
+)
 from upcurve._live.history import Row, columns_of
 from upcurve._live.ledger.base import PAGE, Ledger
-from upcurve._live.ledger.totals import Totals
+from upcurve._live.ledger.totals import Move, Totals
 from upcurve._live.roster import Roster
-from upcurve._live.values import checked_id, checked_segment
+from upcurve._live.values import checked_id, checked_segment, present
 
 # The events that one turn adds to the totals.
 _EVENTS_AT_ONCE = 20_000
@@ -100,8 +111,25 @@ class View:
         ledger, checked = self._ledger, str(checked_name(text, "person"))
         return _name_meant(checked, lambda name: ledger.read(lambda: ledger.cases_of(name)))
 
-    def totals(self) -> dict[str | int, dict[Status, int]]:
-        roster, totals = self.tallied()
+    def matured(self, scope: Scope, now: float) -> list[Move]:
+        """Within a turn: what time has done to cases, with no event to say so."""
+        until, default = (
+            self._ledger.roster.matured_by(now),
+            self._ledger.roster.spec.default_outcome,
+        )
+        found = self._ledger.count_open(scope, until) if until > -math.inf else {}
+        return [Move(*key, "expired", n, 0, n * (default or 0)) for key, n in found.items()]
+
+    def tallied_at(self, now: float) -> tuple[Roster, Totals]:
+        def with_matured() -> tuple[Roster, Totals]:
+            roster, totals = self.tallied()
+            return roster, totals.after(self.matured(EVERY, now), totals.seq)
+
+        found = self.tallied()
+        return self._ledger.read(with_matured) if found[0].matured_by(now) > -math.inf else found
+
+    def totals(self, now: float | None = None) -> dict[str | int, dict[Status, int]]:
+        roster, totals = self.tallied_at(present(now))
         return {
             name: {status: totals.counts[arm, status] for status in STATUSES}
             for arm, name in enumerate(roster.names)
@@ -128,6 +156,8 @@ class View:
     def row(self, entry: Entry) -> Row:
         (case, standing, _), roster = entry, self._ledger.roster
         features = roster.spec.features or ()
+        if standing.status in OPEN_STATUSES and case.at <= roster.matured_by(time.time()):
+            standing = Standing("expired", roster.spec.default_outcome, standing.left)
         return Row(
             case.id,
             case.at,
@@ -146,6 +176,7 @@ class View:
             case.slate,
             None if case.slate is None else case.position + 1,
             None if case.context is None else dict(zip(features, case.context, strict=True)),
+            standing.at,
         )
 
 

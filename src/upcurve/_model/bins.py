@@ -21,6 +21,25 @@ def fixed_bin(experience: float) -> int:
     return min(_SINGLE_BINS + int(2.5 * math.log2(experience / _SINGLE_BINS)), FIXED_BINS - 1)
 
 
+def among_centres(experience: float) -> float:
+    """Its place among `BIN_CENTRES`, with a fraction."""
+    if experience < _SINGLE_BINS - 1:
+        return experience
+    wide = _SINGLE_BINS - 0.5 + 2.5 * math.log2(experience / _SINGLE_BINS)
+    return min(max(wide, _SINGLE_BINS - 1.0), FIXED_BINS - 1.001)
+
+
+def fixed_bins(experience: Floats) -> Integers:
+    wide = _SINGLE_BINS + 2.5 * np.log2(np.maximum(experience / _SINGLE_BINS, 1))
+    return np.minimum(np.minimum(experience, wide), FIXED_BINS - 1).astype(np.int64)
+
+
+# A typical experience in each bin.
+BIN_CENTRES = np.append(
+    np.arange(_SINGLE_BINS), _SINGLE_BINS * 2 ** (np.arange(0.5, FIXED_BINS - _SINGLE_BINS) / 2.5)
+)
+
+
 def fitted_bins(arms: int, arm: Integers, experience: Floats, most: int) -> Integers:
     """Each case's bin within its arm."""
     first, last = np.full(arms, np.inf), np.zeros(arms)

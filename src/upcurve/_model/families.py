@@ -5,14 +5,11 @@ logarithm of a duration or count, or the outcome itself.
 """
 
 from abc import ABC, abstractmethod
-from typing import TypeVar
 
 import numpy as np
 
 from upcurve._arrays import Floats
 from upcurve._model.priors import FIT_PRIORS
-
-_Values = TypeVar("_Values", float, Floats)
 
 _LARGEST_LINK = 30.0  # Keeps a rate strictly between 0 and 1.
 
@@ -164,8 +161,8 @@ BERNOULLI, GAUSSIAN, DURATIONS, COUNTS = _Bernoulli(), _Gaussian(), _Durations()
 FAMILIES = {family.name: family for family in (BERNOULLI, GAUSSIAN, DURATIONS, COUNTS)}
 
 
-def without_offset(outcome: _Values, offset: _Values, identity_link: bool) -> _Values:
-    """A continuous outcome as the usual case would have had it. It is also compiled."""
+def without_offset(outcome: Floats, offset: Floats, identity_link: bool) -> Floats:
+    """A continuous outcome as the usual case would have had it."""
     return outcome - offset if identity_link else outcome * np.exp(-offset)
 
 

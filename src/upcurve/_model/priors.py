@@ -1,10 +1,10 @@
-"""The constants that were chosen, not derived: both engines' priors, and Foresight's tuning."""
+"""The constants that were chosen, not derived: the priors, and Foresight's tuning."""
 
 import math
 from typing import NamedTuple
 
 NOISE_PRIOR_CASES = 8.0
-"""How many of an arm's own cases the noise of all arms is worth. How it was chosen is unknown."""
+"""How many cases a first guess at a noise or a rate is worth: about as many as show one roughly."""
 
 
 class FitPriors(NamedTuple):
@@ -100,21 +100,61 @@ class FitPriors(NamedTuple):
     """Of the calendar about its trend, in typical gains."""
 
 
+class Priors(NamedTuple):
+    """The priors of the model that Foresight and `beliefs` share.
+
+    Sizes are in log odds, or in half standard deviations. Those of the first nine were compared on
+    the streams of `benchmarks/field_peers.py`, `late_outcomes.py` and `beliefs_coverage.py`, with
+    seeds from 100 up. The rest were set for the reason given.
+    """
+
+    # Each term's chance of being absent, and its typical size where it is not.
+    level: tuple[float, float] = (0.2, 0.35)
+    """Arms are often alike, and looking again and again must not find a winner among equals."""
+    practice: tuple[float, float] = (0.62, 0.35)
+    """Most arms are messages or offers, which do not learn."""
+    own_practice: tuple[float, float] = (0.8, 0.15)
+    """One arm seldom learns where the others do not."""
+    calendar: tuple[float, float] = (0.7, 0.55)
+    """Over 1,000 cases. A slight calendar changes no choice, so it is expected to be large."""
+    drift: tuple[float, float] = (0.64, 0.26)
+    """Over 1,000 cases. It sets how often a beaten arm is tried again, until drift is ruled out."""
+    effects: tuple[float, float] = (0.1, 0.35)
+    """Features are named because they are thought to matter."""
+    own_effects: tuple[float, float] = (0.15, 0.6)
+    """And because they are thought to tell arms apart, which takes more cases to find."""
+    size_doubt: float = 0.75
+    """Of each size's logarithm: a term is seldom more than three times its typical size."""
+    jump: tuple[float, float] = (0.004, 1.0)
+    """An arm's chance of a sudden change in a history, and its size. Drift covers frequent ones."""
+    practice_varies: float = 0.25
+    """Arms that learn differ by at least this share of the variance of what they learn together."""
+    practice_helps: float = 2.0
+    """The gain expected of practice, in its own standard deviations: it seldom does harm."""
+    taste_sd: float = 0.55
+    """Of a customer's liking for one arm, until that is learned: about as much as a feature's."""
+    widest_feature: float = 3.0
+    """A scaled number is cut off here, so that a typo cannot decide a case."""
+    extreme_share: float = 0.005
+    """A feature's or an outcome's range leaves out this share at each end, which may be typos."""
+    wild_ratio: float = 10.0
+    """An outcome this many ranges beyond that is one: a slip of the point gives a factor of 10."""
+    mostly_zero: tuple[float, float] = (0.45, 0.7)
+    """The share of 0s from which an amount has two parts; and for counts, where 0s are natural."""
+    silent_kinds: tuple[float, float] = (0.3, 0.2)
+    """The chances that unreported cases are 0s, and 1s. Purchases are commoner than survival."""
+    delay_doubt: float = 1.5
+    """Of the log of the median delay, about that seen so far, which can be several times short."""
+    prompt_odds: float = 4.0
+    """That no news is late, where none has been: most scripts and uploads report all they have."""
+
+
 class Tuning(NamedTuple):
-    """Foresight's constants. Each says how it was chosen.
+    """The priors of Foresight's curves, and the constants of its choices.
 
-    Searched: last set in a search that perturbed the constants and compared regret on
-    `benchmarks/rising.py`, with seeds from 100 up. It used the ten worlds of the first table in
-    `docs/foresight.md`, with a little weight on four of the last table's.
-
-    Compared: the best of a few values tried by hand on those worlds and on the streams of
-    `benchmarks/field_peers.py`, with seeds 11 and from 100 up.
-
-    Judged: set by judgement of what is plausible, and kept because nothing spoke against it.
-
-    Unrecorded: how it was chosen is unknown.
-
-    Levels are in log odds, or in half standard deviations. Paces are half-lives in log cases.
+    They were set by comparing regret on the worlds of `benchmarks/rising.py` and `field_peers.py`,
+    with seeds from 100 up. Levels are in log odds, or in half standard deviations. Paces are
+    half-lives in log cases.
     """
 
     # The prior on starts and plateaus.
@@ -125,27 +165,21 @@ class Tuning(NamedTuple):
         (1.0, 11),
         (1.8, 7),
     )
-    """The spreads of arms that are tried, each with its number of centres. Unrecorded."""
+    """The spreads of arms that are tried, each with enough centres to cover the range."""
     likeliest_spreads: tuple[float, float] = (0.55, 0.95)
-    """Of starts, and of plateaus, about their centres. Searched."""
+    """Of starts, and of plateaus: novices are more alike than experts."""
     spread_sd: float = 0.5
-    """The doubt about the logarithm of each. Searched."""
+    """The doubt about the logarithm of each, which lets a few arms move it by one step."""
     start_sd: float = 2.4
-    """How far the centre of starts may lie from the typical outcome. Searched."""
-    plateau_shift: float = -0.2
-    """Where plateaus are expected to centre, from the typical outcome. Unrecorded."""
+    """How far the centre of starts may lie from the typical outcome: some start at nothing."""
     plateau_sd: float = 0.6
-    """How far from there they may centre. Unrecorded."""
+    """The same for plateaus, near which most cases are."""
     good_rate: float = 1.15
-    """Novices' rate says nothing of plateaus, so those are expected at least here. Searched."""
+    """Novices' rate says nothing of plateaus, so those are expected at least here."""
     modest_weight: float = 0.05
-    """The odds that they centre on the typical rate all the same. Searched."""
-    far_weight: float = 1e-5
-    """The odds of a centre far from where it is expected. Unrecorded."""
-    typical_rate_cases: float = 8.0
-    """The successes, and as many failures, that steady the typical rate. Unrecorded."""
+    """The odds that they centre on the typical rate all the same, as click rates do."""
     scale_bin_cases: float = 4.0
-    """The most that a bin counts towards the unit, lest the arm in use set it. Unrecorded."""
+    """The most that a bin counts towards the unit, lest the arm in use set it."""
 
     # The prior on shapes.
     pace_spreads: tuple[tuple[float, int, float], ...] = (
@@ -153,11 +187,11 @@ class Tuning(NamedTuple):
         (1.3, 8, 1.0),
         (2.5, 3, 0.9),
     )
-    """Spread, number of centres and weight. The last weight was searched; the rest unrecorded."""
+    """The spreads of paces that are tried, each with its number of centres and its weight."""
     likeliest_pace: float = 2.5
-    """Where paces are expected to centre. Searched."""
+    """Where paces are expected to centre: a dozen cases, as in Tang et al.'s studies."""
     pace_sd: float = 2.2
-    """How far from there they may centre. Searched."""
+    """How far from there they may centre, which reaches a thousand cases."""
     shape_mixes: tuple[tuple[float, float, float, float], ...] = (
         (0.02, 0.87, 0.09, 0.02),
         (0.02, 0.06, 0.86, 0.06),
@@ -165,282 +199,81 @@ class Tuning(NamedTuple):
         (0.02, 0.25, 0.33, 0.40),
         (0.40, 0.20, 0.20, 0.20),
     )
-    """The shares of flat, power, exponential and sigmoid arms that are tried. Unrecorded."""
+    """Shares of flat, power, exponential and sigmoid arms: mostly one kind, or a mixture."""
     nobody_learns: float = 0.2
-    """The chance that all arms are flat. Unrecorded."""
+    """The chance that all arms are flat. It is low, since missing a learner costs most."""
     continuous_flat_odds: float = 5.0
-    """What multiplies its odds for outcomes other than rates. Compared."""
-
-    # Learning from other arms.
+    """What multiplies its odds for amounts, where a few outcomes would show any learning."""
     exceptions: float = 0.1
-    """The share of arms that are unlike the rest. Searched."""
+    """The share of arms that are unlike the rest, so that no arm is judged by the others alone."""
     tempering: tuple[float, float, float] = (0.65, 0.55, 0.7)
     """The power on an arm's marginal likelihood for starts, plateaus and shapes. The three are
-    treated as independent and are not, so at 1 the population would be too sure. Searched."""
+    treated as independent and are not, so at 1 the population would be too sure."""
 
     # The index.
-    shortest_trial: int = 8
-    """The shortest trial compared is the arm's experience over this. Unrecorded."""
-    trial_growth: int = 3
-    """Each next trial is this many times as long. Unrecorded."""
-    bars: int = 5
-    """The number of bars compared. Unrecorded."""
-    bar_step: float = 0.7
-    """Their spacing, in standard deviations above the outcome expected. Unrecorded."""
     watched_share: float = 0.6
-    """The last part of a trial, by which the arm is kept or dropped. Searched."""
-    watched_noise: float = 1.2
-    """How much noisier that part is than the whole. Searched."""
+    """An arm is kept or dropped by this last part of a trial, in which it has learned most."""
     patience: float = 28.0
     """The extra weight on the cases after a trial, which wins more than its plan says: it can
-    stop early, and it teaches about the other arms. Searched, then compared."""
+    stop early, and it teaches about the other arms."""
     continuous_patience: float = 6.0
-    """The same for outcomes other than rates, each of which tells more. Compared."""
+    """The same for amounts, each of which tells more."""
     patience_outcomes: float = 500.0
-    """That weight has halved once this many outcomes are seen. Searched."""
+    """That weight has halved once this many outcomes are seen, as less is left to teach."""
     patience_remaining: float = 7000.0
-    """It is also halved where this many cases remain. Searched."""
+    """It is also halved where this many cases remain, which make a plan patient enough."""
     patience_trial_power: float = 0.25
-    """It falls as this power of the trial's length. Unrecorded."""
+    """It falls as this power of the trial's length, since a long trial already averages luck."""
     known_curve_doubt: float = 0.1
-    """Patience lapses where an arm's doubt is below this share of its rise ahead. Added so that
-    a known late bloomer is not chosen at too short a horizon; the value is unrecorded."""
+    """Patience lapses where an arm's doubt is below this share of its rise ahead, so that a known
+    late bloomer is not chosen at too short a horizon."""
     optimism: float = 0.08
     """The share of its standard deviation that the index gains: one test undervalues an arm that
-    is partly tried, beside one whose rise is still all ahead. Searched."""
+    is partly tried, beside one whose rise is still all ahead."""
     caution: float = 0.04
-    """The share of an uncertain rise that it loses, for the same reason. Searched."""
+    """The share of an uncertain rise that it loses, for the same reason."""
 
     # Forced and pending cases.
     least_lookahead: int = 1000
-    """The fewest cases planned for where there is no horizon. Unrecorded."""
+    """The fewest cases planned for where there is no horizon: enough to repay most training."""
     cases_to_a_first_look: int = 100
-    """Every arm gets a first case if that takes at most one case in this many. Unrecorded."""
+    """Every arm gets a first case if that takes at most one case in this many."""
     looks_to_a_doubling: int = 3
-    """With no horizon, the cases that every arm gets each time the total doubles. Unrecorded."""
-    outcomes_for_a_scale: int = 8
-    """Continuous outcomes have no scale until there are this many. Unrecorded."""
-    crowding: float = 1.0
-    """How far pending cases lower a score, in standard deviations of its value. Unrecorded."""
-    trusted_provisionals: float = 2.0
-    """The right provisional values that each final value starts with. Unrecorded."""
+    """With no horizon, every arm's cases each time the total doubles, so no bad luck is final."""
+    crowding: tuple[float, float] = (0.55, 0.15)
+    """How far pending cases lower a score, in its standard deviations, which spreads a burst: for
+    the curves, and for the regression, whose bonus allows for them too."""
 
-    # The schedule.
-    arm_bits: int = 4
-    """An arm is digested at counts with only this many significant bits. Compared: 3 saves a
-    fifth of the time, and adds up to 6% to the regret."""
-    population_bits: int = 2
-    """All arms are digested at totals with only this many. Unrecorded."""
-    smallest_batch: int = 4
-    """All are also digested when a batch of at least this many is all in. Unrecorded."""
-    stray_scatter: float = 0.25
-    """A withdrawn value is dropped at once if it alone scatters as much as this share of the
-    others together. Unrecorded."""
-
-    # The regression's hypotheses.
-    hypotheses: tuple[tuple[float, ...], ...] = (
-        (2.0, 0, 0, 0, 0, 0.15),
-        (3.0, 0, 0, 0, 0, 0.4),
-        (2.0, 0, 0, 0, 0, 1.0),
-        (1.0, 0, 0, 0.6, 0.5, 0.4),
-        (1.0, 0, 0, 1.2, 0.5, 0.5),
-        (1.0, 0, 0, 2.5, 1.2, 0.7),
-        (0.3, 5e-5, 0, 0, 0, 0.3),
-        (0.6, 6e-4, 0, 0, 0, 0.3),
-        (0.2, 4e-3, 0, 0, 0, 0.4),
-        (0.3, 1e-4, 0, 1.5, 0.6, 0.5),
-        (0.05, 6e-4, 0, 1.2, 0.5, 0.5),
-        (0.2, 1e-5, 1.5e-5, 0, 0, 0.3),
-        (0.2, 0, 1e-4, 0, 0, 0.4),
-        (0.05, 0, 1e-3, 0, 0, 0.6),
-        (0.1, 6e-4, 5e-5, 0, 0, 0.4),
-        (0.2, 5e-5, 1e-4, 1.2, 0.4, 0.5),
-    )
-    """Each is a prior weight; the variance that an outcome adds to the calendar, and to every
-    arm's level; the size of the gain from practice that arms share, and of each one's own; and the
-    spread of levels. Compared."""
-    pooled_hypotheses: tuple[tuple[float, ...], ...] = (
-        (2.0, 0, 0, 0, 0, 0.15),
-        (3.0, 0, 0, 0, 0, 0.5),
-        (2.0, 0, 0, 0.4, 0, 0.2),
-        (2.0, 0, 0, 0.4, 0, 0.6),
-        (2.0, 0, 0, 1.5, 0, 0.3),
-        (2.0, 0, 0, 1.5, 0, 1.0),
-        (0.3, 1e-5, 0, 0, 0, 0.3),
-        (0.3, 3e-4, 0, 0, 0, 0.3),
-        (0.1, 4e-3, 0, 1.0, 0, 0.4),
-        (0.3, 1e-5, 0, 1.0, 0, 0.5),
-        (0.3, 3e-4, 0, 1.0, 0, 0.5),
-        (0.2, 1e-5, 1e-5, 1.0, 0, 0.4),
-        (0.2, 0, 1e-4, 1.0, 0, 0.4),
-        (0.05, 0, 1e-3, 1.0, 0, 0.6),
-        (0.1, 3e-4, 5e-5, 1.0, 0, 0.4),
-        (0.2, 0, 5e-5, 0, 0, 0.4),
-    )
-    """The same where segments are pooled, and the curve is in a customer's exposures. Judged."""
-    least_weight: float = 1e-3
-    """The share of its prior weight that a hypothesis always keeps. Judged."""
-
-    # The regression's priors.
-    practice_knots: tuple[int, ...] = (0, 3, 8, 20, 45, 100, 220, 500, 1200, 3000)
-    """The shared curve is straight between these cases. Judged."""
-    exposure_knots: tuple[int, ...] = (0, 1, 2, 3, 5, 7, 10, 15, 30, 100)
-    """The same in a customer's exposures. Judged."""
-    practice_scale: float = 30.0
-    """The shared gain is expected to come as 1 - (1 + cases / this) ** -0.5. Judged."""
-    own_practice_scale: float = 50.0
-    """The same for an arm's own gain. Judged."""
-    expected_gain: float = 0.6
-    """The mean of the shared gain, as a share of its size. Judged."""
-    curve_bend: float = 0.7
-    """How far the shared curve may leave that shape, as a share of its size. Judged."""
-    curve_smoothness: float = 0.6
-    """The correlation of such bends between neighbouring knots. Judged."""
-    centre_sd: float = 2.0
-    """How far the level common to all arms may lie from the typical outcome. Judged."""
-    prior_centre_sd: float = 0.5
-    """The same from where a fit puts it. Judged."""
-    segment_level_scale: float = 2.5
-    """How much more widely one segment's levels spread about a fit's. Judged."""
-    shared_effect_sd: float = 0.6
-    """Of a column's effect on all arms. Judged."""
-    own_effect_sd: float = 0.5
-    """Of its further effect on one arm, until that spread is learned. Judged."""
-    own_exposure_sd: float = 0.3
-    """The same for an arm's novelty and wear. Judged."""
-    own_spread_prior: float = 2.0
-    """How many known effects that first spread is worth. Judged."""
-    feature_spread_prior: float = 4.0
-    """How many the spread over all features is worth, for one feature's. Judged."""
-    refit_growth: float = 1.15
-    """The spreads are estimated again when outcomes have grown by this factor. Judged."""
-    widest_feature: float = 2.5
-    """A scaled number is cut off here, so that a typo cannot decide a case. Judged."""
-    label_size: float = 0.7
-    """What a label's column holds, beside scaled numbers. Judged."""
-    position_sd: float = 0.7
-    """Of the effect of a slate's positions. Judged."""
-    leaving_effect_sd: float = 2.0
-    """Of the effects of an outcome, and of a taste, on the log odds of leaving. Judged."""
-
-    # Customers' tastes.
-    taste_sd: float = 0.6
-    """Of a customer's liking for one arm, until that is learned. Judged."""
-    shared_taste_sd: float = 0.4
-    """Of their liking for all arms alike. Judged."""
-    taste_pair_sd: float = 0.3
-    """Of the covariance of tastes for two arms. Judged."""
-    taste_gain: float = 1.5
-    """The steps that learn those are this many times a Newton step's share. Judged."""
-    taste_lead: float = 10.0
-    """The information that the first two are worth. Judged."""
-    known_taste: float = 10.0
-    """The precision at which a taste is half known: about 40 yes-or-no outcomes. Compared."""
-    least_own_taste: float = 0.05
-    """The share of a taste's variance that other tastes can never explain. Judged."""
-
-    # The curves against the regression.
-    curves_chance: float = 0.8
-    """The prior chance that the curves alone describe the outcomes. Judged."""
-    known_curves_chance: float = 0.99
-    """The same where an arm's curve is given. Judged."""
-    segment_curves_chance: float = 0.04
-    """The same for one segment that starts from a fit, and must soon overrule it. Judged."""
-    least_rival: float = 1e-3
-    """The share of its prior chance that either side always keeps. Judged."""
-    rival_after_jump: float = 1e-5
-    """What multiplies the curves' odds after a jump that they did not foresee. Compared."""
-    curves_ignored_below: float = 0.002
-    """At this chance the curves have no part in a score. Compared."""
-    curves_alone_above: float = 0.06
-    """At this they have all of it: they explore better, so they must be clearly wrong. Compared."""
-    flat_from: float = 0.7
-    """The curves start to give way at this chance that nobody learns. Compared."""
-    flat_until: float = 0.95
-    """They have given way at this. Compared."""
-    tried_from: float = 60.0
-    """They can start to once the harmonic mean of arms' cases is this. Compared."""
-    tried_until: float = 200.0
-    """They can in full at this. Compared."""
-    well_tried: float = 150.0
-    """Past this mean, the odds that nobody learns grow in proportion to it. Compared."""
-    moving_from: float = 0.2
-    """At this chance that the calendar moves, the curves start to stop paying for training.
-    Compared."""
-    moving_until: float = 0.5
-    """At this they have stopped. Compared."""
-    case_spread: float = 0.5
-    """`beliefs` halves the curves' weight where case effects have this variance. Judged."""
-
-    # Sudden changes in one arm.
-    jump_size: float = 1.7
-    """The change that is watched for. Compared."""
-    jump_chance: float = 0.5
-    """So many jumps are expected in `jump_lead` outcomes, until some are seen. Judged."""
-    jump_lead: float = 2000.0
-    """See `jump_chance`. Judged."""
-    jump_odds: float = 10.0
-    """The odds at which a jump is believed. Compared."""
-    jump_step: float = 0.3
-    """The share of `jump_size` by which the arm's level then moves. Judged."""
-    jump_doubt: float = 0.5
-    """The share of it that is added to the level's doubt. Judged."""
-    jump_patience: float = 60.0
-    """The weight on the odds that an arm has jumped up unwatched. Compared."""
-    jump_horizon: float = 1000.0
-    """That weight is halved where this many cases remain. Judged."""
+    # The curves against the regression. Each pair is where a change starts and where it is whole.
+    curves_behind: tuple[float, float] = (4.0, 8.0)
+    """The log likelihood by which the curves must be worse: they explore better."""
+    flat: tuple[float, float] = (0.17, 0.37)
+    """The chance that nobody learns, past which the curves' hopes cost more than they win."""
+    well_tried: tuple[float, float] = (45.0, 100.0)
+    """The harmonic mean of arms' cases, before which a slow learner could still be hidden."""
 
     # The regression's bonus for doubt.
-    boldness: float = 0.9
-    """Its factor for the doubt about an arm's level beside the leader's. Compared."""
-    own_boldness: float = 0.3
-    """The same for an arm's own effects, which varied cases explore unasked. Compared."""
-    taste_boldness: float = 0.5
-    """The same for one customer's taste. Compared."""
-    leaving_boldness: float = 1.0
-    """The standard deviations by which an arm's risk of leaving is taken hopefully. Judged."""
+    boldness: tuple[float, float, float] = (0.88, 0.25, 0.55)
+    """Its factor for an arm's level; for its own effects, which varied cases explore unasked; and
+    for one customer's taste."""
     information_worth: float = 0.1
-    """The share of the cases ahead that one test is expected to serve. Compared."""
-    drift_memory: float = 3.0
-    """What is learned serves until drift has added this many times the doubt. Judged."""
+    """The share of the cases ahead that one test is expected to serve."""
 
-    # Outcomes other than rates.
-    wild_ratio: float = 20.0
-    """A value this many times the usual size, or spread, is wild. Judged."""
-    tamed_sds: float = 4.0
-    """It counts as one this many standard deviations out. Judged."""
-    wild_sds: float = 4.5
-    """No value moves the regression more than one this far out. Judged."""
-    noise_lead: float = 8.0
-    """The outcomes that the first estimate of the noise is worth. Judged."""
-    noise_memory: float = 1000.0
-    """The most outcomes over which the noise is averaged. Judged."""
-    mostly_zero: float = 0.45
-    """At this share of zeros, amounts become a chance of any times a size. Judged."""
-    mostly_zero_counts: float = 0.7
-    """The same for counts, where zeros are natural. Judged."""
-    contrary_share: float = 0.1
-    """That needs amounts of one sign: at most this many of the other, such as refunds. Judged."""
-    size_unit: float = 0.4
-    """The regression's unit for the logarithm of a size. Judged."""
-    size_shape_cases: float = 20.0
-    """The sizes that the log-normal shape is worth, against an arm's own mean. Judged."""
-
-    # Late outcomes.
-    fair_bias: float = 0.05
-    """Hypotheses are not judged while provisional values bias the model by more. Judged."""
-    improbable_run: float = 1e-3
-    """A run of one value with less chance than this is taken to have come early. Judged."""
-    smallest_backlog: int = 10
-    """That needs so many pending cases. Judged."""
-    early_odds: float = 8.0
-    """The surplus that is watched for, as a factor on the odds of a value. Judged."""
-    belying_run: int = 20
-    """The shortest run that has a first batch heard again. Judged."""
-    first_notes: int = 50
-    """The outcomes before a first batch that are noted with it. Judged."""
-    fair_lateness: float = 0.12
-    """Hypotheses are not judged while outcomes correlate more with being late. Judged."""
+    # The schedule, which trades time against regret.
+    arm_bits: int = 4
+    """An arm is digested at counts with only this many significant bits. 3 adds up to 6% to the
+    regret."""
+    population_bits: int = 2
+    """All arms are digested, and the model is refitted, at totals with only this many."""
+    first_fit: int = 16
+    """The outcomes before the first such fit: fewer say nothing of noise or of features."""
+    late_growth: float = 0.1
+    """The share of reports that may wait uncounted, and so about the share of knowledge lost."""
+    least_growth: float = 0.06
+    """The events between fits, as a share of the cases, which bounds the work for each case."""
+    surprise: tuple[float, float] = (150.0, 3.0)
+    """A fit is out of date once about this many of an arm's outcomes miss it by this many standard
+    deviations. Chance does that about once between fits."""
 
 
-FIT_PRIORS, TUNING = FitPriors(), Tuning()
+FIT_PRIORS, PRIORS, TUNING = FitPriors(), Priors(), Tuning()

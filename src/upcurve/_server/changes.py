@@ -1,6 +1,7 @@
 """Making and changing bandits within the service's limits, for routes and pages alike."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import Any
 
 from upcurve._arms import Arm
@@ -42,6 +43,8 @@ def update(bandit: ManagedBandit, **settings: Any) -> None:
     for key, kind in _DESCRIBED.items():
         if settings.get(key) is not None:
             settings[key] = kind.from_dict(settings[key])
+    if settings.get("matures") is not None:
+        settings["matures"] = timedelta(seconds=settings["matures"])
     if "policy" in settings:
         policy = settings["policy"] or default_policy()
         check_size(policy, _in_use(bandit), len(bandit.spec.case_types))

@@ -11,7 +11,13 @@ from upcurve._engine.samplers import uniform
 from upcurve._engine.selection import pick
 from upcurve._engine.steps import asking, choose, hear, next_case, take
 from upcurve._engine.stream import Position, seek
-from upcurve._simulation.delay_queue import DelayQueue, draw_estimate, enqueue_and_deliver, is_full
+from upcurve._simulation.delay_queue import (
+    DelayQueue,
+    begin_step,
+    draw_estimate,
+    enqueue_and_deliver,
+    is_full,
+)
 from upcurve._simulation.track import Track, advance, note_step
 from upcurve.curves._packed import mean_at
 from upcurve.worlds._base import WorldArrays
@@ -32,18 +38,23 @@ class ArmTrialInputs(NamedTuple):
 
 def run_arms(
     run: PolicyRun, inputs: ArmTrialInputs, queue: DelayQueue, track: Track, key: int, steps: int
-) -> bool:
-    """Make up to `steps` decisions, summing their expected outcomes; False on unusable scores."""
+) -> int:
+    """Make up to `steps` decisions, summing their expected outcomes.
+
+    Return how many are left because a refit is due, or `NO_ARM` on unusable scores.
+    """
     arrays, position = inputs.arrays, inputs.position
-    for _ in range(steps):
+    for done in range(steps):
         step, case_type = run.tally.clock[SERIAL], 0
+        if not begin_step(run, queue, step):
+            return steps - done
         if len(arrays.case_shares) > 1:
             seek(position, inputs.case_type_key, step)
             case_type = pick(arrays.case_shares, uniform(position))
         ask = asking(run.tally, inputs.eligible, case_type, inputs.context, math.nan)
         arm = choose(run, ask, key, step)[0]
         if arm == NO_ARM:
-            return False
+            return NO_ARM
         hooks.offered(run.state, inputs.eligible)
         case = next_case(run, arm, case_type, inputs.context[arm], True)
         take(run, case)
@@ -63,4 +74,4 @@ def run_arms(
         note_step(track, step, arm, case_type, outcome, mean + inputs.bonus[arm])
         if advance(track, queue.waiting[0]) or is_full(queue.waiting, queue.pending):
             break
-    return True
+    return 0

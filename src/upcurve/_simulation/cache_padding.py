@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from upcurve._arrays import arrays_in
+from upcurve._arrays import arrays_in, with_arrays
 
 _Value = TypeVar("_Value")
 # Processors fetch lines in pairs.
@@ -27,7 +27,7 @@ def padded(value: _Value) -> _Value:
         if 0 < array.nbytes <= _SMALL_BYTES and array.flags.carray and array.base is None
         if key not in viewed
     }
-    return cast(_Value, _with(value, moved))
+    return cast(_Value, with_arrays(value, lambda array: moved.get(id(array), array)))
 
 
 def _between_margins(array: Any) -> Any:
@@ -35,9 +35,3 @@ def _between_margins(array: Any) -> Any:
     copy: Any = np.ndarray(array.shape, array.dtype, room, _MARGIN_BYTES)
     copy[...] = array
     return copy
-
-
-def _with(value: Any, moved: dict[int, Any]) -> Any:
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), [_with(item, moved) for item in value])
-    return moved.get(id(value), value)

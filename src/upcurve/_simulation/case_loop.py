@@ -14,6 +14,7 @@ from upcurve._engine.steps import asking, choose, hear, next_case, take
 from upcurve._engine.stream import Position, seek
 from upcurve._simulation.delay_queue import (
     DelayQueue,
+    begin_step,
     draw_estimate,
     enqueue,
     has_due,
@@ -154,20 +155,25 @@ def _deliver(run: PolicyRun, inputs: CaseTrialInputs, queue: DelayQueue, step: i
 
 def run_cases(
     run: PolicyRun, inputs: CaseTrialInputs, queue: DelayQueue, track: Track, key: int, steps: int
-) -> bool:
-    """Play up to `steps` turns, summing their expected outcomes; False on unusable scores."""
+) -> int:
+    """Play up to `steps` turns, summing their expected outcomes.
+
+    Return how many are left because a refit is due, or `NO_ARM` on unusable scores.
+    """
     cases, pool = inputs.cases, inputs.pool
-    for _ in range(steps):
+    for done in range(steps):
         turn, step = track.counters[DONE], inputs.decisions[0]
         segment = cases.segment[turn]
         if inputs.left_after[segment] == STAYING:
+            if not begin_step(run, queue, step):
+                return steps - done
             _present(inputs, turn)
             _take_in_hand(pool, run.tally, segment)
             ask = asking(run.tally, inputs.eligible, 0, inputs.context, math.nan)
             own_key = pool.keys[segment] if len(pool.keys) else key
             arm = choose(run, ask, own_key, run.tally.clock[SERIAL])[0]
             if arm == NO_ARM:
-                return False
+                return NO_ARM
             hooks.offered(run.state, inputs.eligible)
             case = next_case(run, arm, 0, inputs.context[0], True)
             take(run, case)
@@ -186,4 +192,4 @@ def run_cases(
             note_step(track, step, arm, 0, outcome, mean)
         if advance(track, queue.waiting[0]) or is_full(queue.waiting, queue.pending):
             break
-    return True
+    return 0

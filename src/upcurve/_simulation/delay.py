@@ -1,14 +1,14 @@
 """How late outcomes arrive in a simulation."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
 import numpy as np
 import pydantic
 from pydantic import Field
 
 from upcurve._arrays import Integers
-from upcurve._descriptions import CheckedAs, Count, Description, Pairs, Share
+from upcurve._descriptions import CheckedAs, Count, Description, NonNegative, Number, Pairs, Share
 
 _QUANTILES = 1000
 
@@ -45,6 +45,9 @@ class _RandomVariable(Protocol):
     def icdf(self, p: Any, /) -> Any: ...
 
 
+_Given = int | Sequence[int] | Integers | Mapping[int, int] | _Distribution | _RandomVariable
+
+
 class Delay(Description):
     """An outcome arrives after `steps` further decisions.
 
@@ -57,6 +60,13 @@ class Delay(Description):
     accuracy : float, optional
         If given, a provisional value comes at once, and equals the final one with this probability.
         Otherwise a binary one is the opposite, and any other is a fresh draw.
+    zeros : optional
+        The steps of an outcome of 0, if they differ: in any of the forms above, or "never".
+    per_unit : float, default 0
+        Further steps for each unit of the outcome, as when a duration is known only once it ends.
+    matures, default_outcome : optional
+        What policies are told, as a `Bandit` is, with `matures` in decisions. An outcome that equals
+        the default is never reported.
 
     Examples
     --------
@@ -64,20 +74,44 @@ class Delay(Description):
     Delay(steps={0: 300, 600: 1000}, accuracy=0.8)
     """
 
-    steps: Annotated[
-        int | Sequence[int] | Integers | Mapping[int, int] | _Distribution | _RandomVariable,
-        CheckedAs(_Steps),
-    ]
+    steps: Annotated[_Given, CheckedAs(_Steps)] = 0
     accuracy: Share | None = None
+    zeros: Annotated[
+        _Given | Literal["never"] | None, CheckedAs(Literal["never"] | _Steps | None)
+    ] = None
+    per_unit: NonNegative = 0
+    matures: Annotated[int, Field(ge=1)] | None = None
+    default_outcome: Number | None = None
+
+    @property
+    def _follows_outcomes(self) -> bool:
+        return (self.zeros, self.per_unit, self.matures, self.default_outcome) != (
+            None,
+            0,
+            None,
+            None,
+        )
 
     def _in_words(self) -> str:
-        if isinstance(self.steps, Mapping):
-            periods = sorted(self.steps.items())
-            late = ", ".join(f"{steps:,} from decision {start:,}" for start, steps in periods)
-        elif isinstance(self.steps, tuple):
-            late = f"random, {np.mean(self.steps):,.1f} decisions on average"
-        else:
-            late = f"{self.steps:,} decisions"
+        parts = [_in_words(self.steps)]
+        if self.per_unit:
+            parts.append(f"{self.per_unit:,g} more for each unit of the outcome")
+        if self.zeros is not None:
+            parts.append(f"for an outcome of 0, {_in_words(self.zeros)}")
+        if self.matures is not None:
+            parts.append(f"complete after {self.matures:,}")
+        if self.default_outcome is not None:
+            parts.append(f"silence means {self.default_outcome:g}")
         if self.accuracy is None:
-            return f"{late}; no provisional values"
-        return f"{late}; provisional values {self.accuracy:.0%} accurate"
+            return "; ".join([*parts, "no provisional values"])
+        return "; ".join([*parts, f"provisional values {self.accuracy:.0%} accurate"])
+
+
+def _in_words(steps: Any) -> str:
+    if isinstance(steps, Mapping):
+        return ", ".join(
+            f"{late:,} from decision {start:,}" for start, late in sorted(steps.items())
+        )
+    if isinstance(steps, tuple):
+        return f"random, {np.mean(steps):,.1f} decisions on average"
+    return "never" if steps == "never" else f"{steps:,} decisions"

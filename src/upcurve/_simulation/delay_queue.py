@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
+from upcurve._compile import hooks
 from upcurve._compile.decorators import kernel, routine, shared
 from upcurve._engine.families import BERNOULLI, draw_outcome
-from upcurve._engine.protocol import Case, PolicyRun
+from upcurve._engine.protocol import TIMED, Case, PolicyRun
 from upcurve._engine.samplers import uniform
 from upcurve._engine.steps import hear
 from upcurve._engine.stream import Position, new_position, seek
@@ -19,15 +20,26 @@ from upcurve._simulation.delay import Delay
 _DUE, _STEP, _ARM, _PULL, _EXPERIENCE, _TYPE, _NEWCOMER, _MARK, _OUTCOME, _ESTIMATE = range(10)
 _FEATURES = 10
 _FIRST_ROOM = 1024
+_NEVER = -1
+
+
+class Steps(NamedTuple):
+    starts: Integers
+    """The steps at which a schedule's delays begin; empty where the delay is drawn."""
+    delays: Integers
 
 
 class DelayQueue(NamedTuple):
     delayed: bool
     accuracy: float
     """NaN where there are no provisional values."""
-    starts: Integers
-    """The steps at which a schedule's delays begin; empty where the delay is drawn."""
-    delays: Integers
+    steps: Steps
+    zeros: Steps
+    per_unit: float
+    silent: float
+    """The outcome that is never reported, or NaN."""
+    timed: bool
+    """Whether policies are given each step's number as its time."""
     key: int
     position: Position
     pending: Floats
@@ -35,17 +47,25 @@ class DelayQueue(NamedTuple):
     """One entry: the number of rows in use."""
 
 
-def new_queue(delay: Delay | None, features: int, key: int) -> DelayQueue:
-    steps = 0 if delay is None else delay.steps
-    starts, delays = np.empty(0), np.atleast_1d(steps if isinstance(steps, int | tuple) else 0)
+def _steps_of(steps: object) -> Steps:
+    starts, delays = np.empty(0), np.atleast_1d(steps if isinstance(steps, int | tuple) else _NEVER)
     if isinstance(steps, Mapping):
         starts, delays = np.array(sorted({0: 0, **steps}.items())).T
-    delayed = bool(delays.any())
+    return Steps(np.array(starts, np.int64), np.array(delays, np.int64))
+
+
+def new_queue(delay: Delay | None, features: int, key: int) -> DelayQueue:
+    delay = delay or Delay()
+    steps = _steps_of(delay.steps)
+    delayed = bool(steps.delays.any()) or delay._follows_outcomes
     return DelayQueue(
         delayed=delayed,
-        accuracy=math.nan if delay is None or delay.accuracy is None else float(delay.accuracy),
-        starts=np.array(starts, np.int64),
-        delays=np.array(delays, np.int64),
+        accuracy=math.nan if delay.accuracy is None else float(delay.accuracy),
+        steps=steps,
+        zeros=_steps_of(delay.steps if delay.zeros is None else delay.zeros),
+        per_unit=float(delay.per_unit),
+        silent=math.nan if delay.default_outcome is None else float(delay.default_outcome),
+        timed=delay._follows_outcomes,
         key=key,
         position=new_position(),
         pending=np.empty((_FIRST_ROOM if delayed else 1, _FEATURES + features)),
@@ -66,15 +86,26 @@ def is_full(waiting: Integers, pending: Floats) -> bool:
 
 
 @kernel
-def _delay_at(queue: DelayQueue, step: int) -> int:
-    if len(queue.starts):
-        period = len(queue.starts) - 1
-        while queue.starts[period] > step:
+def _delay_at(queue: DelayQueue, step: int, outcome: float) -> int:
+    starts, delays = queue.zeros if outcome == 0 else queue.steps
+    if len(starts):
+        period = len(starts) - 1
+        while starts[period] > step:
             period -= 1
     else:
         seek(queue.position, queue.key, step)
-        period = int(uniform(queue.position) * len(queue.delays))
-    return int(queue.delays[period])
+        period = int(uniform(queue.position) * len(delays))
+    if outcome == queue.silent or delays[period] == _NEVER:
+        return _NEVER
+    return int(delays[period] + min(queue.per_unit * abs(outcome), 1e15))
+
+
+@shared
+def begin_step(run: PolicyRun, queue: DelayQueue, step: int) -> bool:
+    """Give the policy the time, or return False if it must be refitted first."""
+    at = float(step * queue.timed)
+    hooks.stamp(run.state, at, TIMED * queue.timed)
+    return not hooks.is_due(run.state, at, True)
 
 
 @kernel
@@ -143,10 +174,11 @@ def draw_estimate(
 @shared
 def enqueue(queue: DelayQueue, step: int, case: Case, outcome: float, estimate: float) -> float:
     """Queue an outcome. Return its provisional value, or NaN if it has none or is due at once."""
-    delay = _delay_at(queue, step)
+    delay = _delay_at(queue, step, outcome)
     if delay == 0:
         estimate = math.nan
-    _push(queue, step, step + delay, case, outcome, estimate)
+    if delay != _NEVER:
+        _push(queue, step, step + delay, case, outcome, estimate)
     return estimate
 
 

@@ -17,7 +17,7 @@ from upcurve._engine.samplers import normal, uniform
 from upcurve._engine.selection import allocate
 from upcurve._engine.steps import asking, choose, hear, next_case, take
 from upcurve._engine.stream import Position, seek, subkey
-from upcurve._simulation.delay_queue import DelayQueue, enqueue_and_deliver, is_full
+from upcurve._simulation.delay_queue import DelayQueue, begin_step, enqueue_and_deliver, is_full
 from upcurve._simulation.track import DONE, ROUNDS, Track, advance, note_step
 
 # Points at which the oracle averages over a threshold that it is not told.
@@ -133,18 +133,23 @@ def _draw_outcome(inputs: PeopleTrialInputs, arm: int) -> float:
 
 def run_people(
     run: PolicyRun, inputs: PeopleTrialInputs, queue: DelayQueue, track: Track, key: int, steps: int
-) -> bool:
-    """Play up to `steps` rounds, summing their regret; False on unusable scores."""
+) -> int:
+    """Play up to `steps` rounds, summing their regret.
+
+    Return how many are left because a refit is due, or `NO_ARM` on unusable scores.
+    """
     counters, position = track.counters, inputs.position
-    for _ in range(steps):
+    for done in range(steps):
         step, newcomer = run.tally.clock[SERIAL], counters[ROUNDS] == 0
+        if not begin_step(run, queue, step):
+            return steps - done
         if newcomer:
             _admit(inputs, counters[DONE], run.rules, run.tally.pulls)
         threshold = inputs.person.threshold[0]
         told = threshold if inputs.population.told else math.nan
         arm = choose(run, asking(run.tally, inputs.eligible, 0, inputs.context, told), key, step)[0]
         if arm == NO_ARM:
-            return False
+            return NO_ARM
         hooks.offered(run.state, inputs.eligible)
         case = next_case(run, arm, 0, inputs.context[arm], newcomer)
         take(run, case)
@@ -166,4 +171,4 @@ def run_people(
         finished = outcome < threshold and advance(track, queue.waiting[0])
         if finished or is_full(queue.waiting, queue.pending):
             break
-    return True
+    return 0

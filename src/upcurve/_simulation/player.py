@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from upcurve._arrays import Integers, arrays_in
 from upcurve._compile.cache import entry
 from upcurve._compile.hooks import Interpreted
 from upcurve._descriptions import is_ours
-from upcurve._engine.protocol import SERIAL
+from upcurve._engine.protocol import NO_ARM, SERIAL
 from upcurve._engine.stream import key_for
 from upcurve._errors import InputError
 from upcurve._simulation.cache_padding import padded
@@ -20,7 +21,7 @@ from upcurve._simulation.experiment import Experiment
 from upcurve._simulation.track import DONE, new_track
 from upcurve._simulation.trial_setup import TrialSetup
 from upcurve.policies import Policy
-from upcurve.policies._runtime import decision_key, start_run, unusable_scores
+from upcurve.policies._runtime import decision_key, refitter_of, start_run, unusable_scores
 
 _CHUNK_SECONDS = 0.05
 _FIRST_CHUNK = 16
@@ -43,13 +44,16 @@ class Player:
         check_fit(policy, setup)
         self.policy, self._experiment, self._setup = policy, experiment, setup
         setting = setup.setting_for(policy)
+        if (delay := experiment.delay) is not None:
+            setting = replace(setting, matures=delay.matures, default_outcome=delay.default_outcome)
+        self._refit = refitter_of(policy, setting)
         self.run = start_run(policy, setting, setup.floors, experiment.floors.best, setup.sharing)
         self.queue = new_queue(experiment.delay, setting.features, 0)
         self.track = new_track(experiment.checkpoints, traced)
         self._is_ours = is_ours(type(policy)) and not isinstance(self.run.state, Interpreted)
         if self._is_ours:
             self.run, self.queue, self.track = padded((self.run, self.queue, self.track))
-        state, tally, _, work = self.run
+        state, tally, _, work = self._first_run = self.run
         written = list(arrays_in((state, tally, work, self.queue.waiting, self.track[1:])))
         size = sum(array.nbytes for array in written)
         self.can_restart = self._is_ours and size <= _RESTARTABLE_BYTES
@@ -65,6 +69,7 @@ class Player:
             return False
         for array, values in self._at_start:
             array[...] = values
+        self.run = self._first_run
         if is_same and setup.rekeyed:
             self.inputs = setup.rekeyed(self.inputs, luck_of(self._experiment, trial))
         else:
@@ -81,8 +86,11 @@ class Player:
     def play(self, steps: int) -> None:
         if self.queue.delayed:
             self.queue = with_room(self.queue)
-        if not self.loop(self.run, self.inputs, self.queue, self.track, self.key, steps):
-            raise unusable_scores(self.policy)
+        while steps := self.loop(self.run, self.inputs, self.queue, self.track, self.key, steps):
+            if steps == NO_ARM or self._refit is None:
+                raise unusable_scores(self.policy)
+            at = float(self._cases * self.queue.timed)
+            self.run = self.run._replace(state=self._refit(self.run.state, at))
 
     def finish(self, report: Report) -> None:
         counters, steps = self.track.counters, self._first_chunk
@@ -96,6 +104,11 @@ class Player:
             report(int(counters[DONE] - done))
         # Each chunk has to win the GIL back, so a trial that is known to be short gets only one.
         self._first_chunk = self._steps_played if self.seconds < _CHUNK_SECONDS else _FIRST_CHUNK
+
+    @property
+    def _cases(self) -> int:
+        by_turns = isinstance(self.inputs, CaseTrialInputs)
+        return int(self.inputs.decisions[0] if by_turns else self.run.tally.clock[SERIAL])
 
     @property
     def _steps_played(self) -> int:

@@ -35,7 +35,7 @@ class TrialSetup:
     sharing: Floats
     outcome_range: tuple[float, float]
     tells_thresholds: bool
-    loop: Callable[..., bool]
+    loop: Callable[..., int]
     inputs: Callable[[int, int, Policy, PolicyRun], Any]
     """A trial's inputs, from the key of its luck and its number, for one running policy."""
     oracle: Callable[[int], oracles.Oracle] | str

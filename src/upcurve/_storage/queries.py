@@ -22,8 +22,9 @@ _hidden = sa.bindparam("hidden", type_=sa.Text)
 CASE_FIELDS = (
     *("id", "segment", "arm", "pull", "experience", "case_type", "features", "newcomer", "mark"),
     *("kind", "probability", "least_probability", "person", "threshold", "at", "number"),
-    *("context", "eligible", "slate", "position", "seq"),
+    *("context", "eligible", "slate", "position", "seq", "timed"),
 )
+_STANDING = "kind", "outcome", "has_left", "at", "timed"
 IDS_AT_ONCE = 100
 
 
@@ -72,8 +73,9 @@ _with_case = _same_case(_case, _event) & (_case.c.revision == _event.c.revision 
 _joined_events = _event.outerjoin(_case, _with_case).outerjoin(_before, _with_before)
 _events = (
     sa.select(
-        *_event.c["seq", "kind", "arm", "detail", "revision", "outcome", "has_left"],
-        *_before.c["kind", "outcome", "has_left"],
+        *_event.c["seq", "kind", "arm", "detail", "revision"],
+        *_event.c[_STANDING[1:]],
+        *_before.c[_STANDING],
         *_case.c[CASE_FIELDS],
     )
     .select_from(_joined_events)
@@ -93,7 +95,7 @@ _last_revision = (
     sa.select(sa.func.max(_later.c.revision)).where(_same_case(_later, _case)).correlate(_case)
 ).scalar_subquery()
 _cases = (
-    sa.select(*_event.c["revision", "kind", "outcome", "has_left"], *_case.c[CASE_FIELDS])
+    sa.select(_event.c.revision, *_event.c[_STANDING], *_case.c[CASE_FIELDS])
     .select_from(
         _case.outerjoin(_event, _same_case(_event, _case) & (_event.c.revision == _last_revision))
     )
@@ -115,6 +117,14 @@ DUE = (
     .order_by(*pending.c["at", "seq"])
     .limit(_limit)
 )
+_open = _cases.with_only_columns(_case.c.arm, _event.c.kind, sa.func.count()).where(
+    _event.c.kind.in_(
+        [sa.literal_column(f"'{kind}'") for kind in ("decided", "recorded", "provisional")]
+    ),
+    _case.c.at <= sa.bindparam("until", type_=sa.Double),
+)
+COUNT_OPEN = _open.group_by(_case.c.arm, _event.c.kind)
+SEGMENT_COUNT_OPEN = _indexed(COUNT_OPEN.where(_case.c.segment == _segment), "segment", _case)
 _place = pending.c["at", "seq"]
 _is_later = sa.tuple_(*_place) > sa.tuple_(sa.bindparam("since", type_=sa.Double), _after)
 WAITING = sa.select(*_place).where(pending.c.bandit == _bandit, _is_later)

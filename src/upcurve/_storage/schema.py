@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 # Every version that has been released, oldest first.
-VERSIONS = ("1", "2")
+VERSIONS = ("1", "2", "3")
 
 metadata = sa.MetaData()
 
@@ -55,6 +55,7 @@ events = sa.Table(
     sa.Column("eligible", sa.LargeBinary),
     sa.Column("slate", sa.Text),
     sa.Column("position", sa.Integer),
+    sa.Column("timed", sa.Boolean),
     sa.Index("upcurve_events_by_id", "id", "revision", "bandit", unique=True),
     sa.Index("upcurve_events_by_segment", "bandit", "segment", "seq"),
     sa.Index(

@@ -1,7 +1,7 @@
 """What every policy provides."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal
 
@@ -51,6 +51,14 @@ class Setting:
     holds the numbers of the segment in hand."""
     segment: bool = False
     """Whether this state is one named segment's alone, such as a customer's."""
+    matures: float | None = None
+    """The age by which a case's outcome is complete: seconds, or decisions in a simulation."""
+    default_outcome: float | None = None
+
+
+# From a state and the present, a state that is fitted anew if that is due, and has room for more
+# cases. With no present it only makes room. The first state stays as it was.
+Refit = Callable[[Any, float | None], Any]
 
 
 class Policy(Description):
@@ -130,6 +138,19 @@ class Policy(Description):
         """Hear that someone left, after `learn` counts that outcome or before it takes it back."""
 
     @staticmethod
+    def _stamp(state: Any, at: float, flags: int) -> None:
+        """Note the time of the next `use` or `learn`. The flags are in `_engine/protocol.py`."""
+
+    @staticmethod
+    def _is_due(state: Any, at: float, deciding: bool) -> bool:
+        """Whether the state must go through `_refitter` before its next case."""
+        return False
+
+    def _refitter(self, setting: Setting) -> Refit | None:
+        """None for a policy that keeps no cases."""
+        return None
+
+    @staticmethod
     def _merits(state: Any, ask: Ask, merits: Floats) -> bool:
         """After a `score` that gives weights: rank the arms for what caps leave, or say False."""
         return False
@@ -171,13 +192,6 @@ class Policy(Description):
         if context is None:
             return np.empty((len(names), 0))
         return feature_matrix(context, names, eligible)
-
-    def _beliefs(
-        self, state: Any, ask: Ask, draws: int, of_everyone: bool
-    ) -> tuple[Floats, Floats, Floats] | None:
-        """Joint draws of each arm's mean now, at its plateau, and over the cases that remain if it
-        took them all; None without a posterior."""
-        return None
 
     def _predict(self, state: Any, context: Floats, threshold: float) -> dict[str, Floats] | None:
         """The columns of `Bandit.predict`, or None if the policy has no model of contexts."""

@@ -15,7 +15,8 @@ from upcurve._engine.samplers import Stream
 from upcurve._engine.stream import key_for, new_position
 from upcurve._errors import InputError, UpcurveError
 from upcurve._limits import MAX_CELLS
-from upcurve.policies._base import Feature, Policy, Setting
+from upcurve.policies import _imputing as imputing
+from upcurve.policies._base import Feature, Policy, Refit, Setting
 
 _KERNELS = (
     "score",
@@ -25,6 +26,8 @@ _KERNELS = (
     "_merits",
     "_offered",
     "_leave",
+    "_stamp",
+    "_is_due",
     "_level",
     "_index",
     "_leaders",
@@ -65,6 +68,14 @@ def check_setting(policy: Policy, setting: Setting) -> None:
         require(policy, "case_types", "case types")
     if "bonus" not in policy.supports and any(arm.bonus for arm in setting.arms):
         require(policy, "bonus", "an arm's bonus, as its scores are not in the outcome's units")
+    low, high = policy.outcome_range()
+    if setting.default_outcome is not None and not low <= setting.default_outcome <= high:
+        allowed = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
+        raise InputError(
+            f"default_outcome is {setting.default_outcome:g}, but {policy!r} takes outcomes {allowed}"
+        )
+    if setting.pooled and _is_imputed(policy, setting):
+        raise InputError("where segments are pooled, only Foresight can use matures")
     if len(setting.arms) * max(setting.case_types, setting.features) > MAX_CELLS:
         raise InputError(f"arms times case types or features may be {MAX_CELLS:,} at most")
 
@@ -80,6 +91,8 @@ def start_run(
         state = hooks.bind(type(policy), state, kernels)
     else:
         state = hooks.Interpreted(kernels, state)
+    if is_imputed := _is_imputed(policy, setting):
+        state = imputing.around(policy, setting, state)
     caps = np.array(setting.caps if min(setting.caps, default=1) < 1 else (), float)
     floored = bool(floors.any() or any(rank_floors))
     gives_distribution = policy.output == "distribution"
@@ -87,7 +100,7 @@ def start_run(
     bonus = np.zeros(count)
     if not gives_distribution and "bonus" in policy.supports:
         bonus[:] = [arm.bonus for arm in setting.arms]
-    lazy = policy._is_lazy(setting) and _scores_are_its_index(policy)
+    lazy = not is_imputed and policy._is_lazy(setting) and _scores_are_its_index(policy)
     tally = Tally(
         pulls=np.zeros(count, np.int64),
         issued=np.zeros(count, np.int64),
@@ -119,6 +132,16 @@ def start_run(
     if policy.compiled:
         link_lottery(run)
     return run
+
+
+def _is_imputed(policy: Policy, setting: Setting) -> bool:
+    return setting.matures is not None and type(policy)._refitter is Policy._refitter
+
+
+def refitter_of(policy: Policy, setting: Setting) -> Refit | None:
+    if _is_imputed(policy, setting):
+        return imputing.refitter(policy, setting)
+    return policy._refitter(setting)
 
 
 def _scores_are_its_index(policy: Policy) -> bool:

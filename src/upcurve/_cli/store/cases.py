@@ -1,6 +1,5 @@
 """`upcurve decide` and `upcurve observe`."""
 
-import re
 from typing import Annotated, Any
 
 import typer
@@ -8,6 +7,7 @@ import typer
 from upcurve._cli.output import print_json, printable
 from upcurve._cli.store.options import (
     AsJson,
+    At,
     CaseType,
     Context,
     Features,
@@ -20,9 +20,6 @@ from upcurve._cli.store.options import (
     opened,
     segment_meant,
 )
-
-# Eight digits are a date.
-_UNIX_SECONDS = re.compile(r"[0-9]{9,}(\.[0-9]+)?")
 
 
 def decide(
@@ -42,9 +39,7 @@ def decide(
         float | None, of_case("--threshold", "X", "The outcome at which this person leaves.")
     ] = None,
     person: Annotated[str | None, of_case("--person", "ID", "Ties their rounds together.")] = None,
-    at: Annotated[
-        str | None, of_case("--at", "TIME", "ISO 8601, or Unix seconds. Default: now.")
-    ] = None,
+    at: At = None,
     slate: Annotated[
         int | None,
         typer.Option(metavar="K", help="Choose K different arms, best first: a line for each."),
@@ -55,6 +50,8 @@ def decide(
 
     Prints the id, the arm and its probability, between tabs.
     """
+    from upcurve._live.values import time_in_text
+
     with opened(store, name) as bandit:
         names = bandit.arm_names
         case: dict[str, Any] = {
@@ -65,7 +62,7 @@ def decide(
             "context": context_meant(context, features, bandit),
             "threshold": threshold,
             "person": person,
-            "at": float(at) if at and _UNIX_SECONDS.fullmatch(at) else at,
+            "at": time_in_text(at),
         }
         decisions = [bandit.decide(**case)] if slate is None else bandit.slate(slate, **case)
     if as_json:
@@ -89,7 +86,12 @@ def observe(
     left: Annotated[
         bool, typer.Option("--left", help="The segment or the person left after this case.")
     ] = False,
+    at: At = None,
 ) -> None:
-    """Report a decision's outcome. The same value twice counts once."""
+    """Report a decision's outcome, and when it happened. The same value twice counts once."""
+    from upcurve._live.values import time_in_text
+
     with opened(store, name) as bandit:
-        bandit.observe(id, outcome, provisional=provisional, replace=replace, left=left)
+        bandit.observe(
+            id, outcome, provisional=provisional, replace=replace, left=left, at=time_in_text(at)
+        )

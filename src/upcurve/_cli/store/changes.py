@@ -10,9 +10,12 @@ from upcurve._cli.parsing import parse_policy
 from upcurve._cli.store.options import Name, Store, opened, segment_meant
 from upcurve._cli.store.settings import (
     CapShares,
+    DefaultOutcome,
     Family,
     FloorShares,
+    Matures,
     PolicyText,
+    late_settings,
     setting,
     with_family,
     with_shares,
@@ -30,15 +33,17 @@ def update(
     horizon: Annotated[str | None, setting("--horizon", "N", "The decisions expected.")] = None,
     policy: PolicyText = None,
     family: Family = None,
+    matures: Matures = None,
+    default_outcome: DefaultOutcome = None,
 ) -> None:
     """Change a running bandit's settings. History and experience stay.
 
-    What you do not name is kept. `none` removes all floors, all caps or the horizon.
+    What you do not name is kept. `none` removes all floors, all caps, or another setting.
     """
     from upcurve._fairness import Caps, Floors
     from upcurve._live.typed import number_in
 
-    changes: dict[str, Any] = {}
+    changes = late_settings(matures, default_outcome)
     if horizon is not None:
         changes["horizon"] = None if horizon.lower() == "none" else number_in(horizon, "--horizon")
     with opened(store, name) as bandit:
@@ -55,10 +60,13 @@ def update(
             changes["policy"] = with_family(chosen, family)
         if not changes:
             raise InputError(
-                "Give at least one of --floor, --cap, --horizon, --policy and --family."
+                "Give at least one of --floor, --cap, --horizon, --policy, --family, --matures "
+                "and --default-outcome."
             )
         bandit.update(**changes)
-        now = "; ".join(f"{key}: {value or 'none'}" for key, value in changes.items())
+        now = "; ".join(
+            f"{key}: {'none' if value is None else value}" for key, value in changes.items()
+        )
         note(f"Updated {bandit.label}. Now {now}.")
 
 

@@ -47,6 +47,7 @@ def import_(
         str | None, _column("pending, provisional, final, expired or cancelled.")
     ] = None,
     left: Annotated[str | None, _column("Whether the segment or person left after it.")] = None,
+    outcome_at: Annotated[str | None, _column("When its outcome happened.")] = None,
     context: Annotated[list[str] | None, _column("A feature of the case. Repeatable.")] = None,
     where: Where = None,
     success: Success = None,
@@ -71,6 +72,7 @@ def import_(
             person=person,
             status=status,
             left=left,
+            outcome_at=outcome_at,
             context=context or (),
             success=success or None,
             where=parse_where(where),

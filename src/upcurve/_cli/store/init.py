@@ -10,9 +10,12 @@ from upcurve._cli.parsing import parse_policy
 from upcurve._cli.store.options import Name, Store, named_value
 from upcurve._cli.store.settings import (
     CapShares,
+    DefaultOutcome,
     Family,
     FloorShares,
+    Matures,
     PolicyText,
+    late_settings,
     setting,
     with_family,
     with_shares,
@@ -51,6 +54,8 @@ def init(
     pool_segments: Annotated[
         bool, setting("--pool-segments", None, "Segments learn from one another.")
     ] = False,
+    matures: Matures = None,
+    default_outcome: DefaultOutcome = None,
     seed: Annotated[int | None, setting("--seed", "N", "Default: drawn once and stored.")] = None,
 ) -> None:
     """Create a bandit in a store. One that is there already must have the same description."""
@@ -58,6 +63,7 @@ def init(
     from upcurve._descriptions import brief, listing
     from upcurve._live.managed import ManagedBandit
     from upcurve._live.spec import default_policy
+    from upcurve._live.values import checked_window
     from upcurve._toml_files import read_toml
     from upcurve.policies import Policy
 
@@ -78,6 +84,10 @@ def init(
     }
     description = {} if file is None else read_toml(file)
     description |= {key: value for key, value in given.items() if value is not None}
+    if matures is None and "matures" in description:
+        matures = str(description["matures"])
+    description |= late_settings(matures, default_outcome)
+    description["matures"] = checked_window(description.get("matures"))
     for key, texts in ("floor", floors), ("cap", caps):
         if texts:
             names = [arm.name for arm in checked_arms(description.get("arms", ()))]

@@ -40,6 +40,10 @@ Context = Annotated[
 Features = Annotated[
     list[str] | None, of_case("--feature", "NAME=VALUE", "One of its features. Repeatable.")
 ]
+At = Annotated[
+    str | None,
+    typer.Option("--at", metavar="TIME", help="ISO 8601, or Unix seconds. Default: now."),
+]
 
 
 def opened(store: str, name: str | None) -> "ManagedBandit":

@@ -1,12 +1,19 @@
 """The settings that `init` gives a bandit and `update` changes."""
 
+import re
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Annotated, Any
 
 import typer
 
 from upcurve._cli.parsing import parse_share
 from upcurve._cli.store.options import name_meant
+from upcurve._errors import InputError
+from upcurve._limits import MAX_WINDOW_SECONDS
+
+# A number with no unit takes the first.
+_SECONDS = {"days": 86_400, "weeks": 604_800, "hours": 3_600, "minutes": 60, "seconds": 1}
 
 
 def setting(name: str, metavar: str | None, help: str) -> Any:
@@ -27,6 +34,39 @@ CapShares = Annotated[
     list[str] | None,
     setting("--cap", "[ARM=]SHARE", "Every arm's greatest share, or one's. Repeatable."),
 ]
+Matures = Annotated[
+    str | None,
+    setting(
+        "--matures", "TIME", "How long until an outcome is complete: days, or as 36h or 15min."
+    ),
+]
+DefaultOutcome = Annotated[
+    str | None, setting("--default-outcome", "X", "The outcome of a case that has none by then.")
+]
+
+
+def late_settings(matures: str | None, default: str | None) -> dict[str, Any]:
+    """Those that were given, as `Bandit` takes them. `none` removes one."""
+    from upcurve._live.typed import number_in
+
+    settings: dict[str, Any] = {}
+    if matures is not None:
+        settings["matures"] = None if matures.lower() == "none" else _length_of_time(matures)
+    if default is not None:
+        is_none = default.lower() == "none"
+        settings["default_outcome"] = None if is_none else number_in(default, "--default-outcome")
+    return settings
+
+
+def _length_of_time(text: str) -> timedelta:
+    found = re.fullmatch(r"\s*([0-9]{1,9}(?:\.[0-9]+)?)\s*([a-z]*)\s*", text.lower())
+    unit = found and next((it for it in _SECONDS if it.startswith(found[2])), None)
+    if not (found and unit and 0 < float(found[1]) * _SECONDS[unit] <= MAX_WINDOW_SECONDS):
+        raise InputError(
+            "matures must be a length of time above 0 and up to 100 years, such as 7d, 36h or "
+            f"15min, not {text!r}."
+        )
+    return timedelta(seconds=float(found[1]) * _SECONDS[unit])
 
 
 def with_shares(

@@ -8,6 +8,7 @@ import typer
 from upcurve._cli.output import note, print_json, print_table, say
 from upcurve._cli.store.options import (
     AsJson,
+    At,
     CaseType,
     Context,
     Features,
@@ -38,14 +39,18 @@ def status(
     with_beliefs: Annotated[
         bool, typer.Option("--beliefs/--no-beliefs", help="Estimate how good each arm is.")
     ] = True,
+    at: At = None,
     as_json: AsJson = False,
 ) -> None:
     """Show how good each arm is believed to be, and its cases and share beside its floor."""
+    from upcurve._live.values import present, time_in_text
+
+    now = present(time_in_text(at))
     with opened(store, name) as bandit:
         chosen = segment_with_cases(segment, bandit)
-        arms = _records(bandit.summary(segment=chosen, all_segments=all_segments))
+        arms = _records(bandit.summary(segment=chosen, all_segments=all_segments, at=now))
         is_split = chosen is None and bool(bandit.view.segments(limit=1))
-        by_arm = bandit.view.totals() if is_split and not all_segments else {}
+        by_arm = bandit.view.totals(now) if is_split and not all_segments else {}
         totals: list[Any] = [{"arm": arm, **counts} for arm, counts in by_arm.items()]
         has_cases = any(row["decisions"] for row in arms)
         # Segments that learn alone have no beliefs in common.
@@ -53,7 +58,7 @@ def status(
         beliefs = None
         if with_beliefs and is_one:
             kind = case_type and name_meant(case_type, bandit.spec.case_types)
-            beliefs = _beliefs(bandit, chosen, kind, context_meant(context, features, bandit))
+            beliefs = _beliefs(bandit, chosen, kind, context_meant(context, features, bandit), now)
         if as_json:
             found = {"arms": arms, "all_segments": totals or None, "beliefs": beliefs}
             print_json({"description": bandit.view.description(), **found})
@@ -79,9 +84,11 @@ def _records(by_arm: Any) -> list[Any]:
     return list(by_arm.reset_index().to_dict("records"))
 
 
-def _beliefs(bandit: "ManagedBandit", segment: Any, kind: Any, context: Any) -> list[Any] | None:
+def _beliefs(
+    bandit: "ManagedBandit", segment: Any, kind: Any, context: Any, at: float
+) -> list[Any] | None:
     try:
-        return _records(bandit.beliefs(segment=segment, case_type=kind, context=context))
+        return _records(bandit.beliefs(segment=segment, case_type=kind, context=context, at=at))
     except InputError as error:
         if kind is not None or context is not None:
             raise
@@ -104,6 +111,12 @@ def _heading(bandit: "ManagedBandit") -> str:
         parts.append(f"Features: {', '.join(spec.features)}.")
     if spec.pool_segments:
         parts.append("Segments are pooled.")
+    if bandit.matures is not None:
+        parts.append(
+            f"Outcomes are complete after {str(bandit.matures).removesuffix(', 0:00:00')}."
+        )
+    if spec.default_outcome is not None:
+        parts.append(f"A case with no news has the outcome {spec.default_outcome:g}.")
     return " ".join(parts)
 
 
@@ -117,6 +130,7 @@ def _print_beliefs(arms: list[Any]) -> None:
         return f"{middle} ({low} to {high})"
 
     forms = {"p_best_now": ".0%", "p_best": ".0%", "expected_loss": ".3g"}
+    forms |= {"leaving": ".1%"} if any(row["leaving"] for row in arms) else {}
     print_table(
         ["arm", "current", "plateau", *forms],
         (

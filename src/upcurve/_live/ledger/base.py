@@ -2,6 +2,7 @@
 
 import abc
 import functools
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from upcurve._descriptions import brief
@@ -17,6 +18,7 @@ from upcurve._live.events import (
     Event,
     Scope,
     SegmentName,
+    Status,
     case_of,
 )
 from upcurve._live.learner import Learner
@@ -275,6 +277,10 @@ class Ledger(Turns):
     @abc.abstractmethod
     def due_cases(self, until: float, limit: int) -> list[Entry]:
         """The earliest cases up to this time that await an outcome. The caller closes them."""
+
+    @abc.abstractmethod
+    def count_open(self, scope: Scope, until: float) -> Counter[tuple[int, Status]]:
+        """The cases up to this time that await an outcome, by arm and status."""
 
     @abc.abstractmethod
     def events(self, scope: Scope, after: int, limit: int) -> Sequence[Event]:

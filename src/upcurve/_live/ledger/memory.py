@@ -10,13 +10,14 @@ import itertools
 import math
 import struct
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from time import time
 from typing import Any
 
 import numpy as np
 
-from upcurve._engine.protocol import NO_ARM
+from upcurve._engine.protocol import DUE
 from upcurve._live.arguments import NO_FEATURES, Asked, checked_question
 from upcurve._live.events import (
     EVERY,
@@ -33,6 +34,7 @@ from upcurve._live.events import (
     Scope,
     SegmentName,
     Standing,
+    Status,
     Values,
     as_key,
 )
@@ -44,8 +46,8 @@ from upcurve._live.records import CASE, CaseNumbers, bytes_of
 from upcurve._live.spec import Spec
 from upcurve.policies._runtime import unusable_scores
 
-# The case's index, its previous change, the revision, the status, the outcome and `left`.
-_CHANGE = struct.Struct("<qqiBd?")
+# The case's index, its previous change, the revision, the status, and the rest of a `Standing`.
+_CHANGE = struct.Struct("<qqiBd?d?")
 # Changes are numbered from 1. Arrays are unsigned, since those take a number faster.
 _NO_CHANGE = 0
 # In place of a case's index: an event of the bandit, or none at all. Changes follow it.
@@ -116,7 +118,9 @@ class MemoryLedger(Ledger):
                 arm, chance = decide(
                     handle, learner.key, eligible, matrix, self._cases, index, seq, time()
                 )
-                if arm == NO_ARM:
+                if arm < 0:
+                    if arm == DUE:
+                        return None
                     raise unusable_scores(learner.policy)
                 learner.serial, learner.seq = number + 1, seq
                 self._ids.append(id)
@@ -154,7 +158,9 @@ class MemoryLedger(Ledger):
             seq, change = len(self._order) + 1, _PLAIN + index
             try:
                 update = learner.run_update
-                update(learner.handle, HEAR, self._cases, index, row, float(outcome), 1.0)
+                update(
+                    learner.handle, HEAR, self._cases, index, row, float(outcome), 1.0, time(), 0
+                )
                 learner.seq = seq
                 self._order.append(_OTHER + change)
                 self._last_change[index] = change
@@ -229,6 +235,13 @@ class MemoryLedger(Ledger):
         self._due = heap, len(self._ids)
         return due
 
+    def count_open(self, scope: Scope, until: float) -> Counter[tuple[int, Status]]:
+        codes = (self._order[seq - 1] for seq in self._seqs(scope, 0))
+        indices = np.array([code for code in codes if code < _OTHER and self._is_open(code)], int)
+        indices = indices[self._cases["at"][indices] <= until]
+        statuses = (self._standing(self._last_change[index]).status for index in indices.tolist())
+        return Counter(zip(self._cases["arm"][indices].tolist(), statuses, strict=True))
+
     def events(self, scope: Scope, after: int, limit: int) -> Sequence[Event]:
         found = map(self._event, self._seqs(scope, after))
         return list(itertools.islice((event for event in found if event is not None), limit))
@@ -243,7 +256,7 @@ class MemoryLedger(Ledger):
             if isinstance(event, CaseAssigned):
                 yield Move(event.arm, None, "pending", 1, 0, 0)
             elif isinstance(event, OutcomeChanged):
-                (was, old, _), (now, new, _) = event.before, event.after
+                (was, old, *_), (now, new, *_) = event.before, event.after
                 yield Move(event.case.arm, was, now, 1, old or 0, new or 0)
 
     def saved_scopes(self) -> list[Scope]:
@@ -283,10 +296,11 @@ class MemoryLedger(Ledger):
         if isinstance(event, CaseAssigned):
             self._add_case(event)
         elif isinstance(event, OutcomeChanged):
-            index, (status, outcome, left) = self._indices[event.case.id], event.after
+            index, (status, outcome, left, at, timed) = self._indices[event.case.id], event.after
             change, value = len(self._changes_made) // _CHANGE.size + 1, _or_nan(outcome)
+            standing = STATUSES.index(status), value, left, _or_nan(at), timed
             self._changes_made += _CHANGE.pack(
-                index, self._last_change[index], event.revision, STATUSES.index(status), value, left
+                index, self._last_change[index], event.revision, *standing
             )
             self._seqs_of[event.case.segment].append(event.seq)
             self._order.append(_OTHER + change)
@@ -303,7 +317,7 @@ class MemoryLedger(Ledger):
             *(self._case_bytes, index * CASE.size, case.pull, case.experience, case.mark),
             *(case.arm, case.case_type, case.position, case.newcomer, case.chosen),
             *map(_or_nan, (case.probability, case.least_probability, case.threshold)),
-            *(case.at, case.number, case.seq, math.nan),
+            *(case.at, case.number, case.seq, math.nan, math.nan, case.timed),
         )
         self._ids.append(case.id)
         self._segment_of.append(case.segment)
@@ -393,26 +407,30 @@ class MemoryLedger(Ledger):
     def _case(self, index: int) -> CaseAssigned:
         fields = CASE.unpack_from(self._case_bytes, index * CASE.size)
         pull, experience, mark, arm, kind, position, newcomer, chosen = fields[:8]
-        chance, least, threshold = (None if math.isnan(it) else it for it in fields[8:11])
+        chance, least, threshold = map(_or_none, fields[8:11])
         features, context, eligible, person, slate = self._extras.get(index, _NO_EXTRAS)
         row = np.frombuffer(features).copy() if features else NO_FEATURES
-        who, (*when, seq, _) = (self._ids[index], self._segment_of[index]), fields[11:]
+        who, (*when, seq, _, _, timed) = (self._ids[index], self._segment_of[index]), fields[11:]
         engine = arm, pull, experience, kind, row, newcomer, mark
         asked = person, threshold, *when, context, eligible, slate, position
-        return CaseAssigned._make((*who, *engine, chosen, chance, least, *asked, seq))
+        return CaseAssigned._make((*who, *engine, chosen, chance, least, *asked, seq, timed))
 
     def _change(self, change: int) -> tuple[Any, ...]:
         if (index := change - _PLAIN) >= 0:
-            outcome = CASE.unpack_from(self._case_bytes, index * CASE.size)[-1]
-            return index, _NO_CHANGE, 1, _FINAL, outcome, False
+            outcome, at, _ = CASE.unpack_from(self._case_bytes, index * CASE.size)[-3:]
+            return index, _NO_CHANGE, 1, _FINAL, outcome, False, at, False
         return _CHANGE.unpack_from(self._changes_made, (change - 1) * _CHANGE.size)
 
     def _standing(self, change: int) -> Standing:
         if change == _NO_CHANGE:
             return PENDING
-        status, outcome, left = self._change(change)[3:]
-        return Standing(STATUSES[status], None if math.isnan(outcome) else outcome, left)
+        status, outcome, left, at, timed = self._change(change)[3:]
+        return Standing(STATUSES[status], _or_none(outcome), left, _or_none(at), timed)
 
 
 def _or_nan(number: float | None) -> float:
     return math.nan if number is None else number
+
+
+def _or_none(number: float) -> float | None:
+    return None if math.isnan(number) else number

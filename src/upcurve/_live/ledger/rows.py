@@ -50,9 +50,10 @@ def of_event(event: Event, features: Sequence[str]) -> dict[str, Any]:
     match event:
         case CaseAssigned():
             return _of_case(event, features)
-        case OutcomeChanged(case, _, (status, outcome, left), revision):
-            row = {"kind": status, "segment": as_key(case.segment), "id": case.id}
-            return row | {"revision": revision, "outcome": outcome, "has_left": left or None}
+        case OutcomeChanged(case, _, (status, outcome, left, at, timed), revision):
+            row: dict[str, Any] = {"kind": status, "segment": as_key(case.segment), "id": case.id}
+            row |= {"revision": revision, "outcome": outcome, "has_left": left or None}
+            return row | {"at": at, "timed": timed or None}
         case ArmAdded(position, arm):
             return {"kind": "arm_added", "arm": position, "detail": json.dumps(in_full(arm))}
         case ArmChanged(position, arm):
@@ -71,15 +72,13 @@ def of_event(event: Event, features: Sequence[str]) -> dict[str, Any]:
 
 def event_in(row: Sequence[Any], features: Sequence[str]) -> Event:
     """From a row of `queries.EVENTS`."""
-    seq, kind, _, _, revision, outcome, left = row[:7]
+    seq, kind, _, _, revision = row[:5]
     if revision is None:
         return bandit_event_in(row[:4])
-    case = _case(row[10:], features)
+    case = _case(row[14:], features)
     if revision == 0:
         return case
-    return OutcomeChanged(
-        case, _standing(*row[7:10]), _standing(kind, outcome, left), revision, seq
-    )
+    return OutcomeChanged(case, _standing(*row[9:14]), _standing(kind, *row[5:9]), revision, seq)
 
 
 def bandit_event_in(row: Sequence[Any]) -> BanditEvent:
@@ -93,7 +92,7 @@ def bandit_event_in(row: Sequence[Any]) -> BanditEvent:
 
 def entry_in(row: Sequence[Any], features: Sequence[str]) -> Entry:
     """From a row of `queries.CASES`."""
-    return Entry(_case(row[4:], features), _standing(*row[1:4]), row[0])
+    return Entry(_case(row[6:], features), _standing(*row[1:6]), row[0])
 
 
 @functools.lru_cache(maxsize=1024)
@@ -103,7 +102,7 @@ def name_in(key: str) -> SegmentName:
 
 
 def status_in(kind: str) -> Status:
-    return _standing(kind, None, None).status
+    return _standing(kind, None, None, None, None).status
 
 
 def _of_case(case: CaseAssigned, features: Sequence[str]) -> dict[str, Any]:
@@ -111,6 +110,7 @@ def _of_case(case: CaseAssigned, features: Sequence[str]) -> dict[str, Any]:
     row.update(
         kind=DECIDED if row.pop("chosen") else RECORDED,
         revision=0,
+        timed=case.timed or None,
         segment=as_key(case.segment),
         person=None if case.person is None else as_key(case.person),
         features=case.features.astype(_FEATURE).tobytes() if len(case.features) else None,
@@ -126,9 +126,8 @@ def _of_case(case: CaseAssigned, features: Sequence[str]) -> dict[str, Any]:
 def _case(columns: Sequence[Any], features: Sequence[str]) -> CaseAssigned:
     """The columns are `queries.CASE_FIELDS`, which are in the order of the event's fields."""
     id, segment, arm, pull, experience, case_type, row, newcomer, mark, kind = columns[:10]
-    chance, least, person, threshold, at, number, context, eligible, slate, place, seq = columns[
-        10:
-    ]
+    chance, least, person, threshold, at, number = columns[10:16]
+    context, eligible, slate, place, seq, timed = columns[16:]
     if kind not in (DECIDED, RECORDED):
         raise _unknown(kind)
     return CaseAssigned(
@@ -153,15 +152,18 @@ def _case(columns: Sequence[Any], features: Sequence[str]) -> CaseAssigned:
         slate=slate,
         position=place or 0,
         seq=seq,
+        timed=bool(timed),
     )
 
 
-def _standing(kind: Any, outcome: float | None, left: object) -> Standing:
+def _standing(
+    kind: Any, outcome: float | None, left: object, at: float | None, timed: object
+) -> Standing:
     if kind in (DECIDED, RECORDED):
         return PENDING
     if kind not in STATUSES:
         raise _unknown(kind)
-    return Standing(kind, outcome, bool(left))
+    return Standing(kind, outcome, bool(left), at, bool(timed))
 
 
 def _unknown(kind: object) -> ValueError:

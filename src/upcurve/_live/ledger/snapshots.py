@@ -19,7 +19,7 @@ import numpy as np
 import scipy
 
 import upcurve
-from upcurve._arrays import arrays_in
+from upcurve._arrays import arrays_in, with_arrays
 from upcurve._compile.hooks import Interpreted
 from upcurve._compile.sources import source_digest
 from upcurve._descriptions import is_ours
@@ -63,6 +63,7 @@ def taken_of(learner: Learner, ledger: bytes) -> bytes | None:
         return None
     arrays = _lasting_arrays(learner)
     parts = [
+        json.dumps([part.shape for part in arrays]).encode(),
         b"".join(part.tobytes() for part in arrays),
         learner.rederived_seqs.tobytes(),
         bytes(learner.rederived),
@@ -81,11 +82,14 @@ def restore(learner: Learner, ledger: bytes, seq: int, snapshot: object) -> None
     arrays, packed = _lasting_arrays(learner), snapshot[_DIGEST_SIZE:]
     if snapshot[:_DIGEST_SIZE] != _digest(arrays, _place(learner, ledger, seq), packed):
         return
-    numbers, seqs, rederived, name, *pooled = _parts(zlib.decompress(packed))
-    start = 0
-    for part in arrays:
-        part[...] = np.frombuffer(numbers, part.dtype, part.size, start).reshape(part.shape)
+    shapes, numbers, seqs, rederived, name, *pooled = _parts(zlib.decompress(packed))
+    start, resized = 0, {}
+    for old, shape in zip(arrays, map(tuple, json.loads(shapes)), strict=True):
+        # The arrays of cases, and of a fit, have grown since the start.
+        part = resized[id(old)] = old if old.shape == shape else np.empty(shape, old.dtype)
+        part[...] = np.frombuffer(numbers, part.dtype, part.size, start).reshape(shape)
         start += part.nbytes
+    learner.hold(with_arrays(learner.run.state, lambda old: resized[id(old)], skip="cache"))
     learner.rederived_seqs.frombytes(seqs)
     learner.rederived += rederived
     if learner.pool:
@@ -123,7 +127,7 @@ def _lasting_arrays(learner: Learner) -> list[Any]:
 
 
 def _digest(arrays: list[Any], place: object, packed: bytes) -> bytes:
-    layout = [(array.dtype.str, array.shape) for array in arrays]
+    layout = [(array.dtype.str, array.ndim) for array in arrays]
     return hashlib.sha256(code_digest() + repr((place, layout)).encode() + packed).digest()
 
 

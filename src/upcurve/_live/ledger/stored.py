@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, NoReturn, TypeVar
 
@@ -19,6 +20,7 @@ from upcurve._live.events import (
     OutcomeChanged,
     Scope,
     SegmentName,
+    Status,
     as_key,
     case_of,
 )
@@ -115,6 +117,13 @@ class StoredLedger(Ledger):
     def due_cases(self, until: float, limit: int) -> list[Entry]:
         due = self._journal.read(queries.DUE, until=until, limit=limit)
         return [entry for (seq,) in due for entry in self.entries(queries.CASE_AT, after=seq)]
+
+    def count_open(self, scope: Scope, until: float) -> Counter[tuple[int, Status]]:
+        if scope is EVERY:
+            found = self.query(queries.COUNT_OPEN, until=until)
+        else:
+            found = self.query(queries.SEGMENT_COUNT_OPEN, until=until, segment=as_key(scope))
+        return sum((Counter({(arm, rows.status_in(kind)): n}) for arm, kind, n in found), Counter())
 
     def events(self, scope: Scope, after: int, limit: int) -> Sequence[Event]:
         if scope is EVERY:

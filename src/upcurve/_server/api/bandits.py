@@ -10,6 +10,7 @@ from upcurve._live.managed import ManagedBandit
 from upcurve._server import changes
 from upcurve._server.api import paging, requests, responses
 from upcurve._server.routing import Call, NameInPath, lengthy, new_router, path_of
+from upcurve._warnings import collected
 
 _REPEATED: dict[int | str, dict[str, Any]] = {
     200: {"model": responses.Bandit, "description": "It was there already, just as described."}
@@ -94,20 +95,22 @@ def retire_arm(call: Call, name: NameInPath, body: requests.Retirement) -> respo
 @router.get("/{name}/summary")
 @lengthy
 def summary(
-    call: Call, name: NameInPath, query: Annotated[requests.InSegments, Query()]
+    call: Call, name: NameInPath, query: Annotated[requests.InSegmentsAt, Query()]
 ) -> responses.Summary:
     """A row for each arm. `pending` counts the cases that have no final outcome yet."""
-    by_arm = call.catalog.open(name).summary(segment=query.chosen, all_segments=query.all_segments)
+    by_arm = call.catalog.open(name).summary(
+        segment=query.chosen, all_segments=query.all_segments, at=query.at
+    )
     return responses.Summary(arms=_rows(by_arm))
 
 
 @router.get("/{name}/beliefs")
 @lengthy
 def get_beliefs(
-    call: Call, name: NameInPath, query: Annotated[requests.InSegment, Query()]
+    call: Call, name: NameInPath, query: Annotated[requests.InSegmentAt, Query()]
 ) -> responses.Beliefs:
     """How good each arm is now and at its plateau, and the chance that it is the best."""
-    return responses.Beliefs(arms=_rows(call.catalog.open(name).beliefs(segment=query.chosen)))
+    return _beliefs(call.catalog.open(name), segment=query.chosen, at=query.at)
 
 
 @router.post("/{name}/beliefs")
@@ -116,7 +119,7 @@ def beliefs(
     call: Call, name: NameInPath, body: requests.BeliefsCase | None = None
 ) -> responses.Beliefs:
     """The same for a given case. This changes nothing."""
-    return responses.Beliefs(arms=_rows(call.catalog.open(name).beliefs(**dict(body or ()))))
+    return _beliefs(call.catalog.open(name), **dict(body or ()))
 
 
 @router.get("/{name}/segments")
@@ -143,6 +146,12 @@ def probabilities(
 def predict(call: Call, name: NameInPath, body: requests.PredictionCase) -> responses.Predictions:
     """What a policy with a model of contexts expects of each arm. This changes nothing."""
     return responses.Predictions(arms=_rows(call.catalog.open(name).predict(**dict(body))))
+
+
+def _beliefs(bandit: ManagedBandit, **asked: Any) -> responses.Beliefs:
+    with collected() as warnings:
+        by_arm = bandit.beliefs(**asked)
+    return responses.Beliefs(arms=_rows(by_arm), warnings=warnings)
 
 
 def _described(name: str, bandit: ManagedBandit) -> responses.Bandit:

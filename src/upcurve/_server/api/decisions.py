@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Annotated, TypeVar
 
 from fastapi import Query
 
 from upcurve._limits import MAX_BATCH_SECONDS
 from upcurve._live.events import EVERY
-from upcurve._live.history import Row
+from upcurve._live.history import TIME_COLUMNS, Row
 from upcurve._live.managed import ManagedBandit
+from upcurve._live.values import as_utc
 from upcurve._server.api import paging, requests, responses
 from upcurve._server.refusals import BAD_CALLS, RefusedError, refusal_for
 from upcurve._server.routing import Call, IdInPath, NameInPath, lengthy, new_router
@@ -18,7 +19,6 @@ from upcurve._warnings import collected
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 router = new_router("decisions", "/v1/bandits/{name}")
 
@@ -105,7 +105,7 @@ async def record(call: Call, name: NameInPath, body: requests.NewRecord) -> resp
 def expire(call: Call, name: NameInPath, body: requests.Expiry) -> responses.Expired:
     """Close old decisions with a default outcome, which a real one still replaces."""
     age = timedelta(seconds=body.older_than_seconds)
-    count = call.catalog.open(name).expire(older_than=age, outcome=body.outcome)
+    count = call.catalog.open(name).expire(older_than=age, outcome=body.outcome, at=body.at)
     return responses.Expired(expired=count)
 
 
@@ -145,14 +145,22 @@ def _record(bandit: ManagedBandit, case: requests.NewRecord) -> responses.Decisi
 
 def _observe(bandit: ManagedBandit, id: str, given: requests.NewOutcome) -> responses.Outcome:
     bandit.observe(
-        id, given.outcome, provisional=given.provisional, replace=given.replace, left=given.left
+        id,
+        given.outcome,
+        provisional=given.provisional,
+        replace=given.replace,
+        left=given.left,
+        at=given.at,
     )
     row = bandit.view.case(id)
     return responses.Outcome(id=id, status=row.status, outcome=row.outcome)
 
 
 def _case(row: Row) -> responses.Case:
-    return responses.Case(**{**row._asdict(), "at": _EPOCH + timedelta(seconds=row.at)})
+    fields = row._asdict()
+    for name in TIME_COLUMNS:
+        fields[name] = None if fields[name] is None else as_utc(fields[name])
+    return responses.Case(**fields)
 
 
 def _all_or_none(

@@ -24,8 +24,9 @@ from upcurve._limits import (
     MAX_PAGE,
     MAX_SERVED_ARMS,
     MAX_SLATE,
+    MAX_WINDOW_SECONDS,
 )
-from upcurve._live.values import checked_number, checked_time
+from upcurve._live.values import checked_number, checked_time, time_in_text
 from upcurve.policies import Policy
 
 _MOST_KEYS = 50
@@ -153,6 +154,14 @@ FeatureKinds = Annotated[
 BanditName = Annotated[str, BeforeValidator(_reachable), WithJsonSchema(_TEXT)]
 PolicyDescription = Annotated[Any, _described(_KIND)]
 Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON)]
+Window = Annotated[
+    float,
+    Field(
+        gt=0,
+        le=MAX_WINDOW_SECONDS,
+        description="Seconds after its case by which an outcome is complete.",
+    ),
+]
 
 
 class Body(BaseModel):
@@ -196,6 +205,8 @@ class NewBandit(Body):
     caps: CapsDescription | None = None
     features: FeatureKinds | None = None
     pool_segments: bool = False
+    matures: Window | None = None
+    default_outcome: OutcomeValue | None = None
 
 
 class Update(Body):
@@ -205,6 +216,8 @@ class Update(Body):
     caps: CapsDescription | None = None
     horizon: Horizon | None = None
     policy: PolicyDescription | None = None
+    matures: Window | None = None
+    default_outcome: OutcomeValue | None = None
 
 
 class Copy(Body):
@@ -229,6 +242,7 @@ class Preview(Body):
     case_type: Name | None = None
     context: Context | None = None
     threshold: Number | None = None
+    at: Time | None = None
 
 
 class NewDecision(Preview):
@@ -236,7 +250,6 @@ class NewDecision(Preview):
         default=None, description="Your own id. Repeating it gives the first decision."
     )
     person: Name | None = None
-    at: Time | None = None
 
 
 class NewSlate(NewDecision):
@@ -248,6 +261,7 @@ class NewOutcome(Body):
     provisional: bool = Field(False, description="An estimate that the final outcome replaces.")
     replace: bool = Field(False, description="Correct an earlier final outcome.")
     left: bool = Field(False, description="The segment or the person left after this case.")
+    at: Time | None = None
 
 
 class BatchOutcome(NewOutcome):
@@ -267,6 +281,7 @@ class NewRecord(Body):
     context: Context | None = None
     person: Name | None = None
     at: Time | None = None
+    outcome_at: Time | None = None
 
 
 class NewDecisions(Body):
@@ -284,6 +299,7 @@ class NewRecords(Body):
 class Expiry(Body):
     older_than_seconds: float = Field(ge=0, le=1e10, allow_inf_nan=False)
     outcome: OutcomeValue
+    at: Time | None = None
 
 
 class PredictionCase(Body):
@@ -296,6 +312,7 @@ class BeliefsCase(Body):
     segment: Name | None = None
     case_type: Name | None = None
     context: Context | None = None
+    at: Time | None = None
 
 
 class InSegment(BaseModel):
@@ -336,6 +353,18 @@ class InSegments(InSegment):
         if self.all_segments and self.chosen is not None:
             raise InputError("give a segment or all_segments, not both")
         return self
+
+
+class _Present(BaseModel):
+    at: Annotated[Time, BeforeValidator(time_in_text)] | None = None
+
+
+class InSegmentAt(InSegment, _Present):
+    pass
+
+
+class InSegmentsAt(InSegments, _Present):
+    pass
 
 
 class PagingInSegments(Paging, InSegments):

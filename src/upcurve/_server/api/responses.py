@@ -70,6 +70,7 @@ class Case(Decision):
     slate: str | None
     position: int | None = Field(description="Its place in the slate, from 1.")
     context: dict[str, Any] | None = Field(description="The named features, as they were given.")
+    outcome_at: datetime | None
 
 
 class History(BaseModel):
@@ -144,10 +145,12 @@ class ArmBeliefs(BaseModel):
     p_best: float | None = Field(description="The chance that its plateau is the best.")
     p_best_now: float | None
     expected_loss: float | None = Field(description="If this arm took all the cases that remain.")
+    leaving: float | None = Field(description="The chance that a case is someone's last.")
 
 
 class Beliefs(BaseModel):
     arms: list[ArmBeliefs]
+    warnings: list[str]
 
 
 class ArmProbability(BaseModel):

@@ -54,6 +54,7 @@ class CasesToRecord(_Table):
     order: str | None = None
     status: str | None = None
     left: str | None = None
+    outcome_at: str | None = None
     context: list[str] = Field([], fail_fast=True)
     success: Any = None
 

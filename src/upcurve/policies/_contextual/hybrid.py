@@ -20,7 +20,8 @@ import numpy as np
 from upcurve._arrays import Booleans, Floats
 from upcurve._compile.decorators import kernel, routine
 from upcurve._errors import InputError
-from upcurve._model.online.features import (
+from upcurve.policies._base import Setting
+from upcurve.policies._contextual.features import (
     Columns,
     Encoder,
     capacity_of,
@@ -29,7 +30,6 @@ from upcurve._model.online.features import (
     raw_columns,
     standardise,
 )
-from upcurve.policies._base import Setting
 from upcurve.policies._contextual.linear import (
     add_multiple,
     dot,

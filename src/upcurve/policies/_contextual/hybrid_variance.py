@@ -15,10 +15,10 @@ import numpy as np
 
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import kernel, routine
-from upcurve._model.online.features import capacity_of, standardise, to_raw_weights
 from upcurve._warnings import warn
 from upcurve.policies._base import Setting
 from upcurve.policies._contextual import hybrid
+from upcurve.policies._contextual.features import capacity_of, standardise, to_raw_weights
 from upcurve.policies._contextual.heteroscedastic import tempered
 from upcurve.policies._contextual.hybrid import Hybrid, System, packed
 from upcurve.policies._contextual.linear import add_multiple, dot

@@ -1,4 +1,4 @@
-"""Foresight, the default policy: an `index` over the online model, and a `schedule` for both."""
+"""Foresight, the default policy: the model's curves and regression, and an `index` over them."""
 
 from upcurve.policies._foresight.policy import Foresight
 

@@ -2,7 +2,7 @@
 
 from upcurve._arrays import Booleans
 from upcurve._compile.decorators import kernel, routine
-from upcurve._model.online.records import Records
+from upcurve._compile.records import Records
 from upcurve.policies._foresight.state import Availability, Clock, ForesightState
 
 # Shares are averaged over this many decisions, and start as if every arm had been open to a few.

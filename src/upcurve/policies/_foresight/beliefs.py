@@ -1,37 +1,146 @@
-"""Draws from Foresight's posterior: from the curves or the regressions, by their weights."""
+"""What the cases say of each arm. It rests on a fit of its own, and so on the cases alone."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from upcurve._arrays import Floats
-from upcurve._engine.protocol import Ask
-from upcurve._model.families import without_offset
-from upcurve._model.online.draws import Question, draw_curves, draw_regressions
+from upcurve._compile.records import Records
+from upcurve._compile.separate_compilation import link
+from upcurve._errors import UpcurveError
+from upcurve._model import tastes as t
+from upcurve._model.cases import NOBODY, in_use
+from upcurve._model.curves import from_fit
+from upcurve._model.curves.draws import draw_curves
+from upcurve._model.curves.hyperprior import chance_of_no_learning
+from upcurve._model.curves.state import digest_population, new_curves
+from upcurve._model.draws import Question, draw_means
+from upcurve._model.evidence import LEAVING
+from upcurve._model.families import BERNOULLI
 from upcurve._model.priors import TUNING
-from upcurve.policies._foresight.state import ForesightState
+from upcurve._model.refit import THOROUGH, Fit, fitted_or_none
+from upcurve.policies._foresight.refitting import suits_curves, trust_in
+from upcurve.policies._foresight.starting import Told
+from upcurve.policies._foresight.state import FIRST_PAIR, SEGMENT, ForesightState
+
+# The cases that remain are averaged at this many evenly spread points.
+_POINTS = 16
+# Where arms may be learning, the curves' hopes for a plateau widen the regression's interval.
+_CURVES_SHARE = 0.3
+
+
+class Seen(NamedTuple):
+    """A copy of all that beliefs need of a running policy, for one segment."""
+
+    rows: Records
+    features: Floats
+    own: Floats
+    left: float
+    """The cases that remain to it."""
+
+
+class Draws(NamedTuple):
+    """Joint draws, by arms, of mean outcomes."""
+
+    now: Floats
+    """By row of the experience that was asked about."""
+    plateau: Floats
+    remaining: Floats
+    """Over the cases that remain, if the arm took them all."""
+    leaving: Floats
+    """The chance that a case is someone's last."""
+    stake: float
+    """What is lost when it is."""
+    unexplained: float
+    """The share of cases that are overdue, where the data cannot say what they were."""
+
+
+def seen_by(state: ForesightState, step: int) -> Seen:
+    rows, features = in_use(state.fitted.cases)
+    left = state.horizon - step * (not len(state.own) or state.own[SEGMENT] != NOBODY)
+    left = left if left > 0 else max(step, TUNING.least_lookahead)
+    return Seen(rows.copy(), features.copy(), state.own.copy(), float(left))
 
 
 def draw_beliefs(
-    state: ForesightState, ask: Ask, count: int, of_everyone: bool
-) -> tuple[Floats, Floats, Floats]:
-    """The same state gives the same draws."""
-    model, cases, rng = state.model, state.cases, np.random.default_rng(0)
-    left = state.horizon - ask.step
-    left = left if left > 0 else max(ask.step, TUNING.least_lookahead)
-    row = ask.context[0]
-    question = Question(ask.case_type, row, ask.experience, float(left), of_everyone)
-    is_ready, adjusts = (cases.fitted.status[name][0] for name in ("is_ready", "adjusts"))
-    rival = cases.fitted.outcome.progress["rival"][0] if is_ready else 1.0
-    # The curves allow only roughly for cases that differ much.
-    rival /= 1 + (cases.fitted.status["effect_variance"][0] * adjusts / TUNING.case_spread) ** 2
-    from_curves = round(count * float(rival))
-    parts = [draw_curves(model, cases, question, from_curves, rng)] if from_curves else []
-    if from_curves < count:
-        parts.append(draw_regressions(cases, state.own, question, count - from_curves, rng))
-    means = np.concatenate(parts, axis=1)
-    if offset := row[-1] if state.adjusted and len(row) else 0.0:
-        if model.binary:
-            means = means / (means + (1 - means) * np.exp(-offset))
+    told: Told,
+    seen: Seen,
+    now: float,
+    row: Floats,
+    kinds: list[int],
+    experience: Floats,
+    count: int,
+) -> Draws:
+    """`row` has the case's features, and `kinds` the case types to average over."""
+    fit = fitted_or_none(told.frame, seen.rows, seen.features, now, THOROUGH)
+    if fit is None:
+        raise UpcurveError("the model cannot be fitted to these outcomes; decisions go on")
+    with np.errstate(all="ignore"):
+        question = _question(fit, told.sign, seen, row, kinds, experience)
+        means, leaving = draw_means(fit, question, count)
+        if len(seen.rows) + told.knows_shapes and suits_curves(fit, told):
+            _take_from_curves(means, fit, told, question, kinds, experience, seen.left)
+    means, stake = means.mean(axis=0), 0.0
+    chances = np.zeros(means.shape[1:]) if leaving is None else leaving[:, 0].mean(axis=0)
+    if leaving is not None:
+        found = fit.regressions[LEAVING]
+        hazard = np.average(found.fractions.means, weights=found.counts)
+        usual = np.average(
+            np.median(means[0], axis=0),
+            weights=np.bincount(fit.evidence.arms, None, told.frame.arms),
+        )
+        stake = (
+            abs(usual)
+            * -math.expm1(-fit.share_lost_by_leaving() * hazard * (seen.left - 1))
+            / hazard
+        )
+    return Draws(means[:-2], means[-2], means[-1], chances, stake, fit.evidence.unexplained())
+
+
+def _question(
+    fit: Fit, sign: float, seen: Seen, row: Floats, kinds: list[int], experience: Floats
+) -> Question:
+    """A question with no features at all is about the usual case."""
+    frame, named = fit.frame, fit.columns.is_named > 0
+    columns = fit.columns.encoded(row[None].copy(), np.array(kinds), np.zeros(len(kinds), np.int64))
+    if np.isnan(row[: len(frame.feature_kinds)]).all():
+        columns[:, named] = fit.usual[named]
+    ahead = experience[0, :, None] + (np.arange(_POINTS) + 0.5) / _POINTS * (seen.left - 1)
+    points = [*experience[:, :, None], np.full((frame.arms, 1), 1e9), ahead]
+    tastes = None
+    if len(seen.own) and seen.own[SEGMENT] > 0:
+        tastes = t.tastes_of(fit.tastes, seen.own[FIRST_PAIR:].astype(np.int64) - 1)
+    offset = float(row[-1]) if frame.has_offset and len(row) else 0.0
+    return Question(points, [0.0] * (len(points) - 1) + [seen.left], columns, offset, sign, tastes)
+
+
+def _take_from_curves(
+    means: Floats,
+    fit: Fit,
+    told: Told,
+    question: Question,
+    kinds: list[int],
+    experience: Floats,
+    left: float,
+) -> None:
+    """The curves take a share of the draws: all, where they know the arms' shapes and fit."""
+    found, effects = fit.outcome, from_fit.case_effects(fit)
+    curves = new_curves(told.frame, told.sign, told.known, fit.evidence.ones_if)
+    curves.sums[:] = from_fit.bins_of(fit, effects, told.sign, told.prior)
+    link(digest_population, curves)(curves)
+    share = trust_in(curves, fit, told, effects)
+    if not told.knows_shapes:
+        share *= _CURVES_SHARE * (1 - chance_of_no_learning(curves.cache.log_posteriors))
+    count = round(means.shape[2] * share)
+    for place, kind in enumerate(kinds if count else ()):
+        drawn = draw_curves(curves, kind, experience, left, count)
+        shift = from_fit.draw_case_effects(fit, question.columns[place], count)
+        if found.family is BERNOULLI:
+            drawn = drawn.clip(0, 1)
+            drawn = drawn / (drawn + (1 - drawn) * np.exp(-shift - question.offset))
+        elif curves.identity_link:
+            drawn = drawn + found.part.scale * shift + question.offset
         else:
-            means = without_offset(means, np.array(-offset), model.identity_link)
-    now, plateau, remaining = means
-    return now, plateau, remaining
+            drawn = drawn.clip(0) * np.exp(shift + question.offset)
+        means[place, :, :count] = drawn

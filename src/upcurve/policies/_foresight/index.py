@@ -13,15 +13,19 @@ from numpy import float32
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
 from upcurve._engine.vector_math import Singles, at_most, quick_exp
-from upcurve._model.online.candidates import Candidates, repeat_rounds
-from upcurve._model.online.posterior import KnownCurve
-from upcurve._model.online.shape_table import mean_progress
+from upcurve._model.curves.candidates import Candidates, repeat_rounds
+from upcurve._model.curves.posterior import KnownCurve
+from upcurve._model.curves.shape_table import mean_progress
 from upcurve._model.priors import TUNING
 
 # A logistic curve this steep is within 0.01 of the normal distribution function.
 _LOGISTIC = 1.7
 # Keeps a bar's odds within float32 where a trial leaves almost no doubt.
 _LEAST_BLUR = 0.03
+# The grid of plans. Trials start at this fraction of the arm's experience, and grow by a factor.
+_SHORTEST_TRIAL, _TRIAL_GROWTH = 8, 3
+# Bars are this many standard deviations apart, from the outcome expected.
+_BARS, _BAR_STEP = 5, 0.7
 
 
 class IndexInputs(NamedTuple):
@@ -95,7 +99,7 @@ def break_even(found: Candidates, known: KnownCurve, inputs: IndexInputs) -> tup
     mean, variance = _rates(found, progress, overall)
     mean_progress(known.table, known.span, since, 1.0, progress)
     index, rise = mean, mean - _rates(found, progress, trial)[0]
-    cases = max(since // TUNING.shortest_trial, 1.0) if since < 4 * remaining else 1.0
+    cases = max(since // _SHORTEST_TRIAL, 1.0) if since < 4 * remaining else 1.0
     while cases < remaining:
         mean_progress(known.table, known.span, since, cases, progress)
         now = _rates(found, progress, trial)[0]
@@ -103,12 +107,12 @@ def break_even(found: Candidates, known: KnownCurve, inputs: IndexInputs) -> tup
         mean_progress(known.table, known.span, since + cases - watched, watched, progress)
         latest, spread = _rates(found, progress, odds)
         noise = max(latest * (1 - latest) - spread, 1e-9) if inputs.binary else inputs.noise
-        blur = TUNING.watched_noise * noise / (cases * inputs.share) + _LEAST_BLUR * spread
+        blur = noise / (cases * inputs.share) + _LEAST_BLUR * spread
         steepness = _LOGISTIC / math.sqrt(blur)
         _to_odds_against(odds, steepness)
         patience, best = _patience(inputs, cases, _unknown(variance, mean - now)), -math.inf
-        for height in range(TUNING.bars):
-            bar = math.exp(steepness * height * TUNING.bar_step * math.sqrt(spread + blur))
+        for height in range(_BARS):
+            bar = math.exp(steepness * height * _BAR_STEP * math.sqrt(spread + blur))
             chance, whole, early = _kept(found.weight, odds, bar, overall, trial)
             rest = (chance * mean + whole) * remaining - (chance * now + early) * cases
             rate = (cases * now + patience * rest) / (
@@ -118,6 +122,6 @@ def break_even(found: Candidates, known: KnownCurve, inputs: IndexInputs) -> tup
                 break
             best = rate
         index = max(index, best)
-        cases *= TUNING.trial_growth
+        cases *= _TRIAL_GROWTH
     doubt = math.sqrt(variance + 1e-18)
     return index + TUNING.optimism * doubt - TUNING.caution * _unknown(variance, rise) * rise, doubt

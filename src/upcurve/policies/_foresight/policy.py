@@ -1,5 +1,6 @@
 """Foresight's description."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar
@@ -9,27 +10,22 @@ from pydantic import Field
 
 from upcurve._arms import Arm, positions
 from upcurve._arrays import Booleans, Floats
-from upcurve._compile.separate_compilation import link
 from upcurve._descriptions import Share, brief
 from upcurve._engine import families
 from upcurve._engine.families import Family
-from upcurve._engine.protocol import Ask
 from upcurve._errors import InputError
 from upcurve._limits import MAX_ADJUSTED_COLUMNS, MAX_FORESIGHT_CURVES
 from upcurve._model.case_mix import Effect, case_offset
-from upcurve._model.families import FAMILIES
-from upcurve._model.online.case_updates import start_regression
-from upcurve._model.online.fitted_prior import PriorCurve, add_prior
-from upcurve._model.online.gauge import WAITING
-from upcurve._model.online.shape_table import tabulate
-from upcurve._model.online.state import KnownCurves, new_model
+from upcurve._model.curves.fitted_prior import PriorCurve, take_priors
+from upcurve._model.curves.shape_table import tabulate
+from upcurve._model.curves.state import KnownCurves
 from upcurve.curves import Curve, Flat
-from upcurve.policies._base import Feature, Policy, Setting
-from upcurve.policies._foresight import availability, outcomes, schedule, scoring
-from upcurve.policies._foresight.beliefs import draw_beliefs
-from upcurve.policies._foresight.linking import link_parts
-from upcurve.policies._foresight.starting import start_case_model
-from upcurve.policies._foresight.state import ForesightState, new_state
+from upcurve.policies._base import Feature, Policy, Refit, Setting
+from upcurve.policies._foresight import availability, counting, scoring
+from upcurve.policies._foresight.refitting import refit
+from upcurve.policies._foresight.starting import Told, baseline_of, new_state
+from upcurve.policies._foresight.state import ForesightState
+from upcurve.policies._refits import frame_of
 
 # Of an offset in log odds or in a logarithm: no case is a billion times easier than the usual.
 _LARGEST_LOG_OFFSET = 20.0
@@ -101,6 +97,12 @@ class Foresight(Policy):
         return families.outcome_range(self.family)
 
     def start(self, setting: Setting) -> ForesightState:
+        return new_state(self._told(setting), setting)
+
+    def _refitter(self, setting: Setting) -> Refit:
+        return functools.partial(refit, self._told(setting))
+
+    def _told(self, setting: Setting) -> Told:
         arms, kinds = setting.arms, setting.case_types
         if len(arms) * kinds > MAX_FORESIGHT_CURVES:
             raise InputError(
@@ -108,21 +110,25 @@ class Foresight(Policy):
                 f"types), not {len(arms) * kinds:,}; policies.Thompson takes more"
             )
         curves = [arm.curve if self.use_shapes else None for arm in arms]
-        shapes, spans = tabulate(curves)
         ends = np.array([self._ends(c, arm) for c, arm in zip(curves, arms, strict=True)])
         binary = self.family == "bernoulli"
         starts, plateaus = np.ascontiguousarray(
             setting.sign * ends.T + (binary and setting.sign < 0)
         )
-        known = KnownCurves(shapes, spans, starts, plateaus, ~np.isnan(plateaus))
-        model = new_model(FAMILIES[self.family], setting.sign, kinds, known, self.accuracy)
-        cases, own = start_case_model(model, FAMILIES[self.family], setting, curves, self.prior)
-        state = new_state(model, cases, own, setting, bool(self.case_mix))
-        link_parts(state)
-        if cases.fitted.status["is_on"][0] and cases.fitted.gauge.readings["mode"][0] != WAITING:
-            link(start_regression, cases)(cases)
-        self._add_prior(state, arms)
-        return state
+        known = KnownCurves(*tabulate(curves), starts, plateaus, ~np.isnan(plateaus))
+        by_name = {curve.arm: curve for curve in self.prior if any(curve.cases)}
+        priors = [by_name.get(arm.name) for arm in arms]
+        sds = [curve.sd for curve in priors if curve and curve.sd] or [0]
+        frame = frame_of(setting, self.family)._replace(
+            has_offset=bool(self.case_mix) and setting.features > 0,
+            accuracy=self.accuracy,
+            baseline=baseline_of(priors, curves),
+            baseline_sd=float(np.sqrt(np.mean(np.square(sds)))),
+        )
+        points = take_priors(priors, known, frame, setting.sign)
+        for array in known:
+            array.flags.writeable = False
+        return Told(frame, setting.sign, known, points, any(curves) or any(priors))
 
     def _ends(self, curve: Curve | None, arm: Arm) -> tuple[float, float]:
         """The start and the plateau, NaN where unknown."""
@@ -135,25 +141,14 @@ class Foresight(Policy):
         self._check_mean(plateau, f"the plateau of arm {brief(arm.name)}")
         return start, plateau
 
-    def _add_prior(self, state: ForesightState, arms: Sequence[Arm]) -> None:
-        curves = {curve.arm: curve for curve in self.prior if any(curve.cases)}
-        for place, arm in enumerate(arms):
-            if arm.name in curves:
-                add_prior(state.model, place, curves[arm.name])
-        if curves:
-            link(schedule.digest_all, state)(state)
-
     score = staticmethod(scoring.score)
-    use = staticmethod(schedule.use)
-    learn = staticmethod(schedule.learn)
-    _mark = staticmethod(outcomes.mark)
-    _leave = staticmethod(outcomes.leave)
+    use = staticmethod(counting.use)
+    learn = staticmethod(counting.learn)
+    _mark = staticmethod(counting.mark)
+    _leave = staticmethod(counting.leave)
+    _stamp = staticmethod(counting.stamp)
+    _is_due = staticmethod(counting.is_due)
     _offered = staticmethod(availability.offered)
-
-    def _beliefs(
-        self, state: Any, ask: Ask, draws: int, of_everyone: bool
-    ) -> tuple[Floats, Floats, Floats]:
-        return draw_beliefs(state, ask, draws, of_everyone)
 
     def _uses_shapes(self, arms: Sequence[Arm]) -> bool:
         return self.use_shapes and any(arm.curve is not None for arm in arms)

@@ -6,42 +6,36 @@ import numpy as np
 
 from upcurve._arrays import Floats, Integers
 from upcurve._compile.by_reference import by_reference
-from upcurve._model.online.case_model import CaseModel
-from upcurve._model.online.records import Record, Records
-from upcurve._model.online.state import OnlineModel
-from upcurve.policies._base import Setting
+from upcurve._compile.records import Record, Records
+from upcurve._limits import MAX_LABELS
+from upcurve._model.cases import Cases, Frame
+from upcurve._model.curves.state import Curves
+from upcurve._model.predictor import Predictor
+from upcurve._model.tastes import Tastes
 
-
-@by_reference
-class Counts(NamedTuple):
-    given: Integers
-    final: Integers
-    provisional: Integers
+# In `own`: the segment's number plus 1, and then for each arm its pair's place plus 1.
+SEGMENT, FIRST_PAIR = range(2)
+# In a case's notes, after its link in each regression: the taste expected, and its variance.
+TASTE, TASTE_DOUBT, NOTES = range(3, 6)
 
 
 class Clock(Record):
     outcomes: int
-    """All that were ever given, provisional ones and corrections too."""
-    pending: int
-    most_pending: int
-    """Since none were."""
+    """Those that the curves have counted."""
     decisions: int
+    segments: int
     scarcity: float
     """The running mean of 1 over the share of decisions that the chosen arm is open to."""
 
 
-class ArmClock(Record):
-    outcomes: int
-    final_withdrawn: bool
-    provisional_withdrawn: bool
-    """These two hold until the arm's next outcome."""
+class Tallies(Record):
+    """Of one arm and case type."""
 
-
-class Extremes(Record):
-    """The least and the greatest outcome that a case type's scale allows for."""
-
-    low: float
-    high: float
+    given: int
+    counted: int
+    uncounted: int
+    awaited: float
+    """How many outcomes' worth are still to be learned from its cases."""
 
 
 class Availability(Record):
@@ -54,13 +48,40 @@ class Availability(Record):
     """All things considered, as of the last digest."""
 
 
+class Verdict(Record):
+    """What the last fit found, besides its predictor."""
+
+    trust: float
+    """The curves' share of a score."""
+    training: float
+    """The share of what they would pay for training that holds where the regression scores."""
+    has_amounts: bool
+    """Whether a second regression has the amounts of the outcomes that are not `usual`."""
+    usual: float
+    leaving: int
+    """The place of the regression of leaving, or 0."""
+    lost: float
+    """The share of leavers who never come back."""
+    lowest: float
+    highest: float
+    """An outcome outside these waits for a fit."""
+    takes_provisional: bool
+
+
 @by_reference
-class Schedule(NamedTuple):
+class Learned(NamedTuple):
+    cases: Cases
+    notes: Floats
+    schedule: Records
     clock: Records
-    arm_clocks: Records
-    extremes: Records
+    tallies: Records
     type_shares: Floats
     availability: Records
+    curves: Curves
+    predictor: Predictor
+    tastes: Tastes
+    variances: Floats
+    verdict: Records
 
 
 class CachedIndex(Record):
@@ -79,44 +100,43 @@ class CachedIndex(Record):
     until_experience: float
 
 
+class Value(Record):
+    """An arm on one case, by the regression. Scores are in the outcome's units."""
+
+    score: float
+    plain: float
+    """The score of its mean alone."""
+    loss: float
+    """What it is expected to lose by leaving."""
+    shift: float
+    """What this case's features, and the doubt about them, add to its link."""
+
+
 @by_reference
 class Cache(NamedTuple):
     indices: Records
     last_blank: Integers
     """By case type, the arm without data whose index others like it may copy."""
-    values: Floats
-    """Each arm's score by the regressions."""
+    values: Records
+    features: Floats
+    row: Floats
+    reach: Floats
 
 
 class ForesightState(NamedTuple):
-    model: OnlineModel
-    cases: CaseModel
+    fitted: Learned
     own: Floats
-    """The tastes and absences of the segment in hand, where segments are pooled."""
-    counts: Counts
-    fitted: Schedule
+    """Where segments are pooled, the one in hand."""
     cache: Cache
     horizon: int
     """0 where there is none."""
     adjusted: bool
+    """Whether a case's last feature is the offset of a case mix."""
 
 
-def new_state(
-    model: OnlineModel, cases: CaseModel, own: Floats, setting: Setting, adjusted: bool
-) -> ForesightState:
-    kinds, arms = model.sums.shape[:2]
-    extremes, clock, availability = Extremes.zeros(kinds), Clock.zeros(1), Availability.zeros(arms)
-    extremes["low"], extremes["high"] = np.inf, -np.inf
-    availability["cap"] = availability["share"] = setting.caps or 1
-    availability["offered"] = clock["scarcity"] = 1
-    shares = np.full(kinds, 1 / kinds)
-    return ForesightState(
-        model,
-        cases,
-        own,
-        Counts(*np.zeros((3, kinds, arms), np.int64)),
-        Schedule(clock, ArmClock.zeros(kinds, arms), extremes, shares, availability),
-        Cache(CachedIndex.zeros(kinds, arms), np.zeros(kinds, np.int64), np.zeros(arms)),
-        setting.horizon or 0,
-        adjusted,
-    )
+def new_cache(frame: Frame) -> Cache:
+    kinds, arms, named = frame.case_types, frame.arms, frame.feature_kinds
+    columns = 1 + kinds + sum(2 if kind == "number" else MAX_LABELS + 1 for kind in named)
+    indices, values = CachedIndex.zeros(kinds, arms), Value.zeros(arms)
+    rows = np.zeros(len(named)), np.ones(columns), np.zeros(columns)
+    return Cache(indices, np.zeros(kinds, np.int64), values, *rows)

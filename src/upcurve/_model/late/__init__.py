@@ -1,0 +1,6 @@
+"""What a case says while it has no final outcome.
+
+How soon news comes often depends on the news, so silence is evidence. `clock` gives each case's
+age and delay, and `delays` the chance of a report by any age. `silence` turns those into the odds
+of a pending 1, and `durations` into the size of a pending amount. `provisional` weighs early values.
+"""

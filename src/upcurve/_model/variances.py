@@ -1,0 +1,201 @@
+"""How large each term of the regression is, learned from the fit.
+
+A term is absent, or has a log-normal standard deviation. Dividing the prior out of the posterior
+leaves what the cases say of the term: along each of its axes, a precision J and a shift b. The log
+marginal likelihood of a variance ρ times the present one is then
+
+    ½ Σ (b²ρ / (1 + ρJ) − log(1 + ρJ)),
+
+which is weighed on a grid. The same formula, for one step of an arm's drift, gives the chance that
+the arm changed suddenly there.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from upcurve._arrays import Floats, Integers
+from upcurve._model.laplace import Gaussian, Spreads, Sums, solve
+from upcurve._model.priors import PRIORS
+from upcurve._model.terms import WALK_CASES, Layout
+
+LEVEL, PRACTICE, OWN_PRACTICE, CALENDAR, DRIFT, EFFECTS, OWN_EFFECTS = range(7)
+_ABSENT, _TYPICAL = np.array(
+    [
+        *(PRIORS.level, PRIORS.practice, PRIORS.own_practice, PRIORS.calendar, PRIORS.drift),
+        *(PRIORS.effects, PRIORS.own_effects),
+    ]
+).T
+_LOG_SIZES = np.linspace(-2.5, 3, 12)
+# For each term, the variances that are tried and their prior chances.
+GRID = np.column_stack([0 * _TYPICAL, (_TYPICAL[:, None] * np.exp(_LOG_SIZES)) ** 2])
+_BELL = np.exp(-0.5 * (_LOG_SIZES / PRIORS.size_doubt) ** 2)
+_PRIOR = np.column_stack([_ABSENT, np.outer(1 - _ABSENT, _BELL / _BELL.sum())])
+# No outcome that is typical after scaling is further than this from 0, on the link scale.
+_FREE = 3.0
+
+
+class Variances(NamedTuple):
+    """In the family's units. Rows up to `OWN_EFFECTS` are terms, and the rest are features."""
+
+    values: Floats
+    chances: Floats
+    """Of each entry of `GRID`."""
+
+    @classmethod
+    def prior(cls, features: int) -> "Variances":
+        terms = _terms(features)
+        return cls((_PRIOR[terms] * GRID[terms]).sum(axis=1), _PRIOR[terms])
+
+
+def _terms(features: int) -> Integers:
+    return np.minimum(np.arange(OWN_EFFECTS + features), OWN_EFFECTS)
+
+
+def spreads_of(
+    values: Floats, layout: Layout, features: Integers, arms: int, unit: float, has_baseline: bool
+) -> Spreads:
+    """`features` numbers the feature of each of an arm's own effects."""
+    sd = np.sqrt(values)
+    shared, own = np.empty(layout.effects.stop), np.empty(layout.own_effects.stop)
+    shared[0], own[0] = _TYPICAL[LEVEL] if has_baseline else _FREE, sd[LEVEL]
+    shared[layout.practice] = sd[PRACTICE]
+    own[layout.practice] = np.sqrt(values[OWN_PRACTICE] + _least_own_practice(values, layout))
+    shared[layout.calendar], own[layout.drift] = sd[CALENDAR], sd[DRIFT]
+    shared[layout.effects], own[layout.own_effects] = sd[EFFECTS], sd[OWN_EFFECTS + features]
+    shared[layout.positions] = _TYPICAL[EFFECTS]
+    return Spreads(unit * shared, np.tile(unit * own, (arms, 1)))
+
+
+def _least_own_practice(values: Floats, layout: Layout) -> float:
+    """Arms that learn do not all learn alike."""
+    return float(PRIORS.practice_varies * values[PRACTICE] * (not layout.pooled))
+
+
+def _log_likelihoods(variances: Floats, means: Floats, ratios: Floats) -> Floats:
+    """For each axis, from its scaled posterior, and for each of the `ratios` ρ."""
+    variances = np.minimum(np.maximum(variances, 1e-12), 1)[..., None]
+    growth = 1 + ratios * (1 / variances - 1)
+    return np.asarray((means[..., None] / variances) ** 2 * ratios / growth - np.log(growth)) / 2
+
+
+def _of_block(covariance: Floats, means: Floats, ratios: Floats) -> Floats:
+    variances, axes = np.linalg.eigh(covariance)
+    turned = (means[..., None, :] @ axes)[..., 0, :]
+    return np.asarray(_log_likelihoods(variances.ravel(), turned.ravel(), ratios).sum(axis=0))
+
+
+def _normalised(prior: Floats, log_likelihoods: Floats) -> Floats:
+    chances = prior * np.exp(log_likelihoods - log_likelihoods.max(axis=-1, keepdims=True))
+    return np.asarray(chances / chances.sum(axis=-1, keepdims=True))
+
+
+def revised(
+    sums: Sums,
+    found: Gaussian,
+    own_covariance: Floats,
+    old: Floats,
+    layout: Layout,
+    features: Integers,
+) -> Variances:
+    """Each term's posterior, with the others as they are. Arms count as independent."""
+    terms = _terms(len(old) - OWN_EFFECTS)
+    ratios, fits = GRID[terms] / old[:, None], np.zeros((len(old), GRID.shape[1]))
+    for term, at in (PRACTICE, layout.practice), (CALENDAR, layout.calendar):
+        fits[term] = _of_block(found.shared_covariance[at, at], found.shared[at], ratios[term])
+    at, least = layout.practice, _least_own_practice(old, layout)
+    ratios[OWN_PRACTICE] = (GRID[OWN_PRACTICE] + least) / (old[OWN_PRACTICE] + least)
+    fits[OWN_PRACTICE] = _of_block(
+        own_covariance[:, at, at], found.own[:, at], ratios[OWN_PRACTICE]
+    )
+    own_variances, arms = own_covariance.diagonal(axis1=1, axis2=2), len(found.own)
+    # Levels are known only by their differences, of which there is one fewer.
+    levels = _log_likelihoods(own_variances[:, 0], found.own[:, 0], ratios[LEVEL])
+    fits[LEVEL], prior = levels.sum(axis=0) * (1 - 1 / arms), _PRIOR[terms]
+    if layout.effects.stop > layout.effects.start:
+        at = layout.effects
+        fits[EFFECTS] = _of_block(
+            found.shared_covariance[at, at], found.shared[at], ratios[EFFECTS]
+        )
+    if len(features):
+        at, rows = layout.own_effects, OWN_EFFECTS + features
+        each = _log_likelihoods(own_variances[:, at], found.own[:, at], ratios[rows])
+        np.add.at(fits, rows, each.sum(axis=0) * (1 - 1 / arms))
+        # A feature is expected to be like the others.
+        alone = _normalised(prior[OWN_EFFECTS:], fits[OWN_EFFECTS:])
+        prior[OWN_EFFECTS:] = 2 * prior[OWN_EFFECTS:] + alone.sum(axis=0) - alone + 1e-12
+    chances = _normalised(prior + 1e-300, fits)
+    chances[[CALENDAR, DRIFT]] = _together(
+        sums, found, own_covariance, layout, fits[CALENDAR], ratios[DRIFT]
+    )
+    values = (chances * GRID[terms]).sum(axis=1)
+    # Each kind of practice would take over all that the other gave up, and then give it back.
+    values[[PRACTICE, OWN_PRACTICE]] = np.sqrt(values * old)[[PRACTICE, OWN_PRACTICE]]
+    return Variances(np.maximum(values, GRID[terms, 1] / 100), chances)
+
+
+def _together(
+    sums: Sums,
+    found: Gaussian,
+    own_covariance: Floats,
+    layout: Layout,
+    calendar: Floats,
+    ratios: Floats,
+) -> Floats:
+    """The chances for the calendar and for drift, either of which can explain a leader that moves.
+
+    Drift is weighed twice: beside the calendar as it is, and in a second fit without one.
+    """
+    shared, at = found.spreads.shared.copy(), layout.drift
+    shared[layout.calendar] = 0
+    still = solve(sums, found.spreads._replace(shared=shared))
+    without, beside = (
+        _of_block(covariance[:, at, at], it.own[:, at], np.append(ratios, 1))
+        for it, covariance in ((still, still.marginal_own_covariance()), (found, own_covariance))
+    )
+    fits = calendar[:, None] + beside[:-1] - beside[-1]
+    fits[0] = calendar[0] + without[:-1] - without[-1]
+    joint = np.outer(_PRIOR[CALENDAR], _PRIOR[DRIFT]) * np.exp(fits - fits.max())
+    return np.array([joint.sum(axis=1), joint.sum(axis=0)]) / joint.sum()
+
+
+def jump_chances(found: Gaussian, own_covariance: Floats, layout: Layout, unit: float) -> Floats:
+    """By arm, the chance of a sudden change in each step of its drift, given at most one."""
+    at, lengths = layout.drift, np.diff(layout.drift_ages)
+    ratios = 1 + _jump_variances(layout, unit) / np.maximum(found.spreads.own[:, at] ** 2, 1e-12)
+    seen = own_covariance.diagonal(axis1=1, axis2=2)[:, at], found.own[:, at]
+    both = _log_likelihoods(*seen, np.stack([ratios, np.ones_like(ratios)], axis=-1))
+    fits = np.column_stack([both[..., 0] - both[..., 1], np.zeros(len(ratios))])
+    return _normalised(np.append(lengths * jump_rate(layout.cases), 1), fits)[:, :-1]
+
+
+def jump_rate(cases: int) -> float:
+    """For one arm and one case. The longer nothing has changed, the less a change is expected."""
+    return PRIORS.jump[0] / (cases + WALK_CASES)
+
+
+def _jump_variances(layout: Layout, unit: float) -> Floats:
+    return np.asarray((unit * PRIORS.jump[1]) ** 2 * WALK_CASES / np.diff(layout.drift_ages))
+
+
+def with_jumps(spreads: Spreads, chances: Floats, layout: Layout, unit: float) -> Spreads:
+    own = spreads.own.copy()
+    drift = own[:, layout.drift] ** 2 + chances * _jump_variances(layout, unit)
+    own[:, layout.drift] = np.sqrt(drift)
+    return Spreads(spreads.shared, own)
+
+
+def drawn(variances: Variances, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Settings of all variances, evenly spread over each term's posterior, and for each the log of
+    its prior chance over its chance of being drawn. The features' stay at their means."""
+    values, log_odds = np.tile(variances.values, (count, 1)), np.zeros(count)
+    for term in range(EFFECTS):
+        # Terms can stand in for one another, so each is less sure than it seems alone.
+        chances = 0.85 * variances.chances[term] + 0.15 * _normalised(
+            np.sqrt(variances.chances[term]), np.zeros(1)
+        )
+        points = (rng.permutation(count) + 0.5) / count
+        chosen = np.searchsorted(np.cumsum(chances), points)
+        values[:, term] = GRID[term, chosen]
+        log_odds += np.log(_PRIOR[term, chosen] / chances[chosen])
+    return values, log_odds
