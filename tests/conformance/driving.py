@@ -89,7 +89,10 @@ def state_of(bandit):
 def statistics(state, skipped=("cache", "fitted"), path="state"):
     """Copies of a state's arrays by their paths, but for the skipped fields."""
     if isinstance(state, np.ndarray):
-        return {path: state.copy()}
+        fields = state.dtype.names
+        return (
+            {f"{path}.{it}": state[it].copy() for it in fields} if fields else {path: state.copy()}
+        )
     found = {}
     for name in getattr(state, "_fields", ()):
         if name not in skipped:

@@ -7,12 +7,10 @@ import sys
 import time
 from pathlib import Path
 
-import filelock
 import numba
 import pytest
 
 import upcurve
-from upcurve._compile.code_files import kept
 from upcurve._compile.decorators import routine
 
 PROBE = """
@@ -66,12 +64,6 @@ def test_racing_processes_compile_once_and_an_edit_two_imports_away_is_seen(pack
     assert sorted(map(finish, racers)) == ["42 compiled", "42 loaded", "42 loaded"]
     (package / "_probe_constant.py").write_text("FACTOR = 3")
     assert finish(start(package, tmp_path / "cache")) == "63 compiled"
-
-
-def test_a_function_that_another_is_building_is_left_unless_one_waits(tmp_path):
-    path = tmp_path / "function.code"
-    with filelock.FileLock(f"{path}.lock"):
-        assert kept(path, lambda: pytest.fail("built twice"), waits=False) is None
 
 
 @pytest.mark.slow

@@ -1,144 +1,328 @@
-"""Synthetic mailings, whose clicks come in before their silences."""
+"""News that comes early or late because of what it says. All streams are synthetic."""
 
+import heapq
 from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, logit
+from scipy.special import expit
 
 import upcurve as uc
+from tests.foresight.driving import evenly
+from upcurve._model import refit
+from upcurve.policies import UCB, Foresight, Thompson
 
-pytestmark = pytest.mark.slow
-
-RATES, SLOPES = np.array([0.05, 0.1, 0.2]), np.array([0.8, 0, -0.5])
-
-
-def mailed(bandit, rng, day, pooled, featured, stands_in, size):
-    cases = []
-    for row in range(size):
-        arm, x = row % 3, rng.normal() * featured
-        segment, context = f"{day}-{row}" if pooled else None, {"x": x} if featured else None
-        id = bandit.decide(eligible=[arm], segment=segment, context=context).id
-        cases.append((id, int(rng.random() < expit(logit(RATES[arm]) + x * SLOPES[arm]))))
-        if stands_in:
-            bandit.observe(id, 0, provisional=True)
-    return pd.DataFrame(cases, columns=["id", "click"]).sample(frac=1, random_state=day)
+START, DAY = 1_700_000_000.0, 86_400.0
+FAMILIES = ["bernoulli", "gaussian", "exponential", "poisson"]
 
 
-@pytest.mark.parametrize("stands_in", [False, True])
-@pytest.mark.parametrize("featured", [False, True])
-@pytest.mark.parametrize("pooled", [False, True])
-def test_clicks_that_come_first_are_no_change_of_the_calendar(pooled, featured, stands_in):
-    rng, features = np.random.default_rng(1), {"x": "number"} if featured else None
-    bandit = uc.Bandit([0, 1, 2], features=features, pool_segments=pooled, seed=1)
-    for day in range(2):
-        cases = mailed(bandit, rng, day, pooled, featured, stands_in, 3000)
-        for id in cases.id[cases.click == 1]:
-            bandit.observe(id, 1)
-        for id in cases.id[cases.click == 0].sort_index():
-            bandit.observe(id, 0)
-        found = bandit.beliefs(context={"x": 1} if featured else None)["current"]
-        truth = expit(logit(RATES) + featured * SLOPES).tolist()
-        assert found.tolist() == pytest.approx(truth, abs=0.07 if stands_in else 0.04)
+def stream(bandit, times, news_of, forced=None):
+    """`news_of(arm)` gives a delay and an outcome, or None. Returns the arms chosen."""
+    due, arms = [], []
+    for step, now in enumerate(times):
+        while due and due[0][0] <= now:
+            at, _, id, outcome = heapq.heappop(due)
+            bandit.observe(id, outcome, at=at)
+        id, arm, _ = bandit.decide(at=now, eligible=forced and [step % forced])
+        if news := news_of(arm):
+            heapq.heappush(due, (now + news[0], step, id, news[1]))
+        arms.append(arm)
+    return np.array(arms)
 
 
-def test_more_clicks_than_can_be_kept_are_all_counted():
-    rng, bandit = np.random.default_rng(1), uc.Bandit([0, 1, 2], pool_segments=True, seed=1)
-    cases = mailed(bandit, rng, 0, True, False, False, 24_000)
-    for id, click in cases.sort_values("click", ascending=False, kind="stable").values:
-        bandit.observe(id, click)
-    seen = bandit.summary(all_segments=True)["mean"]
-    assert bandit.beliefs()["current"].tolist() == pytest.approx(seen.tolist(), abs=0.01)
+def days(count, cases):
+    return START + np.linspace(0, count * DAY, cases)
 
 
-def test_a_run_that_outlasts_the_backlog_is_a_real_change():
-    rng, bandit, ids = np.random.default_rng(1), uc.Bandit([0], features={"x": "number"}), []
-    for step in range(1500):
-        ids.append(bandit.decide(context={"x": rng.normal()}).id)
-        if step >= 30:
-            bandit.observe(ids[step - 30], int(step < 1200 and rng.random() < 0.5))
-    assert bandit.beliefs().loc[0, "current"] < 0.1
+def assert_holds(beliefs, truths, widest):
+    assert (beliefs["current_low"] <= truths).all()
+    assert (beliefs["current_high"] >= truths).all()
+    assert (beliefs["current_high"] - beliefs["current_low"] < widest).all()
 
 
-def weekly(bandit, rng, outcomes_of, weeks=3, size=2000):
-    """Whatever happens is reported at once, in no order. The rest expire. Returns the last arms."""
-    for week in range(weeks):
-        customers = [f"{week}-{row}" for row in range(size)]
-        made = bandit.decide_table({"customer": customers}, segment="customer")
-        outcomes, early, left = outcomes_of(made["arm"].to_numpy(int))
-        for row in rng.permutation(np.flatnonzero(early)):
-            bandit.observe(made["id"][row], float(outcomes[row]), left=bool(left[row]))
+def drawn(family, means, rng):
+    if family == "bernoulli":
+        return 1.0 * (rng.random(len(means)) < means)
+    if family == "poisson":
+        return 1.0 * rng.poisson(5 * means)
+    return rng.normal(means) if family == "gaussian" else rng.exponential(means)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("kind", ["plain", "features", "pooled"])
+def test_beliefs_do_not_depend_on_how_the_same_outcomes_came(family, kind):
+    rng, size = np.random.default_rng(1), 400
+    x, arms = rng.normal(size=size), rng.integers(3, size=size)
+    outcomes = drawn(family, expit(0.5 * arms - 1 + x * (kind != "plain")), rng)
+    # These will be left to expire.
+    is_silent = rng.random(size) < 0.2
+    outcomes[is_silent] = 0
+    settings = {"features": None if kind == "plain" else {"x": "number"}, "seed": 1}
+
+    def believed(is_messy):
+        bandit = uc.Bandit(range(3), Foresight(family), pool_segments=kind == "pooled", **settings)
+        waiting, order = [], np.random.default_rng(is_messy)
+        for case in range(size):
+            asked = {} if kind == "plain" else {"context": {"x": x[case]}}
+            segment = case % 50 if kind == "pooled" else None
+            bandit.decide(id=str(case), eligible=[int(arms[case])], segment=segment, **asked)
+            if not is_messy:
+                bandit.observe(str(case), outcomes[case])
+                continue
+            if order.random() < 0.3:
+                bandit.observe(str(case), order.integers(2), provisional=True)
+            waiting += [case] * (not is_silent[case])
+            while waiting and order.random() < 0.4:
+                # The greatest come first, and some are wrong at first.
+                early = waiting.pop(np.argmax(outcomes[waiting]))
+                bandit.observe(str(early), 1 if order.random() < 0.2 else outcomes[early])
         bandit.expire(timedelta(0), 0)
-    return made["arm"].to_numpy(int)
+        for case in order.permutation(np.flatnonzero(~is_silent)):
+            bandit.observe(str(case), outcomes[case], replace=True)
+        return bandit.beliefs(segment=1 if kind == "pooled" else None)
+
+    for seed in (1, 2):
+        pd.testing.assert_frame_equal(believed(seed), believed(0), rtol=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_unsubscribes_among_the_clicks_mislead_neither_rates_nor_leaving(seed):
-    rng, rates = np.random.default_rng(seed), np.array([0.06, 0.13, 0.16])
+@pytest.mark.parametrize("featured", [False, True])
+def test_failures_that_expire_together_count_as_failures(featured):
+    rng, features = np.random.default_rng(1), {"x": "number"} if featured else None
+    bandit = uc.Bandit([0, 1], features=features, pool_segments=True, seed=1)
+    luck = [iter(evenly(rate, 6000)) for rate in (0.5, 0.4)]
 
-    def outcomes_of(arms):
-        clicked = rng.random(len(arms)) < rates[arms]
-        left = ~clicked & (rng.random(len(arms)) < np.array([0.02, 0.02, 0.25])[arms])
-        return clicked, clicked | left, left
+    def serve(cases, reports_failures):
+        for _ in range(cases):
+            id, arm, _ = bandit.decide(context={"x": rng.normal()} if featured else None)
+            if (outcome := next(luck[arm])) or reports_failures:
+                bandit.observe(id, outcome)
+            yield arm
 
-    bandit = uc.Bandit([0, 1, 2], pool_segments=True, horizon=8, seed=seed)
-    assert np.mean(weekly(bandit, rng, outcomes_of) == 2) < 0.1
-    assert bandit.beliefs()["current"].tolist() == pytest.approx(rates.tolist(), abs=0.05)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_purchases_that_come_before_their_zeros_are_not_forgotten(seed):
-    rng, sizes = np.random.default_rng(seed), np.array([40, 80, 30])
-
-    def outcomes_of(arms):
-        spent = (rng.random(len(arms)) < 0.05) * sizes[arms] * rng.gamma(2, 0.5, len(arms))
-        return spent, spent > 0, np.zeros(len(arms))
-
-    bandit = uc.Bandit([0, 1, 2], uc.policies.Foresight("gaussian"), pool_segments=True, seed=seed)
-    weekly(bandit, rng, outcomes_of)
-    assert bandit.beliefs().loc[1, "current"] == pytest.approx(0.05 * 80, rel=0.35)
+    list(serve(4000, True)), list(serve(1000, False))
+    bandit.expire(timedelta(0), 0)
+    assert bandit.beliefs()["current"][0] == pytest.approx(0.5, abs=0.02)
+    assert np.mean(list(serve(500, True))) < 0.1
 
 
-def test_long_calls_that_are_reported_last_are_no_sign_of_learning():
-    rng, due = np.random.default_rng(1), []
-    policy, features = uc.policies.Foresight("exponential"), {"x": "number"}
-    bandit = uc.Bandit([0], policy, features=features, lower_is_better=True)
-    for step in range(600):
-        seconds = rng.gamma(4, 100)
-        due.append((step + seconds / 2, bandit.decide(context={"x": rng.normal()}).id, seconds))
-    for _, id, seconds in sorted(due):
-        bandit.observe(id, seconds)
-    found = bandit.beliefs().loc[0, ["current", "plateau"]]
-    assert found.tolist() == pytest.approx([400, 400], rel=0.25)
+@pytest.mark.parametrize("pooled", [False, True])
+@pytest.mark.parametrize("until", [200, 600, np.inf])
+def test_a_batch_of_durations_is_read_rightly_while_it_ends(until, pooled):
+    lengths = np.random.default_rng(1).gamma(2, 150, 2000)
+    lengths *= 300 / lengths.mean()
+    bandit = uc.Bandit([0], Foresight("exponential"), lower_is_better=True, pool_segments=pooled)
+    ids = [bandit.decide(at=START, segment=case if pooled else None).id for case in range(2000)]
+    for case in np.argsort(lengths)[: np.count_nonzero(lengths < until)]:
+        bandit.observe(ids[case], lengths[case], at=START + lengths[case])
+    found = bandit.beliefs(at=START + min(until, DAY))
+    assert_holds(found, 300, 150 if until == 200 else 60)
 
 
-@pytest.mark.parametrize("provisional", [0, 0.1, 1])
-@pytest.mark.parametrize(("segments", "featured"), [(0, False), (0, True), (3, False), (500, True)])
-def test_old_cases_that_expire_together_count_like_any_others(segments, featured, provisional):
-    rng, features = np.random.default_rng(2), {"x": "number"} if featured else None
-    bandit = uc.Bandit([0, 1], features=features, pool_segments=segments > 0, seed=1)
-    for case in range(4000):
-        context = {"x": rng.normal()} if featured else None
-        id, arm, _ = bandit.decide(segment=case % segments if segments else None, context=context)
-        outcome = int(rng.random() < (0.3, 0.6)[arm])
-        if rng.random() < provisional:
-            bandit.observe(id, outcome, provisional=True)
-        if rng.random() > 0.1:
+def test_all_the_zeros_and_then_all_the_ones():
+    rng, rates = np.random.default_rng(1), [0.1, 0.09, 0.145]
+    bandit, luck = uc.Bandit(range(3), features={"x": "number"}), [evenly(p, 1000) for p in rates]
+    cases = [
+        (luck[case % 3][case // 3], bandit.decide(eligible=[case % 3], context={"x": x}).id)
+        for case, x in enumerate(rng.normal(size=3000))
+    ]
+    for outcome, id in sorted(cases):
+        bandit.observe(id, outcome)
+    assert bandit.beliefs()["current"].tolist() == pytest.approx(rates, abs=0.012)
+
+
+@pytest.mark.parametrize("expires", [False, True])
+def test_provisional_zeros_for_a_whole_list_are_no_more_than_pending(expires):
+    bandit = uc.Bandit([0, 1], pool_segments=True, seed=1)
+    cases = [bandit.decide(segment=case, eligible=[case % 2]).id for case in range(6000)]
+    for id in cases:
+        bandit.observe(id, 0, provisional=True)
+    for arm, rate in enumerate((0.1, 0.2)):
+        for case in np.flatnonzero(evenly(rate, 3000)):
+            bandit.observe(cases[2 * case + arm], 1)
+    if expires:
+        bandit.expire(timedelta(0), 0)
+    assert bandit.beliefs()["current"].tolist() == pytest.approx([0.1, 0.2], abs=0.012)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "exponential"])
+@pytest.mark.parametrize("default", [600, 60_000])
+def test_a_default_far_from_the_usual_counts_in_full(family, default):
+    rng, bandit = np.random.default_rng(1), uc.Bandit([0], Foresight(family), lower_is_better=True)
+    for is_silent in evenly(0.05, 4000):
+        id = bandit.decide().id
+        if not is_silent:
+            bandit.observe(id, rng.gamma(4, 150 / 4))
+    bandit.expire(timedelta(0), default)
+    mean = bandit.summary()["mean"][0]
+    assert bandit.beliefs()["current"][0] == pytest.approx(mean, rel=0.04)
+
+
+@pytest.mark.parametrize("policy", [Foresight(), Thompson()])
+@pytest.mark.parametrize("reported", [1, 0])
+@pytest.mark.parametrize("in_a_batch", [False, True])
+def test_a_kind_that_is_never_reported_is_the_silent_one(policy, reported, in_a_batch):
+    bandit, luck = uc.Bandit([0, 1], policy, seed=1), [evenly(rate, 1500) for rate in (0.3, 0.03)]
+    news = []
+    for case in range(3000):
+        id = bandit.decide(eligible=[case % 2]).id
+        news += [id] * int(luck[case % 2][case // 2])
+        while news and (not in_a_batch or case == 2999):
+            bandit.observe(news.pop(), reported)
+    shares = abs(bandit.beliefs()["current"] - (1 - reported))
+    assert shares.tolist() == pytest.approx([0.3, 0.03], rel=0.15)
+
+
+def test_successes_that_are_uploaded_once_a_week_are_not_taken_for_slow_ones(monkeypatch):
+    clock, bandit = [START], uc.Bandit([0], seed=1)
+    for module in ("commands", "values"):
+        monkeypatch.setattr(f"upcurve._live.{module}.time.time", lambda: clock[0])
+    monkeypatch.setattr("upcurve._live.ledger.memory.time", lambda: clock[0])
+    for _ in range(3):
+        ids = []
+        for _ in range(700):
+            clock[0] += DAY / 100
+            ids.append(bandit.decide().id)
+        for case in np.flatnonzero(evenly(0.2, 700)):
+            clock[0] += 0.001
+            bandit.observe(ids[case], 1)
+        assert bandit.beliefs()["current"][0] == pytest.approx(0.2, abs=0.02)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "exponential"])
+def test_where_only_revenue_is_reported_the_arm_worth_more_a_visit_wins(family):
+    shares = []
+    for seed in range(4):
+        rng, bandit = np.random.default_rng(seed), uc.Bandit([0, 1], Foresight(family), seed=seed)
+        for _ in range(4000):
+            id, arm, _ = bandit.decide()
+            # 80 an order at 1%, against 30 at 6%.
+            if rng.random() < (0.01, 0.06)[arm]:
+                bandit.observe(id, rng.gamma(4, (80, 30)[arm] / 4))
+        better = bandit.summary().loc[1]
+        shares.append(better["share"])
+        a_visit = better["mean"] * better["outcomes"] / better["decisions"]
+        assert bandit.beliefs()["current"][1] == pytest.approx(a_visit, rel=0.15)
+    assert min(shares) > 0.6
+
+
+@pytest.mark.parametrize(
+    ("policy", "told"),
+    [(Foresight(), False), (Foresight(), True), (Thompson(), True), (UCB(), True)],
+)
+@pytest.mark.slow
+def test_the_better_arm_wins_though_it_converts_far_more_slowly(policy, told):
+    shares, settings = [], {"matures": timedelta(days=30), "default_outcome": 0} if told else {}
+    for seed in range(4):
+        rng, bandit = np.random.default_rng(seed), uc.Bandit([0, 1], policy, seed=seed, **settings)
+
+        def news(arm, rng=rng):
+            is_sold = rng.random() < (0.06, 0.1)[arm]
+            return is_sold and (rng.exponential((0.1, 5)[arm] * DAY), 1)
+
+        shares.append(stream(bandit, days(40, 12_000), news).mean())
+    assert np.mean(shares) > 0.55
+
+
+@pytest.mark.parametrize("told", [False, True])
+def test_survival_is_not_judged_by_the_failures_that_come_first(told):
+    rng, rates = np.random.default_rng(1), [0.9, 0.7]
+    settings = {"matures": timedelta(days=365), "default_outcome": 1} if told else {}
+    bandit, luck = uc.Bandit([0, 1], **settings), [iter(evenly(p, 600)) for p in rates]
+
+    def news(arm):
+        if next(luck[arm]):
+            return None if told else (365 * DAY, 1)
+        return 365 * DAY * rng.random() ** 3, 0
+
+    stream(bandit, days(600, 1200), news, forced=2)
+    assert_holds(bandit.beliefs(at=START + 600 * DAY), rates, 0.16)
+
+
+def test_news_that_is_merely_slow_says_nothing():
+    rng, slow, known = np.random.default_rng(1), uc.Bandit([0, 1]), uc.Bandit([0, 1])
+    luck = [iter(evenly(rate, 1000)) for rate in (0.2, 0.5)]
+    stream(slow, days(20, 2000), lambda arm: (rng.exponential(4 * DAY), next(luck[arm])), forced=2)
+    known.record_table(slow.history().dropna(subset="outcome")[["arm", "outcome"]])
+    expected = known.beliefs()["current"].tolist()
+    assert slow.beliefs(at=START + 20 * DAY)["current"].tolist() == pytest.approx(
+        expected, abs=0.015
+    )
+
+
+def test_where_the_data_cannot_say_what_overdue_cases_were_the_answer_says_so():
+    rng, bandit = np.random.default_rng(1), uc.Bandit([0])
+    for outcome in evenly(0.5, 3000):
+        id = bandit.decide().id
+        if rng.random() < 0.7:
             bandit.observe(id, outcome)
-    bandit.expire(older_than=timedelta(0), outcome=0)
-    asked = {"segment": 0 if segments == 3 else None, "context": {"x": 0} if featured else None}
-    assert bandit.beliefs(**asked)["current"][1] == pytest.approx(0.9 * 0.6, abs=0.06)
+    with pytest.warns(UserWarning, match="overdue.*default_outcome"):
+        found = bandit.beliefs().loc[0]
+    # They were all 0s, like the others, or all 1s.
+    assert found[["current_low", "current", "current_high"]].tolist() == pytest.approx(
+        [0.35, 0.5, 0.65], abs=0.04
+    )
+    bandit.update(default_outcome=0)
+    assert_holds(bandit.beliefs(), 0.35, 0.08)
 
 
-@pytest.mark.parametrize("family", ["exponential", "gaussian"])
-def test_a_default_duration_for_old_cases_is_no_sudden_change(family):
-    rng, policy = np.random.default_rng(1), uc.policies.Foresight(family)
-    bandit = uc.Bandit([0, 1], policy, lower_is_better=True, pool_segments=True, seed=1)
-    for case in range(4000):
-        id, arm, _ = bandit.decide(segment=case % 3)
-        if rng.random() > 0.05:
-            bandit.observe(id, rng.gamma(4, (300, 150)[arm] / 4))
-    bandit.expire(older_than=timedelta(0), outcome=600)
-    expected = 0.95 * 150 + 0.05 * 600
-    assert bandit.beliefs(segment=0)["current"][1] == pytest.approx(expected, rel=0.15)
+@pytest.mark.slow
+def test_looking_again_and_again_seldom_finds_a_winner_among_equals():
+    found = 0
+    for seed in range(40):
+        luck, bandit = np.random.default_rng(seed).random((20, 100)), uc.Bandit([0, 1], seed=seed)
+        for draws in luck:
+            for draw in draws:
+                bandit.observe(bandit.decide().id, draw < 0.3)
+            if bandit.beliefs()["p_best_now"].max() >= 0.95:
+                found += 1
+                break
+    assert found <= 4
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_choices_and_beliefs_both_shun_an_arm_that_drives_people_off(named):
+    rng, bandit = (
+        np.random.default_rng(1),
+        uc.Bandit([0, 1], horizon=10, pool_segments=True, seed=1),
+    )
+    for person in range(500):
+        for _ in range(10):
+            id, arm, _ = bandit.decide(segment=person if named else None)
+            left = bool(rng.random() < (0.3, 0.01)[arm])
+            bandit.observe(id, rng.random() < (0.5, 0.35)[arm], left=left)
+            if left:
+                break
+    assert bandit.summary(all_segments=True)["share"][0] < 0.3
+    found = bandit.beliefs()
+    assert found["p_best_now"][1] > 0.95
+    assert found["leaving"].tolist() == pytest.approx([0.3, 0.01], rel=0.3, abs=0.01)
+
+
+def test_a_seeded_script_that_gives_no_times_repeats_at_any_speed(monkeypatch):
+    def choices(seconds_a_call):
+        rng, bandit, due = np.random.default_rng(1), uc.Bandit(range(3), seed=1), {}
+        clock = iter(START + np.cumsum(np.random.default_rng(2).exponential(seconds_a_call, 9999)))
+        monkeypatch.setattr("time.time", lambda: float(next(clock)))
+        monkeypatch.setattr("upcurve._live.ledger.memory.time", lambda: float(next(clock)))
+        for step in range(1000):
+            id, arm, _ = bandit.decide()
+            if rng.random() < 0.1 + 0.1 * arm:
+                due.setdefault(step + rng.integers(60), []).append(id)
+            for id in due.pop(step, ()):
+                bandit.observe(id, 1)
+            yield arm
+
+    assert list(choices(1e-5)) == list(choices(0.2))
+
+
+@pytest.mark.parametrize("policy", [Foresight(), Thompson()])
+def test_a_fit_that_fails_stops_no_decision(policy, monkeypatch):
+    def fail(*_):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr(refit, "Fit", fail)
+    bandit = uc.Bandit([0, 1], policy, matures=timedelta(days=1), default_outcome=0, seed=1)
+    for _ in range(300):
+        id, arm, _ = bandit.decide()
+        bandit.observe(id, arm)
+    assert bandit.probabilities()[1] > 0.9

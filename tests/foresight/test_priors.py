@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import upcurve as uc
-from tests.conformance.driving import state_of
 from tests.foresight.driving import belief, evenly, favourite, fed
 from upcurve import curves
+from upcurve._model.late.provisional import chances_of_a_one
 from upcurve.policies import Foresight, Policy
 
 RISK = {"risk": {"points": [0, 10], "effects": [0, -2], "blank": -1}}
@@ -120,23 +120,21 @@ def test_bad_outcomes_overrule_a_flat_prior_instead_of_passing_for_a_slow_start(
     bandit = fed(own, Foresight(prior=prior), horizon=5000, lower_is_better=lower_is_better)
     assert favourite(bandit) == "b"
     # The prior's 150 cases at 0.8 and the arm's own 96 at 0.
-    assert belief(bandit, "a").index + lower_is_better == pytest.approx(120 / 246, abs=0.04)
+    found = belief(bandit, "a")
+    assert found.weight @ found.start == pytest.approx(120 / 246, abs=0.03)
 
 
 @pytest.mark.parametrize(
-    ("pairs", "accuracy"),
+    ("pairs", "ones_if"),
     [
-        ({(1, 1): 46, (0, 1): 16, (0, 0): 42, (1, 0): 24}, 48 / 64),
-        ({(0, 1): 128}, 1),  # "No click yet", replaced only by clicks.
-        ({(0.7, 1): 64, (0.7, 0): 64}, 1),
+        ({(1, 1): 46, (0, 1): 16, (0, 0): 42, (1, 0): 24}, [24 / 68, 48 / 64]),
+        ({(0, 1): 128}, [0, 2 / 130]),  # "No click yet" says nothing, if clicks start with it too.
+        ({(0.7, 1): 64, (0.7, 0): 64}, [0, 1]),
     ],
 )
-def test_the_accuracy_of_provisional_values_is_learned_from_what_replaces_them(pairs, accuracy):
-    bandit = uc.Bandit(["a", "b"], seed=1)
-    for (provisional, final), count in pairs.items():
-        for _ in range(count):
-            bandit.observe(bandit.record("a", provisional, provisional=True).id, final)
-    assert state_of(bandit).model.fitted.provisional.accuracy[0] == accuracy
+def test_the_accuracy_of_provisional_values_is_learned_from_what_replaces_them(pairs, ones_if):
+    early, finals = np.repeat(list(pairs), list(pairs.values()), axis=0).T.astype(float)
+    assert chances_of_a_one(early, finals, None).tolist() == pytest.approx(ones_if)
 
 
 @pytest.mark.parametrize("accuracy", [None, 0.6])

@@ -22,6 +22,7 @@ from tests.live import (
     test_copies,
     test_decide_table,
     test_erasure,
+    test_maturing,
     test_named_features,
     test_slates,
     test_update,
@@ -41,7 +42,7 @@ IN_PROCESS = {
 MODULES = test_contract, test_copies, test_decide_table, test_erasure, test_named_features
 CONTRACT = [
     test
-    for module in (*MODULES, test_slates, test_update)
+    for module in (*MODULES, test_maturing, test_slates, test_update)
     for name, test in vars(module).items()
     if name.startswith("test_") and name not in IN_PROCESS
     if list(inspect.signature(test).parameters) == ["make"]

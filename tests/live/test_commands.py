@@ -235,7 +235,10 @@ def test_features_slates_and_leavers_reach_the_export_and_come_back(run, tmp_pat
     run("export", "--output", "log.csv")
     lines = (tmp_path / "log.csv").read_text().splitlines()
     released = "id,at,segment,arm,outcome,status,probability,least_probability,experience,case_type"
-    assert lines[0] == f"{released},person,threshold,recorded,left,slate,position,age,feature.arm"
+    assert (
+        lines[0]
+        == f"{released},person,threshold,recorded,left,slate,position,age,feature.arm,outcome_at"
+    )
     assert lines[2].endswith(",False,True,s,2,41.5,'=1+1")
     run("import", "log.csv", "--name", "other")
     with uc.Bandit.open("cases.db", "other") as other:

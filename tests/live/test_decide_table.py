@@ -64,7 +64,10 @@ def test_the_choices_are_those_of_single_calls(make, grouped):
             for bandit in bulk, single:
                 new = bandit.record_table(outcomes, id="mail", segment="customer", case_type=kind)
                 assert new == 0
-        ours, theirs = (it.history(all_segments=True).drop(columns="at") for it in (bulk, single))
+        ours, theirs = (
+            it.history(all_segments=True).drop(columns=["at", "outcome_at"])
+            for it in (bulk, single)
+        )
         assert ours.equals(theirs)
         assert (ours.status == "final").all()
 

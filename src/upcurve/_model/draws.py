@@ -102,7 +102,12 @@ def _posteriors(
     # Practice is expected to help, which matters for how far an arm may yet go.
     expected = np.zeros(layout.effects.stop)
     expected[layout.practice.stop - 1] = PRIORS.practice_helps * better * (not layout.pooled)
-    logs += [solve(found.sums, found.spreads(each), expected).log_evidence() for each in values]
+    logs += [
+        solve(
+            found.sums, found.with_jumps(found.spreads(each), found.jumps > 0.5), expected
+        ).log_evidence()
+        for each in values
+    ]
     weights = np.exp(logs - logs.max())
     # Ionides' truncation keeps one lucky setting from taking all the weight.
     weights = np.minimum(weights, weights.mean() * np.sqrt(settings))
@@ -116,7 +121,7 @@ def _posteriors(
         jumps = np.diff(
             np.cumsum(found.jumps, axis=1) > points[turn, :, None], axis=1, prepend=False
         )
-        spreads = v.with_jumps(found.spreads(values[setting]), jumps, layout, unit)
+        spreads = found.with_jumps(found.spreads(values[setting]), jumps)
         sums = readings[turn * len(readings) // settings]
         yield (
             solve(sums, spreads, expected),

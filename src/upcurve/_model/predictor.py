@@ -17,12 +17,15 @@ from upcurve._model import variances as v
 from upcurve._model.bins import BIN_CENTRES, FIXED_BINS, among_centres
 from upcurve._model.cases import Row
 from upcurve._model.columns import Column
+from upcurve._model.evidence import LEAVING
 from upcurve._model.links import KINDS
 from upcurve._model.priors import PRIORS, TUNING
 from upcurve._model.refit import Fit
 from upcurve._model.regression import Regression
 from upcurve._model.terms import POSITIONS, WALK_CASES, slopes_of
 
+# The size of jump that is worth looking for, in the prior's standard deviations.
+_JUMP_SDS = 1.5
 _among_centres = kernel(inner=True)(among_centres)
 
 
@@ -38,6 +41,8 @@ class Shared(Record):
     calendar_drift: float
     drift: float
     """These two are variances for one case."""
+    jump: float
+    """A sudden change for the better."""
     extra: float
     """The effect of the regression's extra column."""
     typical: float
@@ -51,6 +56,8 @@ class Own(Record):
     noise: float
     updated: int
     """How many cases there were when `doubt` last held."""
+    gain_odds: float
+    """That it has suddenly become better by `jump`, over the prior rate of that in one case."""
     miss: float
     miss_variance: float
     """The fading sum of the arm's recent scores, and its variance if the fit still holds."""
@@ -77,10 +84,15 @@ def no_predictor() -> Predictor:
     return Predictor(Column.zeros(0), np.ones(1), Shared.zeros(0), Own.zeros(0, 0), *numbers)
 
 
-def predictor_of(fit: Fit, cases: int) -> Predictor:
+def predictor_of(fit: Fit, cases: int, sign: float) -> Predictor:
     regressions, usual = list(fit.regressions.values()), np.append(1, fit.usual)
     shared, arms = Shared.zeros(len(regressions)), Own.zeros(len(regressions), fit.frame.arms)
     shared["updated"] = arms["updated"] = cases
+    better = sign * np.sign(
+        regressions[-1 - (LEAVING in fit.regressions)].part.scale if fit.is_two_part else 1
+    )
+    shared["jump"][0] = jump = better * _JUMP_SDS * PRIORS.jump[1] * fit.outcome.part.unit
+    arms["gain_odds"][0] = fit.outcome.odds_of_jump(jump)
     parts = (_at_present(it, usual, shared[at], arms[at]) for at, it in enumerate(regressions))
     return Predictor(
         fit.columns.records, usual, shared, arms, *map(np.array, zip(*parts, strict=True))
@@ -201,7 +213,6 @@ def update(
     shared.calendar_doubt += shared.calendar_drift * (cases - shared.updated)
     drift = shared.drift * (cases - own.updated)
     covariance[0, 0], own.doubt = covariance[0, 0] + drift, own.doubt + drift
-    shared.updated = own.updated = cases
     size, variance, usual = len(covariance), shared.calendar_doubt, 0.0
     for i in range(size):
         reach[i] = dot(covariance[i], row)
@@ -215,6 +226,9 @@ def update(
     own.doubt = max(own.doubt - usual * usual * shrink, 0.0)
     shared.calendar += shared.calendar_doubt * step
     shared.calendar_doubt *= 1 - shared.calendar_doubt * shrink
+    evidence = math.exp(min(shared.jump * (step - shared.jump * shrink / 2), 30.0))
+    own.gain_odds = min((own.gain_odds + cases - own.updated) * evidence, 1e12)
+    shared.updated = own.updated = cases
     memory, limit = TUNING.surprise
     fading = math.exp(-1 / memory)
     own.miss, own.miss_variance = fading * own.miss + step, fading**2 * own.miss_variance + shrink

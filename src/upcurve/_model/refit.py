@@ -114,10 +114,14 @@ class Fit:
             seen = np.array([found.links, cases, totals, found.noise[arms]])
             found.tastes, found.taste_doubts = t.predict_in_turn(tastes, kind, whose, arms, seen)
 
+        # One case cannot tell a taste from noise.
+        returning = whose[np.bincount(whose[:, 1])[whose[:, 1]] > 1]
         predict()
         for _ in range((effort.rounds + 1) // 2):
-            for _ in range(2 if len(whose) else 0):
-                tastes.loadings[:] = t.revised_loadings(tastes, whose, unit)
+            if len(returning):
+                for _ in range(2):
+                    tastes.loadings[:] = t.revised_loadings(tastes, returning, unit)
+                predict()
             found.fit(min(effort.rounds, 2), effort.tolerance)
             predict()
 

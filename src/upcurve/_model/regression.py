@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._arrays import Floats, Integers
+from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._compile.records import Records
 from upcurve._model import variances as v
 from upcurve._model.bins import fixed_bins
@@ -168,11 +168,11 @@ class Regression:
             self.noise[self.design.arm] + self.taste_doubts * self.family.information(means)
         )
 
-    def loss(self, fractions: Fractions, means: Floats) -> float:
+    def losses(self, fractions: Fractions, means: Floats) -> Floats:
         """Minus the log quasi-likelihood of these means, up to a constant."""
         at_0, at_1 = (self.family.loss(np.array(outcome), means) for outcome in (0.0, 1.0))
         each = fractions.cases * at_0 + fractions.totals * (at_1 - at_0)
-        return float((each * self.precisions(fractions.means)).sum())
+        return np.asarray(each * self.precisions(fractions.means))
 
     def _sums(self, links: Floats, fractions: Fractions) -> tuple[Sums, Floats]:
         cases, totals, means = fractions
@@ -186,7 +186,14 @@ class Regression:
 
     def spreads(self, values: Floats) -> Spreads:
         given = self.layout, self.features, self.frame.arms, self.part.unit
-        return v.spreads_of(values, *given, self.baseline is not None)
+        return v.spreads_of(values, *given, self.baseline is not None, self.frame.one_segment)
+
+    def with_jumps(self, spreads: Spreads, chances: Floats | Booleans) -> Spreads:
+        own, at = spreads.own.copy(), self.layout.drift
+        own[:, at] = np.sqrt(
+            own[:, at] ** 2 + chances * v.jump_variances(self.layout, self.part.unit)
+        )
+        return Spreads(spreads.shared, own)
 
     def newton(
         self, spreads: Spreads, tolerance: float, expect: Expect | None = None
@@ -218,11 +225,12 @@ class Regression:
     def _line_search(
         self, fractions: Fractions, links: Floats, move: Floats, old: Floats, new: Floats
     ) -> float:
-        before, size = self.loss(fractions, fractions.means) + old @ old / 2, 1.0
+        before, size = self.losses(fractions, fractions.means).sum() + old @ old / 2, 1.0
         while size > 1e-3:
             between = old + size * (new - old)
             if (
-                self.loss(fractions, self.means(links + size * move)) + between @ between / 2
+                self.losses(fractions, self.means(links + size * move)).sum()
+                + between @ between / 2
                 <= before
             ):
                 break
@@ -231,30 +239,40 @@ class Regression:
 
     def fit(self, rounds: int, tolerance: float) -> None:
         """Each round finds the mode, and then the noise and the variances from it."""
-        for _ in range(rounds):
+        for turn in range(rounds):
             if self.part.blur:
                 self._fit_tails()
-            found, self.sums, self.links = self.newton(
-                self.spreads(self.variances.values), tolerance
-            )
+            plain, sure = self.spreads(self.variances.values), self.jumps > 0.5
+            found, self.sums, self.links = self.newton(self.with_jumps(plain, sure), tolerance)
             if self.family is not BERNOULLI:
                 self._fit_noise(found)
                 self.sums = self._sums(self.links, self.as_fractions(self.links))[0]
                 found = solve(self.sums, found.spreads)
             own, old = found.marginal_own_covariance(), self.variances.values
-            new = v.revised(self.sums, found, own, old, self.layout, self.features)
-            self.variances = new
-            if np.abs(np.log(new.values / old)).max() < tolerance:
+            self.jumps = v.jump_chances(found, own, plain, self.layout, self.part.unit)
+            if turn < rounds - 1 and ((self.jumps > 0.5) > sure).any():
+                # Drift would take the credit for a jump that the fit has not had yet.
+                continue
+            self.variances = v.revised(self.sums, found, own, old, self.layout, self.features)
+            if np.abs(np.log(self.variances.values / old)).max() < tolerance:
                 break
-        spreads = self.spreads(self.variances.values)
-        self.jumps = v.jump_chances(found, own, self.layout, self.part.unit)
         self.found = solve(
-            self.sums, v.with_jumps(spreads, self.jumps, self.layout, self.part.unit)
+            self.sums, self.with_jumps(self.spreads(self.variances.values), self.jumps)
         )
         self.links = self.design.links(*self.found.coefficients) + self.offsets
         self.fractions = self.as_fractions(self.links)
         if not np.isfinite(self.links.sum() + self.found.shared_covariance.sum()):
             raise FloatingPointError("the fit is not finite")
+
+    def odds_of_jump(self, jump: float) -> Floats:
+        """By arm: the likelihood ratio of this change, summed over the cases at which it could have
+        come. It grows while an arm is not watched."""
+        design, lengths = self.design, np.diff(self.layout.calendar_ages)
+        gains = self.losses(self.fractions, self.fractions.means)
+        gains -= self.losses(self.fractions, self.means(self.links + jump))
+        places = design.arm * len(lengths) + design.step[design.cell]
+        gains = np.bincount(places, gains, self.frame.arms * len(lengths)).reshape(-1, len(lengths))
+        return np.asarray(np.exp(np.minimum(gains.cumsum(axis=1) - gains / 2, 20)) @ lengths)
 
     def in_units(self, values: Floats) -> Floats:
         return self.part.centre + self.part.scale * values

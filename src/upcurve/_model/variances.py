@@ -53,12 +53,21 @@ def _terms(features: int) -> Integers:
 
 
 def spreads_of(
-    values: Floats, layout: Layout, features: Integers, arms: int, unit: float, has_baseline: bool
+    values: Floats,
+    layout: Layout,
+    features: Integers,
+    arms: int,
+    unit: float,
+    has_baseline: bool,
+    is_segment: bool,
 ) -> Spreads:
     """`features` numbers the feature of each of an arm's own effects."""
     sd = np.sqrt(values)
     shared, own = np.empty(layout.effects.stop), np.empty(layout.own_effects.stop)
     shared[0], own[0] = _TYPICAL[LEVEL] if has_baseline else _FREE, sd[LEVEL]
+    if has_baseline and is_segment:
+        # What holds of all customers may be far from true of this one.
+        own[0] = np.hypot(own[0], PRIORS.jump[1])
     shared[layout.practice] = sd[PRACTICE]
     own[layout.practice] = np.sqrt(values[OWN_PRACTICE] + _least_own_practice(values, layout))
     shared[layout.calendar], own[layout.drift] = sd[CALENDAR], sd[DRIFT]
@@ -149,8 +158,16 @@ def _together(
     shared, at = found.spreads.shared.copy(), layout.drift
     shared[layout.calendar] = 0
     still = solve(sums, found.spreads._replace(shared=shared))
+    # A step that has a jump says nothing of drift.
+    is_plain = found.spreads.own[:, at] == found.spreads.own[:, at].min()
+    pairs, jumped = (
+        is_plain[:, None] & is_plain[..., None],
+        np.eye(is_plain.shape[1]) * ~is_plain[:, None],
+    )
     without, beside = (
-        _of_block(covariance[:, at, at], it.own[:, at], np.append(ratios, 1))
+        _of_block(
+            covariance[:, at, at] * pairs + jumped, it.own[:, at] * is_plain, np.append(ratios, 1)
+        )
         for it, covariance in ((still, still.marginal_own_covariance()), (found, own_covariance))
     )
     fits = calendar[:, None] + beside[:-1] - beside[-1]
@@ -159,12 +176,18 @@ def _together(
     return np.array([joint.sum(axis=1), joint.sum(axis=0)]) / joint.sum()
 
 
-def jump_chances(found: Gaussian, own_covariance: Floats, layout: Layout, unit: float) -> Floats:
-    """By arm, the chance of a sudden change in each step of its drift, given at most one."""
+def jump_chances(
+    found: Gaussian, own_covariance: Floats, plain: Spreads, layout: Layout, unit: float
+) -> Floats:
+    """By arm, the chance of a sudden change in each step of its drift, given at most one.
+
+    `plain` are the spreads without the jumps that `found` may have.
+    """
     at, lengths = layout.drift, np.diff(layout.drift_ages)
-    ratios = 1 + _jump_variances(layout, unit) / np.maximum(found.spreads.own[:, at] ** 2, 1e-12)
+    variances = plain.own[:, at, None] ** 2 + jump_variances(layout, unit)[:, None] * [1, 0]
+    ratios = variances / found.spreads.own[:, at, None] ** 2
     seen = own_covariance.diagonal(axis1=1, axis2=2)[:, at], found.own[:, at]
-    both = _log_likelihoods(*seen, np.stack([ratios, np.ones_like(ratios)], axis=-1))
+    both = _log_likelihoods(*seen, ratios)
     fits = np.column_stack([both[..., 0] - both[..., 1], np.zeros(len(ratios))])
     return _normalised(np.append(lengths * jump_rate(layout.cases), 1), fits)[:, :-1]
 
@@ -174,15 +197,8 @@ def jump_rate(cases: int) -> float:
     return PRIORS.jump[0] / (cases + WALK_CASES)
 
 
-def _jump_variances(layout: Layout, unit: float) -> Floats:
+def jump_variances(layout: Layout, unit: float) -> Floats:
     return np.asarray((unit * PRIORS.jump[1]) ** 2 * WALK_CASES / np.diff(layout.drift_ages))
-
-
-def with_jumps(spreads: Spreads, chances: Floats, layout: Layout, unit: float) -> Spreads:
-    own = spreads.own.copy()
-    drift = own[:, layout.drift] ** 2 + chances * _jump_variances(layout, unit)
-    own[:, layout.drift] = np.sqrt(drift)
-    return Spreads(spreads.shared, own)
 
 
 def drawn(variances: Variances, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:

@@ -104,8 +104,8 @@ def advantage(fit: Fit, effects: Floats, curves: Curves) -> float:
     means[wanted] = 1
     link(write_means, curves, means)(curves, means)
     links = found.link((means[wanted] - found.part.centre) / found.part.scale) + effects
-    theirs = found.loss(found.fractions, found.means(links))
+    theirs = found.losses(found.fractions, found.means(links)).sum()
     own = found.found.marginal_own_covariance().diagonal(axis1=1, axis2=2)
     shared = found.found.shared_covariance.diagonal()
     spent = (1 - shared[layout.calendar]).sum() + (1 - own[:, layout.drift]).sum()
-    return float(found.loss(found.fractions, found.fractions.means) + spent - theirs)
+    return float(found.losses(found.fractions, found.fractions.means).sum() + spent - theirs)

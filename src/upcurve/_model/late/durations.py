@@ -117,4 +117,5 @@ def tails_of(ratios: Floats, bounds: Floats, weights: Floats, blur: float) -> Ta
     mode = minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-7).x
     slopes = logs_and_slopes(mode)[1]
     information = (slopes * counts) @ slopes.T + np.diag(_PRIOR_SDS**-2)
-    return Tails(grid, still_pending, mode, np.linalg.inv(information))
+    # The doubt about the lost share is far from normal, so that stays at its mode.
+    return Tails(grid, still_pending, mode, np.pad(np.linalg.inv(information[:3, :3]), (0, 1)))

@@ -20,7 +20,7 @@ from upcurve._model.evidence import LEAVING
 from upcurve._model.families import BERNOULLI
 from upcurve._model.priors import TUNING
 from upcurve._model.refit import THOROUGH, Fit, fitted_or_none
-from upcurve.policies._foresight.refitting import suits_curves, trust_in
+from upcurve.policies._foresight.refitting import curves_behind, suits_curves, trust_for
 from upcurve.policies._foresight.starting import Told
 from upcurve.policies._foresight.state import FIRST_PAIR, SEGMENT, ForesightState
 
@@ -129,11 +129,13 @@ def _take_from_curves(
     curves = new_curves(told.frame, told.sign, told.known, fit.evidence.ones_if)
     curves.sums[:] = from_fit.bins_of(fit, effects, told.sign, told.prior)
     link(digest_population, curves)(curves)
-    share = trust_in(curves, fit, told, effects)
+    share = trust_for(curves_behind(curves, fit, told, effects))
     if not told.knows_shapes:
         share *= _CURVES_SHARE * (1 - chance_of_no_learning(curves.cache.log_posteriors))
     count = round(means.shape[2] * share)
     for place, kind in enumerate(kinds if count else ()):
+        if not (told.knows_shapes or curves.sums["cases"][kind].any()):
+            continue
         drawn = draw_curves(curves, kind, experience, left, count)
         shift = from_fit.draw_case_effects(fit, question.columns[place], count)
         if found.family is BERNOULLI:

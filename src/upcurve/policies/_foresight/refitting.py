@@ -73,6 +73,9 @@ def _from_fit(old: Learned, told: Told, fit: Fit) -> Learned:
     verdict["takes_provisional"] = evidence.takes_provisional
     if LEAVING in fit.regressions:
         verdict["leaving"], verdict["lost"] = len(fit.regressions) - 1, fit.share_lost_by_leaving()
+    # Where something moves, doubt grows and arms are tried again in any case.
+    still = fit.outcome.variances.chances[[v.CALENDAR, v.DRIFT], 0].min()
+    verdict["retests"] = TUNING.retests * still / frame.arms**2
     curves = new_curves(frame, told.sign, told.known, evidence.ones_if)
     new = old._replace(
         notes=notes,
@@ -80,7 +83,7 @@ def _from_fit(old: Learned, told: Told, fit: Fit) -> Learned:
         type_shares=old.type_shares.copy(),
         availability=old.availability.copy(),
         curves=curves,
-        predictor=predictor_of(fit, count),
+        predictor=predictor_of(fit, count, told.sign),
         tastes=tastes,
         variances=variances,
         verdict=verdict,
@@ -90,11 +93,12 @@ def _from_fit(old: Learned, told: Told, fit: Fit) -> Learned:
         curves.sums[:] = from_fit.bins_of(fit, effects, told.sign, told.prior)
     link(counting.digest_all, new)(new)
     if suits_curves(fit, told):
-        trust = trust_in(curves, fit, told, effects)
-        absent, given = fit.outcome.variances.chances[:, 0], old.tallies["given"].sum(axis=0)
-        still = min(absent[v.CALENDAR], absent[v.DRIFT])
-        learns = 1.0 if told.knows_shapes else _may_learn(curves, still, given)
-        verdict["trust"], verdict["training"] = learns * trust, learns * absent[v.CALENDAR]
+        behind, given = curves_behind(curves, fit, told, effects), old.tallies["given"].sum(axis=0)
+        # The curves would take a calendar or a drift for practice.
+        moving = 1 - 2 * still if behind > 0 else 0.0
+        learns = 1.0 if told.knows_shapes else _may_learn(curves, moving, given)
+        verdict["trust"] = learns * trust_for(behind)
+        verdict["training"] = learns * fit.outcome.variances.chances[v.CALENDAR, 0]
     return new
 
 
@@ -104,22 +108,28 @@ def suits_curves(fit: Fit, told: Told) -> bool:
     return not (frame.pooled or fit.is_two_part or (frame.one_segment and told.prior))
 
 
-def trust_in(curves: Curves, fit: Fit, told: Told, effects: Floats) -> float:
+def curves_behind(curves: Curves, fit: Fit, told: Told, effects: Floats) -> float:
+    """In log likelihood. Given shapes get the benefit of the doubt, and given plateaus all of it."""
+    advantage = from_fit.advantage(fit, effects, curves)
+    if not np.isnan(told.known.plateaus).any():
+        return 0.0
+    return -advantage / (1 + told.knows_shapes) if math.isfinite(advantage) else math.inf
+
+
+def trust_for(behind: float) -> float:
     """The curves explore better, so they give way only where they are clearly wrong."""
-    behind = -from_fit.advantage(fit, effects, curves) / (1 + told.knows_shapes)
-    return _ramp(behind, *TUNING.curves_behind[::-1]) if math.isfinite(behind) else 0.0
+    return 1 - _ramp(behind, *TUNING.curves_behind)
 
 
 def _ramp(value: float, zero: float, one: float) -> float:
     return min(max((value - zero) / (one - zero), 0.0), 1.0)
 
 
-def _may_learn(curves: Curves, still: float, given: Integers) -> float:
+def _may_learn(curves: Curves, moving: float, given: Integers) -> float:
     """Once all arms are well tried, the curves suspect a late rise for longer than it pays.
 
     This is one number for all arms: the leader must not lose its hopes while rivals keep theirs.
-    The curves would take a calendar or a drift for practice; `still` is the chance of neither.
     """
-    flat = max(chance_of_no_learning(curves.cache.log_posteriors), 1 - 2 * still)
+    flat = max(chance_of_no_learning(curves.cache.log_posteriors), moving)
     tried = len(given) / (1 / (given + 1)).sum()
     return 1 - min(_ramp(flat, *TUNING.flat), _ramp(tried, *TUNING.well_tried))

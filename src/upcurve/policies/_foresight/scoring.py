@@ -19,7 +19,7 @@ from upcurve._model.priors import TUNING
 from upcurve.policies._foresight.counting import grain
 from upcurve.policies._foresight.index import IndexInputs, break_even
 from upcurve.policies._foresight.state import SEGMENT, CachedIndex, ForesightState, Value, Verdict
-from upcurve.policies._foresight.valuation import allowance, value_arms
+from upcurve.policies._foresight.valuation import after_a_jump, allowance, jump_hoped, value_arms
 
 
 class Offer(NamedTuple):
@@ -147,6 +147,9 @@ def score_offer(state: ForesightState, ask: Offer, scores: Floats) -> None:
         if pending > 0:
             # Growing as a logarithm, this shares a burst out by the exponential of each index.
             index -= TUNING.crowding[0] * entry.sd * math.log1p(pending * entry.case_worth)
+        jump = jump_hoped(state, arm, own_cases, pending)
+        if jump and math.isnan(fitted.curves.known.plateaus[arm]):
+            index = max(index, after_a_jump(state, entry.now, jump) - value.loss)
         if trust < 1:
             # What the curves would pay for training still holds where they misjudge the level.
             premium = verdict.training * (entry.index - fitted.curves.sign * entry.now)

@@ -55,6 +55,8 @@ class Verdict(Record):
     """The curves' share of a score."""
     training: float
     """The share of what they would pay for training that holds where the regression scores."""
+    retests: float
+    """How often an arm is tested for a sudden gain, in as many cases as there have been."""
     has_amounts: bool
     """Whether a second regression has the amounts of the outcomes that are not `usual`."""
     usual: float

@@ -35,6 +35,26 @@ def allowance(state: ForesightState, arm: int, now: float) -> float:
 
 
 @kernel(inner=True)
+def jump_hoped(state: ForesightState, arm: int, cases: float, pending: float) -> float:
+    """The jump for the better that an arm may have made unwatched, if that is worth a test."""
+    model, count = state.fitted.predictor, state.fitted.cases.head[0].count
+    if not len(model.shared):
+        return 0.0
+    own = model.arms[0, arm]
+    worth = state.fitted.verdict[0].retests * cases / (cases + TUNING.least_lookahead)
+    odds = (own.gain_odds + count - own.updated) / (count + TUNING.least_lookahead)
+    return float(model.shared[0].jump) if worth * odds > 1 + pending else 0.0
+
+
+@kernel(inner=True)
+def after_a_jump(state: ForesightState, now: float, jump: float) -> float:
+    """The score of an arm whose mean was `now`."""
+    shared = state.fitted.predictor.shared[0]
+    link = link_of(shared.kind, (now - shared.centre) / shared.scale)
+    return state.fitted.curves.sign * _in_units(shared, link + jump, 0.0)
+
+
+@kernel(inner=True)
 def _bonus(variance: float, information: float, cases: float) -> float:
     """The form of the finite-horizon Gittins index of a normal arm (Lattimore, 2016)."""
     return math.sqrt(
@@ -124,8 +144,10 @@ def value_arms(
         bonus, own_bonus = _hope(state, 0, arm, link, serves, 1.0, pending)
         # An arm that wears out does so whenever it is used, so only a rise counts.
         rise = max(good * _rise(model, 0, arm, experience[arm], own_cases), 0.0)
+        jump = abs(jump_hoped(state, arm, serves, pending))
+        hoped += jump if jump > max(bonus, 0.0) else bonus
         plain = _in_units(shared, link, doubt)
-        score = _in_units(shared, link + good * (bonus + hoped + rise), doubt)
+        score = _in_units(shared, link + good * (hoped + rise), doubt)
         if verdict.has_amounts:
             sizes, size = model.shared[1], link_for(model, 1, arm, x, experience[arm])
             bonus = _hope(state, 1, arm, size, serves, plain, pending)[0]
