@@ -190,7 +190,7 @@ def test_successes_that_are_uploaded_once_a_week_are_not_taken_for_slow_ones(mon
 
 @pytest.mark.parametrize("family", ["gaussian", "exponential"])
 def test_where_only_revenue_is_reported_the_arm_worth_more_a_visit_wins(family):
-    shares = []
+    shares, means = [], []
     for seed in range(4):
         rng, bandit = np.random.default_rng(seed), uc.Bandit([0, 1], Foresight(family), seed=seed)
         for _ in range(4000):
@@ -198,10 +198,10 @@ def test_where_only_revenue_is_reported_the_arm_worth_more_a_visit_wins(family):
             # 80 an order at 1%, against 30 at 6%.
             if rng.random() < (0.01, 0.06)[arm]:
                 bandit.observe(id, rng.gamma(4, (80, 30)[arm] / 4))
-        better = bandit.summary().loc[1]
-        shares.append(better["share"])
-        a_visit = better["mean"] * better["outcomes"] / better["decisions"]
-        assert bandit.beliefs()["current"][1] == pytest.approx(a_visit, rel=0.15)
+        shares.append(bandit.summary()["share"][1])
+        means.append(bandit.beliefs()["current"][1])
+    # One run's estimate has a standard error of about a tenth.
+    assert np.mean(means) == pytest.approx(1.8, rel=0.15)
     assert min(shares) > 0.6
 
 
@@ -281,10 +281,8 @@ def test_looking_again_and_again_seldom_finds_a_winner_among_equals():
 
 @pytest.mark.parametrize("named", [False, True])
 def test_choices_and_beliefs_both_shun_an_arm_that_drives_people_off(named):
-    rng, bandit = (
-        np.random.default_rng(1),
-        uc.Bandit([0, 1], horizon=10, pool_segments=True, seed=1),
-    )
+    rng = np.random.default_rng(1)
+    bandit = uc.Bandit([0, 1], horizon=10, pool_segments=True, seed=1)
     for person in range(500):
         for _ in range(10):
             id, arm, _ = bandit.decide(segment=person if named else None)
@@ -295,7 +293,8 @@ def test_choices_and_beliefs_both_shun_an_arm_that_drives_people_off(named):
     assert bandit.summary(all_segments=True)["share"][0] < 0.3
     found = bandit.beliefs()
     assert found["p_best_now"][1] > 0.95
-    assert found["leaving"].tolist() == pytest.approx([0.3, 0.01], rel=0.3, abs=0.01)
+    seen = bandit.history(all_segments=True).groupby("arm")["left"].mean()
+    assert found["leaving"].tolist() == pytest.approx(seen.tolist(), rel=0.2, abs=0.01)
 
 
 def test_a_seeded_script_that_gives_no_times_repeats_at_any_speed(monkeypatch):

@@ -376,9 +376,8 @@ class Bandit:
         """
         ledger = self._ledger
         is_plain = type(outcome) in PLAIN_NUMBERS and type(id) is str and left is False
-        if not (
-            is_plain and not provisional and at is None and ledger.observe_quickly(id, outcome)
-        ):  # type: ignore[arg-type]
+        is_plain = is_plain and not provisional and at is None
+        if not (is_plain and ledger.observe_quickly(id, outcome)):  # type: ignore[arg-type]
             _observe(ledger, checked_id(id), outcome, provisional, replace, left, at)
 
     def record(

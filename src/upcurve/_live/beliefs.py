@@ -1,6 +1,6 @@
 """What a bandit's cases say of its arms.
 
-Foresight keeps the cases that the model needs. Any other policy is shadowed by one that only does so.
+Foresight keeps the cases that the model needs. Beside any other policy runs one that only does so.
 """
 
 from typing import TYPE_CHECKING, Any, cast

@@ -268,8 +268,8 @@ def _check_time(id: str, at: float, standing: Standing) -> None:
     # A time that has been through a datetime has lost its last digits.
     if standing.timed and standing.at is not None and standing.at < at - 1e-3:
         raise InputError(
-            f"the outcome of {brief(id)} cannot be at {as_utc(standing.at):%Y-%m-%d %H:%M:%S} UTC, which is "
-            f"before its case at {as_utc(at):%Y-%m-%d %H:%M:%S} UTC"
+            f"the outcome of {brief(id)} cannot be at {as_utc(standing.at):%Y-%m-%d %H:%M:%S} "
+            f"UTC, which is before its case at {as_utc(at):%Y-%m-%d %H:%M:%S} UTC"
         )
 
 

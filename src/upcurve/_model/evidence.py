@@ -1,7 +1,7 @@
 """What the cases say at one moment, as the data of up to three regressions.
 
-A rate is a chance. Any other outcome is an amount, or, where most cases have one usual value such as
-0, the chance of another value times its amount. Leaving is a chance too.
+A rate is a chance. Any other outcome is an amount, or, where most cases have one usual value such
+as 0, the chance of another value times its amount. Leaving is a chance too.
 """
 
 import math
@@ -21,7 +21,7 @@ from upcurve._model.late.silence import ALIKE, Silence, reading_chances, says_no
 from upcurve._model.priors import PRIORS
 
 CHANCE, AMOUNT, LEAVING = range(3)
-# From pending cases' means and states: their expected outcomes, and the slopes of those in the mean.
+# From pending cases' means and states: the expected outcomes, and their slopes in the mean.
 Expect = Callable[[Floats, Integers], tuple[Floats, Floats]]
 # Log odds that leave no doubt.
 _SURE = 14.0
@@ -139,8 +139,8 @@ class Evidence:
         states, waits, silence = np.zeros(len(outcomes), np.int64), self.waits, None
         is_one, odds = outcomes > 0.5, np.zeros(0)
         if waits and not says_nothing(waits, is_open[waits.places]):
-            seen = (it[waits.places] for it in (self.arms, is_one, is_open))
-            silence = silence_of(waits, *seen, reading_chances(silent, bool(is_amount)))
+            at, chances = waits.places, reading_chances(silent, bool(is_amount))
+            silence = silence_of(waits, self.arms[at], is_one[at], is_open[at], chances)
             odds, reading, lost = silence.likeliest()
             states[waits.places] = silence.states + 2
             if is_amount is not None:
@@ -162,8 +162,8 @@ class Evidence:
         states = np.where(is_open, 1 + 3 * ((states - 2) % (len(odds) + 2)) + given, 0)
         table = np.append(0, np.append(odds, [0, timeless_odds])[:, None] + early)
         known_outcomes = np.where(is_open, 0, outcomes)[places]
-        weights, more = np.ones(len(places)), {"by_state": table, "early": early}
-        return Part(places, known_outcomes, weights, states[places], silence=silence, **more)  # type: ignore[arg-type]
+        part = Part(places, known_outcomes, np.ones(len(places)), states[places])
+        return part._replace(by_state=table, silence=silence, early=early)
 
     def _take_amounts(self) -> None:
         outcomes, is_open, is_known = self.outcomes, self.is_open, ~self.is_open
@@ -213,7 +213,7 @@ class Evidence:
         )
 
     def _scaled(self, values: Floats, family: Family) -> tuple[float, float, float, Floats]:
-        """Their centre, scale and scaled spread, and the values with any typo brought within the others."""
+        """The centre, scale and scaled spread, and the values with any typo brought into range."""
         if len(values) > 8:
             cut = math.ceil(PRIORS.extreme_share * len(values))
             low, high = np.partition(values, (cut, -1 - cut))[[cut, -1 - cut]]
@@ -230,11 +230,8 @@ class Evidence:
                 values, frame.baseline.mean() + frame.baseline_sd * np.array([-1, 1])
             )
         centre, sd = (typical.mean(), typical.std()) if len(typical) else (0.0, 0.0)
-        sd = (
-            sd
-            if sd > max(1e-14 * abs(centre), 1e-140)
-            else 1e-3 * ((abs(centre) > 1e-137 and abs(centre)) or 1)
-        )
+        if sd <= max(1e-14 * abs(centre), 1e-140):
+            sd = 1e-3 * (abs(centre) if abs(centre) > 1e-137 else 1)
         if family is GAUSSIAN:
             return centre, sd, 1.0, values
         scale = centre if abs(centre) > 1e-140 else sd

@@ -83,8 +83,9 @@ def solve(sums: Sums, spreads: Spreads, expected: Floats | float = 0.0) -> Gauss
     lean, alone = own_covariance @ cross, (own_covariance @ own_target[:, :, None])[..., 0]
     cross, flat_lean = cross.reshape(-1, len(shared)), lean.reshape(-1, len(shared))
     precision = sums.shared * shared[:, None] * shared - cross.T @ flat_lean
-    covariance = np.linalg.inv(precision + np.eye(len(shared)))
+    covariance = np.asarray(np.linalg.inv(precision + np.eye(len(shared))), np.float64)
     target = sums.shared_target * shared - alone.ravel() @ cross + expected
     mean = covariance @ target
     explained = float(mean @ target + alone.ravel() @ own_target.ravel() - np.sum(expected**2))
-    return Gaussian(spreads, mean, covariance, alone - lean @ mean, own_covariance, lean, explained)
+    own = alone - lean @ mean
+    return Gaussian(spreads, mean, covariance, own, np.asarray(own_covariance), lean, explained)

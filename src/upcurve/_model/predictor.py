@@ -177,7 +177,8 @@ def link_for(model: Predictor, part: int, arm: int, row: Floats, experience: flo
 
 @kernel(inner=True)
 def position_effect(model: Predictor, part: int, case: Row) -> float:
-    return float(model.by_bin[part, case.arm, FIXED_BINS + min(case.position, POSITIONS - 1)])
+    place = FIXED_BINS + min(int(case.position), POSITIONS - 1)
+    return float(model.by_bin[part, int(case.arm), place])
 
 
 @routine(inner=True)

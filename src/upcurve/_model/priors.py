@@ -256,7 +256,7 @@ class Tuning(NamedTuple):
     boldness: tuple[float, float, float] = (0.88, 0.25, 0.55)
     """Its factor for an arm's level; for its own effects, which varied cases explore unasked; and
     for one customer's taste."""
-    retests: float = 80.0
+    retests: float = 48.0
     """An arm's tests for a sudden gain, in as many cases as there have been, times the number of
     arms squared: the more arms, the dearer the tests and the less one arm's gain would add."""
     information_worth: float = 0.1

@@ -145,7 +145,7 @@ class Fit:
         return np.where(evidence.is_open, values[0], evidence.outcomes)
 
     def share_lost_by_leaving(self) -> float:
-        """The share of leavers who never come back: all, until one does. The prior fades as more come back."""
+        """The share of leavers who never come back. It is taken to be all until one does."""
         rows, left = self.rows, np.flatnonzero(self.rows["left"])
         segments = rows["segment"].astype(np.int64) + 1
         last = np.zeros(segments.max() + 1, np.int64)

@@ -1,8 +1,8 @@
 """One regression, fitted by Laplace's method.
 
 Newton's method finds the posterior mode, and the curvature there gives a normal approximation. A
-pending case counts as its expected outcome. It is worth 1 less the slope of that in the mean: nothing
-if it merely repeats the mean, and a whole case if it has no doubt left.
+pending case counts as its expected outcome. It is worth 1 less the slope of that in the mean:
+nothing if it merely repeats the mean, and a whole case if it has no doubt left.
 """
 
 import math
@@ -38,7 +38,7 @@ class Fractions(NamedTuple):
 
 
 def flattening(variance: Floats) -> Floats:
-    """The factor on log odds that gives a chance's mean over normal noise in them (MacKay, 1992)."""
+    """The factor on log odds that gives a chance's mean over normal noise (MacKay, 1992)."""
     return np.asarray(1 / np.sqrt(1 + math.pi / 8 * variance))
 
 
@@ -164,9 +164,8 @@ class Regression:
         """1 over each case's noise, to which a doubtful taste adds."""
         if self.family is BERNOULLI:
             return np.ones(1)
-        return 1 / (
-            self.noise[self.design.arm] + self.taste_doubts * self.family.information(means)
-        )
+        from_taste = self.taste_doubts * self.family.information(means)
+        return np.asarray(1 / (self.noise[self.design.arm] + from_taste))
 
     def losses(self, fractions: Fractions, means: Floats) -> Floats:
         """Minus the log quasi-likelihood of these means, up to a constant."""
@@ -228,11 +227,8 @@ class Regression:
         before, size = self.losses(fractions, fractions.means).sum() + old @ old / 2, 1.0
         while size > 1e-3:
             between = old + size * (new - old)
-            if (
-                self.losses(fractions, self.means(links + size * move)).sum()
-                + between @ between / 2
-                <= before
-            ):
+            loss = self.losses(fractions, self.means(links + size * move)).sum()
+            if loss + between @ between / 2 <= before:
                 break
             size /= 2
         return size
@@ -271,8 +267,8 @@ class Regression:
         gains = self.losses(self.fractions, self.fractions.means)
         gains -= self.losses(self.fractions, self.means(self.links + jump))
         places = design.arm * len(lengths) + design.step[design.cell]
-        gains = np.bincount(places, gains, self.frame.arms * len(lengths)).reshape(-1, len(lengths))
-        return np.asarray(np.exp(np.minimum(gains.cumsum(axis=1) - gains / 2, 20)) @ lengths)
+        steps = np.bincount(places, gains, self.frame.arms * len(lengths)).reshape(-1, len(lengths))
+        return np.asarray(np.exp(np.minimum(steps.cumsum(axis=1) - steps / 2, 20)) @ lengths)
 
     def in_units(self, values: Floats) -> Floats:
         return self.part.centre + self.part.scale * values
@@ -301,11 +297,8 @@ class Regression:
 
         Pending cases count by their fractions, which makes it the sandwich estimate.
         """
-        (cases, totals, means), arm, arms = (
-            self.as_fractions(self.links),
-            self.design.arm,
-            self.frame.arms,
-        )
+        cases, totals, means = self.as_fractions(self.links)
+        arm, arms = self.design.arm, self.frame.arms
         misses = self.scatter + (totals - cases * means) ** 2 / self.counts
         misses *= self.precisions(means) / self.family.variance(means)
         misses = np.bincount(arm, misses, arms) * self.noise

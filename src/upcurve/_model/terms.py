@@ -3,8 +3,8 @@
     link(mean) = offset + shared row · β + own row · δ[arm]
 
 Both rows have a level, practice, the features and a random walk over the cases' order. The shared
-walk is the calendar, and an arm's own is its drift. A slate's positions are shared. Cases of one arm
-that are close in order and in experience form a cell, within which only the features vary.
+walk is the calendar, and an arm's own is its drift. A slate's positions are shared. Cases of one
+arm that are close in order and in experience form a cell, within which only the features vary.
 """
 
 import math
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._arrays import Floats, Integers
+from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._compile.records import Records
 from upcurve._model.bins import FIXED_BINS, fixed_bins
 from upcurve._model.laplace import Sums
@@ -66,7 +66,7 @@ class Layout(NamedTuple):
 
     @property
     def present_drift(self) -> Floats:
-        """The drift's columns at the present. It is 0 at the start, where arms' levels are alike."""
+        """The drift's columns at the present. It is 0 at the start, where arms are alike."""
         return np.sqrt(np.diff(self.drift_ages) / WALK_CASES)
 
     def practice_columns(self, experience: Floats) -> Floats:
@@ -108,7 +108,7 @@ class Groups(NamedTuple):
     ) -> "Groups":
         """Cases of different `kinds` stay apart. With None, every case is a group."""
         steps = len(layout.calendar_ages) - 1
-        lengths = np.diff(np.rint(layout.calendar_ages).astype(np.int64))
+        lengths: Integers = np.diff(np.rint(layout.calendar_ages)).astype(np.int64)
         step = np.repeat(np.arange(steps), lengths)[::-1][places]
         cells = rows["arm"] * np.int64(POSITIONS) + np.minimum(rows["position"], POSITIONS - 1)
         cells = (cells * FIXED_BINS + fixed_bins(rows["experience"])) * steps + step
@@ -133,10 +133,10 @@ def _stable_order(keys: Integers) -> Integers:
     return np.sort(keys << bits | np.arange(len(keys))) & ((1 << bits) - 1)
 
 
-def _changes(ordered: Integers) -> Integers:
+def _changes(ordered: Integers) -> Booleans:
     is_first = np.ones(len(ordered), bool)
     is_first[1:] = ordered[1:] != ordered[:-1]
-    return is_first  # type: ignore[return-value]
+    return is_first
 
 
 class Design:
@@ -182,7 +182,7 @@ class Design:
         layout = self.layout
         of_cell = self._shared @ shared[: layout.calendar.stop]
         of_cell += np.einsum("co,co->c", self._own, own[self._arm, : layout.drift.stop])
-        return of_cell[self.cell] + self.effects(slopes_of(layout, shared, own))
+        return np.asarray(of_cell[self.cell] + self.effects(slopes_of(layout, shared, own)))
 
     def effects(self, slopes: Floats) -> Floats:
         """Each group's features, times its arm's `slopes`."""

@@ -173,7 +173,8 @@ def _together(
     fits = calendar[:, None] + beside[:-1] - beside[-1]
     fits[0] = calendar[0] + without[:-1] - without[-1]
     joint = np.outer(_PRIOR[CALENDAR], _PRIOR[DRIFT]) * np.exp(fits - fits.max())
-    return np.array([joint.sum(axis=1), joint.sum(axis=0)]) / joint.sum()
+    joint /= joint.sum()
+    return np.array([joint.sum(axis=1), joint.sum(axis=0)])
 
 
 def jump_chances(

@@ -65,8 +65,8 @@ class Delay(Description):
     per_unit : float, default 0
         Further steps for each unit of the outcome, as when a duration is known only once it ends.
     matures, default_outcome : optional
-        What policies are told, as a `Bandit` is, with `matures` in decisions. An outcome that equals
-        the default is never reported.
+        What policies are told, as a `Bandit` is, with `matures` in decisions. An outcome that
+        equals the default is never reported.
 
     Examples
     --------

@@ -8,6 +8,7 @@ Between fits, outcomes are passed on only in the order of their cases.
 import copy
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,9 +79,8 @@ def _pass_on(state: Imputing, place: int, value: float, is_provisional: bool) ->
         return
     case = _case(state, place)
     if not math.isnan(passed["value"]):
-        hooks.learn(
-            state.policy, case, float(passed["value"]), bool(passed["is_provisional"]), -1.0
-        )
+        old = float(passed["value"])
+        hooks.learn(state.policy, case, old, bool(passed["is_provisional"]), -1.0)
     if not math.isnan(value) and row["status"] != c.CANCELLED:
         hooks.learn(state.policy, case, value, is_provisional, 1.0)
     passed["value"], passed["is_provisional"] = value, is_provisional
@@ -153,7 +153,7 @@ def _is_due(state: Imputing, at: float, deciding: bool) -> bool:
     return refits.is_full(cases) or (deciding and refits.is_due(state.schedule, cases, at))
 
 
-_KERNELS = {
+_KERNELS: dict[str, Callable[..., Any]] = {
     "score": _score,
     "use": _use,
     "learn": _learn,
@@ -183,10 +183,8 @@ def _refit(frame: c.Frame, bounds: tuple[float, float], held: Any, at: float | N
         state = state._replace(cases=cases, passed=c.doubled(state.passed))
     if at is not None and refits.is_fit_due(state.schedule, cases, at):
         rows, features = c.in_use(cases)
-        is_rate = (
-            frame.family.name == "gaussian"
-            and np.isin(rows["outcome"][rows["status"] >= c.FINAL], (0, 1)).all()
-        )
+        finals = rows["outcome"][rows["status"] >= c.FINAL]
+        is_rate = frame.family.name == "gaussian" and np.isin(finals, (0, 1)).all()
         frame = frame._replace(family=FAMILIES["bernoulli"]) if is_rate else frame
         fit = fitted_or_none(frame, rows, features, at, QUICK._replace(rounds=2))
         values, are_provisional = _expected(fit, rows)

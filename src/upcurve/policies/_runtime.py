@@ -71,9 +71,8 @@ def check_setting(policy: Policy, setting: Setting) -> None:
     low, high = policy.outcome_range()
     if setting.default_outcome is not None and not low <= setting.default_outcome <= high:
         allowed = f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
-        raise InputError(
-            f"default_outcome is {setting.default_outcome:g}, but {policy!r} takes outcomes {allowed}"
-        )
+        given = f"default_outcome is {setting.default_outcome:g}"
+        raise InputError(f"{given}, but {policy!r} takes outcomes {allowed}")
     if setting.pooled and _is_imputed(policy, setting):
         raise InputError("where segments are pooled, only Foresight can use matures")
     if len(setting.arms) * max(setting.case_types, setting.features) > MAX_CELLS:

@@ -72,7 +72,7 @@ def _rates(fit: Fit, effects: Floats) -> list[tuple[Floats, Floats, Floats]]:
         early[:, at] = found.counts[at] * [kinds == 2, kinds == 1]
     # Mantel and Haenszel's weights give the usual case's rate, whatever that rate is.
     ease, out = 2 * expit(effects), []
-    for is_early, (one, zero) in enumerate([(ones, zeros), early][: 1 + bool(kinds.any())]):
+    for is_early, (one, zero) in enumerate([(ones, zeros), tuple(early)][: 1 + bool(kinds.any())]):
         cases = one * (2 - ease) + zero * ease
         out.append((cases, one * (2 - ease) / cases.clip(1e-300), np.full(len(cases), is_early)))
     return out

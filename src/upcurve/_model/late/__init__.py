@@ -2,5 +2,5 @@
 
 How soon news comes often depends on the news, so silence is evidence. `clock` gives each case's
 age and delay, and `delays` the chance of a report by any age. `silence` turns those into the odds
-of a pending 1, and `durations` into the size of a pending amount. `provisional` weighs early values.
+of a pending 1, and `durations` into a pending amount's size. `provisional` weighs early values.
 """

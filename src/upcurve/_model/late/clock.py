@@ -97,6 +97,6 @@ def relation_of(values: Floats, log_delays: Floats, arms: Integers, ages: Floats
     freedom, squares = len(x) - len(sizes), (x @ x) * (y @ y)
     if x @ x < 1e-9 or y @ y < 1e-9:
         return Relation(0.0, 0.0 if x @ x >= 1e-9 else 0.5)
-    unexplained = max(1 - (x @ y) ** 2 / squares, 1e-9)
+    unexplained = max(float(1 - (x @ y) ** 2 / squares), 1e-9)
     log_odds = -(freedom * math.log(unexplained) + math.log(1 + freedom)) / 2
     return Relation(float(x @ y / (x @ x)), float(expit(log_odds)))

@@ -69,7 +69,7 @@ class Counts(NamedTuple):
             np.bincount((groups * size + place)[is_seen], minlength=count * size).reshape(count, -1)
             for place in (own, reached + 1)
         )
-        return cls(within[:, :-1] * 1.0, np.cumsum(within - outgrown, axis=1)[:, :-1] * 1.0)
+        return cls(within[:, :-1].astype(float), np.cumsum(within - outgrown, 1, float)[:, :-1])
 
 
 def _choose(chances: Floats, points: Floats) -> Integers:
@@ -112,7 +112,7 @@ def draw_curves(
     drawn = hazards[_choose(own, rng.random((draws, groups))), shape[:, None]]
     drawn[..., -1] *= not bins.is_closed
     drawn *= _corrections(drawn, within, by_then, rng)[:, None]
-    curves = np.exp(-np.cumsum(drawn[..., ::-1], axis=-1)[..., ::-1])
+    curves: Floats = np.exp(-np.cumsum(drawn[..., ::-1], axis=-1)[..., ::-1])
     if not delays.any():
         # News may always come at the first chance.
         odds = PRIORS.prompt_odds * np.exp(min(-evidence, 30))

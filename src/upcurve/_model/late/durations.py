@@ -3,9 +3,9 @@
     log delay = intercept[arm] + slope · log outcome + noise
 
 A pending case's delay exceeds its age, which bounds r, its outcome over its mean. It then counts as
-its mean times E[r | still pending] (Buckley and James, 1979). The distribution of r is a generalised
-gamma, from the log-normal through the gamma to the Weibull, fitted to finished and pending cases
-together. A share of cases may never be reported, whatever their size.
+its mean times E[r | still pending] (Buckley and James, 1979). The distribution of r is a
+generalised gamma, from the log-normal through the gamma to the Weibull, fitted to finished and
+pending cases together. A share of cases may never be reported, whatever their size.
 """
 
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from upcurve._model.priors import NOISE_PRIOR_CASES
 
 POINTS = 160
 _SURE_ENOUGH = 0.95
-# Of the distribution's parameters: its centre, its log scale, its shape, and the log odds of a loss.
+# Of the distribution's parameters: its centre, log scale and shape, and the log odds of a loss.
 _PRIOR_MEANS, _PRIOR_SDS = np.array([0, -0.3, 0, -6.0]), np.array([2, 1.5, 1.5, 2.5])
 
 
@@ -61,7 +61,7 @@ class Tails(NamedTuple):
     covariance: Floats
 
     def expected(self, parameters: Floats) -> Callable[[Floats, Floats], tuple[Floats, Floats]]:
-        """A function from means and log bounds to expected outcomes, and their slopes in the mean."""
+        """From means and log bounds to expected outcomes, and their slopes in the mean."""
         chances, lost = (it[0] for it in _distribution(parameters[None], self.grid))
         mean = chances @ np.exp(self.grid)
         grid, pending = self.grid - np.log(mean), lost + (1 - lost) * self.still_pending

@@ -5,8 +5,8 @@ likelihood p(1 − F₁) + (1 − p)(1 − F₀). It multiplies the odds of a 1 
 
 F = s·G, where G comes from the delays and s is the share of that kind that is ever reported. The
 counts give the share u of cases that never are, but not what they were. There are three readings:
-they were 0s, they were 1s, or they were like the others. Each is weighed by how well it explains the
-counts, so a kind that is never reported is taken for the silent one.
+they were 0s, they were 1s, or they were like the others. Each is weighed by how well it explains
+the counts, so a kind that is never reported is taken for the silent one.
 """
 
 from typing import NamedTuple
@@ -75,10 +75,8 @@ def silence_of(
 
     def by_state(kind: Booleans) -> Floats:
         counts = Counts.of(bins, groups[kind], count, waits.delays[kind], reached[kind])
-        curves, out = (
-            draw_curves(bins, counts, waits.delays[kind], _DRAWS, rng),
-            np.zeros((_DRAWS, count, size)),
-        )
+        curves = draw_curves(bins, counts, waits.delays[kind], _DRAWS, rng)
+        out = np.zeros((_DRAWS, count, size))
         out[..., 1:] = curves + onward.clip(0) * np.diff(curves, append=curves[..., -1:])
         return out.reshape(_DRAWS, -1)
 
@@ -87,7 +85,7 @@ def silence_of(
     if len(delays[0]) and len(delays[1]):
         logs = np.log(waits.delays[is_reported] + bins.unit)
         chance = relation_of(
-            is_one[is_reported] * 1.0, logs, groups[is_reported], waits.ages[is_reported]
+            is_one[is_reported].astype(float), logs, groups[is_reported], waits.ages[is_reported]
         ).chance
         differ = rng.permutation(_DRAWS) + 0.5 < _DRAWS * chance
     if not differ.all():
@@ -131,7 +129,7 @@ def _readings(seen: Integers, rates: Floats, cases: int) -> tuple[Floats, Floats
 
 
 def reading_chances(silent: int | None, is_amount: bool) -> tuple[float, ...]:
-    """`silent` is the kind that silence is declared to mean. No amount is unreported for its size."""
+    """`silent` is what silence is declared to mean. No amount is unreported for its size."""
     if silent is not None:
         return tuple(np.eye(3)[silent])
     zeros, ones = PRIORS.silent_kinds

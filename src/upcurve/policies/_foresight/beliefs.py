@@ -1,6 +1,5 @@
 """What the cases say of each arm. It rests on a fit of its own, and so on the cases alone."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ from upcurve._model.refit import THOROUGH, Fit, fitted_or_none
 from upcurve.policies._foresight.refitting import curves_behind, suits_curves, trust_for
 from upcurve.policies._foresight.starting import Told
 from upcurve.policies._foresight.state import FIRST_PAIR, SEGMENT, ForesightState
+from upcurve.policies._foresight.valuation import stake_of
 
 # The cases that remain are averaged at this many evenly spread points.
 _POINTS = 16
@@ -86,15 +86,9 @@ def draw_beliefs(
     if leaving is not None:
         found = fit.regressions[LEAVING]
         hazard = np.average(found.fractions.means, weights=found.counts)
-        usual = np.average(
-            np.median(means[0], axis=0),
-            weights=np.bincount(fit.evidence.arms, None, told.frame.arms),
-        )
-        stake = (
-            abs(usual)
-            * -math.expm1(-fit.share_lost_by_leaving() * hazard * (seen.left - 1))
-            / hazard
-        )
+        given = np.bincount(fit.evidence.arms, None, told.frame.arms)
+        usual = np.average(np.median(means[0], axis=0), weights=given)
+        stake = stake_of(usual, hazard, fit.share_lost_by_leaving(), seen.left)
     return Draws(means[:-2], means[-2], means[-1], chances, stake, fit.evidence.unexplained())
 
 

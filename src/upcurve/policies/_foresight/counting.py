@@ -1,8 +1,8 @@
 """Keeping the cases, and counting outcomes between fits.
 
-An arm's digest is taken each time its outcomes have grown by about a tenth. All arms' are taken, and
-a fit is due, each time the total has grown by about two fifths. A replay of the same events takes
-the same digests.
+An arm's digest is taken each time its outcomes have grown by about a tenth. All arms' are taken,
+and a fit is due, each time the total has grown by about two fifths. A replay of the same events
+takes the same digests.
 """
 
 import math
@@ -181,7 +181,7 @@ def _count(state: ForesightState, place: int, outcome: float, is_early: bool) ->
         schedule.is_stale |= fitted.clock[0].outcomes >= TUNING.first_fit
         digest_all(fitted)
     elif _is_round(tallies.counted, TUNING.arm_bits):
-        digest_arm(curves, row.case_type, row.arm)
+        digest_arm(curves, int(row.case_type), int(row.arm))
 
 
 @routine(inner=True)

@@ -109,7 +109,7 @@ def suits_curves(fit: Fit, told: Told) -> bool:
 
 
 def curves_behind(curves: Curves, fit: Fit, told: Told, effects: Floats) -> float:
-    """In log likelihood. Given shapes get the benefit of the doubt, and given plateaus all of it."""
+    """In log likelihood. Given shapes get the benefit of the doubt, and given plateaus all."""
     advantage = from_fit.advantage(fit, effects, curves)
     if not np.isnan(told.known.plateaus).any():
         return 0.0

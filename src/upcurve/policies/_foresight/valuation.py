@@ -8,6 +8,7 @@ import math
 
 from upcurve._arrays import Booleans, Floats
 from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.decorators import shared as shared_code
 from upcurve._compile.separate_compilation import separate
 from upcurve._model.columns import encode
 from upcurve._model.links import LOGIT, information_at, link_of, mean_of
@@ -83,10 +84,8 @@ def _hope(
     information = share * information_at(shared.kind, mean, model.arms[part, arm].noise)
     level, features, _ = TUNING.boldness
     # Pending cases will settle some of the doubt, with no more being given.
-    bonus, own = (
-        level * _bonus(doubt / (1 + pending * doubt * information), information, cases),
-        0.0,
-    )
+    bonus = level * _bonus(doubt / (1 + pending * doubt * information), information, cases)
+    own = 0.0
     if own_doubt > 1e-12:
         own = features * _bonus(own_doubt, information, cases)
         bonus, doubt = math.sqrt(bonus**2 + own**2), doubt + own_doubt
@@ -102,7 +101,7 @@ def _rise(model: Predictor, part: int, arm: int, experience: float, cases: float
     return later - practice_effect(model, part, arm, experience)
 
 
-@kernel(inner=True)
+@shared_code
 def stake_of(mean: float, hazard: float, lost: float, left: float) -> float:
     """What a person would still bring after this case, if each case is their last by `hazard`."""
     return abs(mean) * -math.expm1(-lost * hazard * (left - 1)) / hazard
