@@ -33,7 +33,7 @@ def regret(options):
         study = uc.study(name)
         family = study.world._family()
         chosen = {"Foresight": uc.policies.Foresight(family), "Uniform": uc.policies.Uniform()}
-        chosen["Thompson"] = uc.policies.Thompson(family, 30 if family == "exponential" else None)
+        chosen["Thompson"] = uc.policies.Thompson(family, 30 if family == "exponential" else 1)
         delays = {"no": study.delay}
         if study.delay.matures:
             delays = {"yes": study.delay, "no": not_told(study.delay)}
