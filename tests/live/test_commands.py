@@ -239,7 +239,7 @@ def test_features_slates_and_leavers_reach_the_export_and_come_back(run, tmp_pat
         lines[0]
         == f"{released},person,threshold,recorded,left,slate,position,age,feature.arm,outcome_at"
     )
-    assert lines[2].endswith(",False,True,s,2,41.5,'=1+1")
+    assert ",False,True,s,2,41.5,'=1+1," in lines[2]
     run("import", "log.csv", "--name", "other")
     with uc.Bandit.open("cases.db", "other") as other:
         back = other.history(all_segments=True)

@@ -178,3 +178,13 @@ def test_version_2_keeps_veterans_column_names_and_pools(second):
     with uc.Bandit.open(second, "pooled") as bandit:
         now = bandit.beliefs(segment="a stranger")["current"]
         assert now["A"] > now["B"]
+
+
+def test_an_old_outcome_has_the_time_at_which_it_was_first_written(old):
+    first = "SELECT id, MIN(written) FROM upcurve_events WHERE kind = 'final' GROUP BY id"
+    written = dict(sql(old, first))
+    with uc.Bandit.open(old, "cases") as bandit:
+        times = bandit.history(all_segments=True).set_index("id")["outcome_at"]
+    for id in "final", "corrected", "late":
+        assert times[id].timestamp() == pytest.approx(written[id], abs=1e-5)
+    assert times[["pending", "expired", "cancelled"]].isna().all()

@@ -6,10 +6,12 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 from scipy.special import expit
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import upcurve as uc
 from upcurve._model.laplace import Spreads, Sums, solve
 from upcurve._model.late.delays import Bins, Counts, draw_curves
+from upcurve._model.threads import one_thread
 from upcurve.policies import Foresight
 
 START = 1_700_000_000.0
@@ -99,3 +101,15 @@ def test_any_shape_of_delay_is_learned_from_truncated_delays(delays):
     counts = Counts.of(bins, np.zeros(len(seen), int), 1, seen, bins.complete(their_ages))
     found = draw_curves(bins, counts, seen, 48, rng).mean(axis=0)[0]
     assert found == pytest.approx((every[:, None] <= bins.edges).mean(axis=0), abs=0.025)
+
+
+def test_overlapping_fits_use_one_thread_and_then_leave_the_callers_number():
+    def counts():
+        return {it["num_threads"] for it in threadpool_info() if it["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        first, second = one_thread(), one_thread()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert 1 in counts()
+        second.__exit__(None, None, None)
+        assert counts() == {2}

@@ -50,7 +50,7 @@ class Fit:
     ) -> None:
         self.frame, self._features, self._start, room = frame, features, start, len(rows)
         self.numbers = np.flatnonzero(rows["status"] != CANCELLED)
-        self.rows = rows if len(self.numbers) == room else rows[self.numbers]
+        self.rows = rows if len(self.numbers) == room else rows.take(self.numbers)
         self.evidence = Evidence(frame, self.rows, self.numbers, now)
         self.columns = Columns.of(frame, features, self.numbers)
         # The columns of the usual case.
@@ -100,7 +100,7 @@ class Fit:
     def _fit_with_tastes(self, found: Regression, effort: Effort) -> None:
         """The regression, the tastes and their covariance are each fitted in turn."""
         tastes, start, unit = self.tastes, self._start, found.part.unit
-        whose = _by_customer(self.rows[found.places], found.places)
+        whose = _by_customer(self.rows.take(found.places), found.places)
         is_warm = start is not None and bool(start.loadings.any())
         tastes.loadings[:] = (
             start.loadings if start and is_warm else t.prior_loadings(self.frame.arms, unit)

@@ -61,7 +61,7 @@ class Regression:
     ) -> None:
         """`extra` is one more column of shared effects, by case."""
         self.frame, self.part, self.family, count = frame, part, part.family, len(rows)
-        rows = rows if len(part.places) == count else rows[part.places]
+        rows = rows if len(part.places) == count else rows.take(part.places)
         width, ages = len(columns.records), count - 0.5 - part.places
         positions = min(int(rows["position"].max(initial=0)) + 1, POSITIONS)
         self.layout = layout = Layout.of(

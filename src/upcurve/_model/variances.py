@@ -160,10 +160,8 @@ def _together(
     still = solve(sums, found.spreads._replace(shared=shared))
     # A step that has a jump says nothing of drift.
     is_plain = found.spreads.own[:, at] == found.spreads.own[:, at].min()
-    pairs, jumped = (
-        is_plain[:, None] & is_plain[..., None],
-        np.eye(is_plain.shape[1]) * ~is_plain[:, None],
-    )
+    pairs = is_plain[:, None] & is_plain[..., None]
+    jumped = np.eye(is_plain.shape[1]) * ~is_plain[:, None]
     without, beside = (
         _of_block(
             covariance[:, at, at] * pairs + jumped, it.own[:, at] * is_plain, np.append(ratios, 1)

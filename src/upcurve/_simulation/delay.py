@@ -85,12 +85,8 @@ class Delay(Description):
 
     @property
     def _follows_outcomes(self) -> bool:
-        return (self.zeros, self.per_unit, self.matures, self.default_outcome) != (
-            None,
-            0,
-            None,
-            None,
-        )
+        given = self.zeros, self.matures, self.default_outcome
+        return bool(self.per_unit) or given != (None, None, None)
 
     def _in_words(self) -> str:
         parts = [_in_words(self.steps)]

@@ -23,6 +23,7 @@ from upcurve._engine.samplers import Stream
 from upcurve._model import cases as c
 from upcurve._model.families import FAMILIES
 from upcurve._model.refit import QUICK, Fit, fitted_or_none
+from upcurve._model.threads import one_thread
 from upcurve.policies import _refits as refits
 from upcurve.policies._base import Policy, Refit, Setting
 
@@ -186,7 +187,8 @@ def _refit(frame: c.Frame, bounds: tuple[float, float], held: Any, at: float | N
         finals = rows["outcome"][rows["status"] >= c.FINAL]
         is_rate = frame.family.name == "gaussian" and np.isin(finals, (0, 1)).all()
         frame = frame._replace(family=FAMILIES["bernoulli"]) if is_rate else frame
-        fit = fitted_or_none(frame, rows, features, at, QUICK._replace(rounds=2))
+        with one_thread():
+            fit = fitted_or_none(frame, rows, features, at, QUICK._replace(rounds=2))
         values, are_provisional = _expected(fit, rows)
         schedule = refits.after_fit(state.schedule, cases, at, bool(are_provisional.any()))
         state = state._replace(

@@ -62,10 +62,8 @@ def _rates(fit: Fit, effects: Floats) -> list[tuple[Floats, Floats, Floats]]:
     ones, zeros = found.totals.copy(), found.counts - found.totals
     kinds, early = (found.states[at] - 1) % 3, np.zeros((2, len(ones)))
     if len(at):
-        rate, odds = (
-            found.fractions.means[at],
-            np.exp(part.by_state[found.states[at]] - part.early[kinds]),
-        )
+        rate = found.fractions.means[at]
+        odds = np.exp(part.by_state[found.states[at]] - part.early[kinds])
         pull = rate * odds / (1 - rate + rate * odds) - rate
         cases = found.counts[at] * (1 - np.ptp(fit.evidence.ones_if) ** 2 * (kinds > 0))
         ones[at], zeros[at] = cases * pull.clip(0) / (1 - rate), cases * (-pull).clip(0) / rate

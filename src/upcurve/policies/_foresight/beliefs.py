@@ -19,6 +19,7 @@ from upcurve._model.evidence import LEAVING
 from upcurve._model.families import BERNOULLI
 from upcurve._model.priors import TUNING
 from upcurve._model.refit import THOROUGH, Fit, fitted_or_none
+from upcurve._model.threads import one_thread
 from upcurve.policies._foresight.refitting import curves_behind, suits_curves, trust_for
 from upcurve.policies._foresight.starting import Told
 from upcurve.policies._foresight.state import FIRST_PAIR, SEGMENT, ForesightState
@@ -63,6 +64,7 @@ def seen_by(state: ForesightState, step: int) -> Seen:
     return Seen(rows.copy(), features.copy(), state.own.copy(), float(left))
 
 
+@one_thread()
 def draw_beliefs(
     told: Told,
     seen: Seen,

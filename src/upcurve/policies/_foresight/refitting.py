@@ -16,6 +16,7 @@ from upcurve._model.predictor import predictor_of
 from upcurve._model.priors import TUNING
 from upcurve._model.refit import QUICK, Fit, Start, fitted_or_none
 from upcurve._model.tastes import new_tastes
+from upcurve._model.threads import one_thread
 from upcurve.policies import _refits as refits
 from upcurve.policies._foresight import counting
 from upcurve.policies._foresight.starting import Told
@@ -38,6 +39,7 @@ def _with_more_room(state: ForesightState) -> ForesightState:
     )
 
 
+@one_thread()
 def _refitted(state: ForesightState, told: Told, now: float) -> ForesightState:
     old, (rows, features) = state.fitted, in_use(state.fitted.cases)
     start = Start(old.notes[: len(rows)], old.variances, old.tastes.loadings)
