@@ -122,3 +122,19 @@ def test_a_restart_or_a_preview_changes_no_choice(policy, sqlite):
 def test_a_policy_of_ones_own_is_told_of_silence_too(policy):
     bandit = uc.Bandit(ARMS, policy, seed=1, **WEEK)
     assert visits(bandit, 0, 900)[-200:].count("C") > 140
+
+
+def test_a_tables_times_are_read_without_being_named():
+    bandit = uc.Bandit(["A"])
+    times = {"at": ["2026-06-01T00:00Z"] * 2, "outcome_at": ["2026-06-03T00:00Z", None]}
+    bandit.record_table({"arm": ["A", "A"], "outcome": [1, None], **times})
+    cases = bandit.history()
+    assert cases["at"].tolist() == [datetime(2026, 6, 1, tzinfo=UTC)] * 2
+    assert cases["outcome_at"][0] == datetime(2026, 6, 3, tzinfo=UTC)
+
+
+def test_the_outcome_of_a_case_that_is_dated_ahead_has_no_time_and_reads_back():
+    bandit, other = uc.Bandit(["A"]), uc.Bandit(["A"])
+    bandit.observe(bandit.decide(at=datetime.now(UTC) + timedelta(days=9)).id, 1)
+    assert bandit.history()["outcome_at"].isna().all()
+    assert other.record_table(bandit.history()) == 1

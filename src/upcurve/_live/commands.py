@@ -269,7 +269,8 @@ def _check_time(id: str, at: float, standing: Standing) -> None:
     if standing.timed and standing.at is not None and standing.at < at - 1e-3:
         raise InputError(
             f"the outcome of {brief(id)} cannot be at {as_utc(standing.at):%Y-%m-%d %H:%M:%S} "
-            f"UTC, which is before its case at {as_utc(at):%Y-%m-%d %H:%M:%S} UTC"
+            f"UTC, which is before its case at {as_utc(at):%Y-%m-%d %H:%M:%S} UTC. A case with no "
+            "`at` is dated when it is stored, and a date alone means midnight"
         )
 
 

@@ -74,6 +74,8 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
     before = roster = ledger.latest()
     if is_history := all(map(table.has, EXPORTED_COLUMNS)):
         columns = _with_exported(columns, table, roster)
+    elif columns.outcome_at is not None or table.has("outcome_at"):
+        columns = _with_times(columns, table, roster)
     table = table.drop_blank(columns.arm)
     if columns.order is not None:
         table = table.take(np.argsort(table.order(columns.order), kind="stable"))
@@ -152,6 +154,16 @@ def _with_exported(columns: Columns, table: Table, roster: Roster) -> Columns:
         left=columns.left or ("left" if table.has("left") else None),
         outcome_at=columns.outcome_at or ("outcome_at" if table.has("outcome_at") else None),
     )
+
+
+def _with_times(columns: Columns, table: Table, roster: Roster) -> Columns:
+    """Without the times that the table has, every pending case would look alike."""
+    if columns.outcome_at is None and "outcome_at" in (roster.spec.features or ()):
+        return columns
+    at = columns.at or ("at" if table.has("at") else None)
+    if at is None and columns.id is None:
+        return columns
+    return columns._replace(at=at, outcome_at=columns.outcome_at or "outcome_at")
 
 
 def _former_arms(table: Table, column: str, roster: Roster) -> list[BanditEvent]:

@@ -176,7 +176,8 @@ class View:
             case.slate,
             None if case.slate is None else case.position + 1,
             None if case.context is None else dict(zip(features, case.context, strict=True)),
-            standing.at,
+            # The stamp on the outcome of a case that is dated ahead says nothing.
+            None if standing.at is None or standing.at < case.at - 1e-3 else standing.at,
         )
 
 

@@ -20,7 +20,8 @@ from upcurve._simulation.delay import Delay
 _DUE, _STEP, _ARM, _PULL, _EXPERIENCE, _TYPE, _NEWCOMER, _MARK, _OUTCOME, _ESTIMATE = range(10)
 _FEATURES = 10
 _FIRST_ROOM = 1024
-_NEVER = -1
+# A delay beyond any horizon.
+_NEVER = 10**15
 
 
 class Steps(NamedTuple):
@@ -95,9 +96,9 @@ def _delay_at(queue: DelayQueue, step: int, outcome: float) -> int:
     else:
         seek(queue.position, queue.key, step)
         period = int(uniform(queue.position) * len(delays))
-    if outcome == queue.silent or delays[period] == _NEVER:
+    if outcome == queue.silent:
         return _NEVER
-    return int(delays[period] + min(queue.per_unit * abs(outcome), 1e15))
+    return int(delays[period] + min(queue.per_unit * abs(outcome), _NEVER))
 
 
 @shared
@@ -177,8 +178,7 @@ def enqueue(queue: DelayQueue, step: int, case: Case, outcome: float, estimate: 
     delay = _delay_at(queue, step, outcome)
     if delay == 0:
         estimate = math.nan
-    if delay != _NEVER:
-        _push(queue, step, step + delay, case, outcome, estimate)
+    _push(queue, step, step + delay, case, outcome, estimate)
     return estimate
 
 

@@ -138,6 +138,8 @@ class Result:
     def arrivals(self) -> pd.DataFrame:
         """The mean number of cases at each checkpoint that are `final`, `provisional`, `pending`.
 
+        A case that is never reported stays `pending`, even once it has matured.
+
         Where the horizon counts people or turns the cases are not counted, and `final` is NaN.
         """
         waiting, delay = self._of_runs("pending").mean(axis=(0, 1)), self._experiment.delay

@@ -66,7 +66,7 @@ def update(
         bandit.update(**changes)
         now = "; ".join(
             f"{key}: {'none' if value is None else value}" for key, value in changes.items()
-        )
+        ).replace(", 0:00:00", "")
         note(f"Updated {bandit.label}. Now {now}.")
 
 

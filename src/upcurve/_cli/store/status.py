@@ -74,6 +74,8 @@ def status(
     if not totals or has_cases:
         say("\nCases with no segment:" if totals else "")
         _print_arms(arms, is_capped)
+    if beliefs and any(arm["pending"] and arm["outcomes"] for arm in arms):
+        say("The mean is of finished cases alone. `current` allows for the pending ones.")
     if totals:
         say("\nAll segments together; choose one with --segment:")
         rows = [[arm, *(f"{n:,}" for n in counts.values())] for arm, counts in by_arm.items()]
@@ -116,7 +118,7 @@ def _heading(bandit: "ManagedBandit") -> str:
             f"Outcomes are complete after {str(bandit.matures).removesuffix(', 0:00:00')}."
         )
     if spec.default_outcome is not None:
-        parts.append(f"A case with no news has the outcome {spec.default_outcome:g}.")
+        parts.append(f"A case that is never reported had the outcome {spec.default_outcome:g}.")
     return " ".join(parts)
 
 
