@@ -18,7 +18,7 @@ from field_peers import ratio
 import upcurve as uc
 
 START, DAY = 1_700_000_000.0, 86_400.0
-TRIALS = {"late-conversions": 60, "late-transplants": 120, "late-tickets": 80, "liver-failures": 40}
+STUDIES = "late-conversions", "late-transplants", "late-tickets", "liver-failures"
 
 
 def not_told(delay):
@@ -29,7 +29,7 @@ def not_told(delay):
 
 def regret(options):
     print("| Study | Told `matures` | Foresight | Thompson |\n|---|---|--:|--:|")
-    for name, trials in TRIALS.items():
+    for name in STUDIES:
         study = uc.study(name)
         family = study.world._family()
         chosen = {"Foresight": uc.policies.Foresight(family), "Uniform": uc.policies.Uniform()}
@@ -39,7 +39,7 @@ def regret(options):
             delays = {"yes": study.delay, "no": not_told(study.delay)}
         for told, delay in delays.items():
             settings = {"policies": chosen, "delay": delay, "seed": options.seed, "workers": 1}
-            found = study.run(trials=options.trials or trials, **settings).final_regret
+            found = study.run(trials=options.trials or 24, **settings).final_regret
             cells = [ratio(found[label], found["Uniform"]) for label in ("Foresight", "Thompson")]
             print(f"| {name} | {told} | {' | '.join(cells)} |", flush=True)
 
@@ -88,7 +88,7 @@ def held(stream, seed, cases=4000):
 def coverage(options):
     print("| Stream | `current` |\n|---|--:|")
     for stream in purchases, survival, durations:
-        runs = pd.Series([held(stream, options.seed + run) for run in range(options.trials or 40)])
+        runs = pd.Series([held(stream, options.seed + run) for run in range(options.trials or 30)])
         print(f"| {stream.__name__} | {runs.mean():.3f} ± {runs.sem():.3f} |", flush=True)
 
 
@@ -121,7 +121,7 @@ def main():
     parts = {"regret": regret, "coverage": coverage, "scale": scale}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--trials", type=int, help="in place of each stream's own number")
+    parser.add_argument("--trials", type=int, help="24 for regret and 30 for coverage")
     parser.add_argument("--seed", type=int, default=2027)
     options = parser.parse_args()
     parts[options.part](options)

@@ -159,7 +159,7 @@ TABLES = {
     "example-3": lambda: over_time("example-3", (1200, 2100)),
     "nonparametric": lambda: over_time("nonparametric", (500, 1500, 3000)),
     "liver": lambda: regrets(LIVER),
-    "liver-failures": lambda: regrets({"liver": "No delay", "liver-failures": "Failures first"}),
+    "liver-failures": lambda: regrets({"liver-failures": "Regret"}),
     "marketing": lambda: marketing("marketing"),
     "marketing-diminishing": lambda: marketing("marketing-diminishing"),
     "fairness": fairness,
