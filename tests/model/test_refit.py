@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import upcurve as uc
 from upcurve._model.laplace import Spreads, Sums, solve
+from upcurve._model.late.clock import relation_of
 from upcurve._model.late.delays import Bins, Counts, draw_curves
 from upcurve._model.threads import one_thread
 from upcurve.policies import Foresight
@@ -113,3 +114,12 @@ def test_overlapping_fits_use_one_thread_and_then_leave_the_callers_number():
         assert 1 in counts()
         second.__exit__(None, None, None)
         assert counts() == {2}
+
+
+@pytest.mark.parametrize("slope", [0, 0.3])
+def test_delays_that_grow_while_outcomes_improve_do_not_seem_to_follow_them(slope):
+    rng, times = np.random.default_rng(1), np.linspace(0, 1, 4000)
+    outcomes = 1.0 * (rng.random(4000) < 0.1 + 0.8 * times)
+    logs = 5 * times + slope * outcomes + rng.normal(0, 0.1, 4000)
+    found = relation_of(outcomes, logs, rng.integers(5, size=4000), 20 - times)
+    assert found == pytest.approx((slope, slope > 0), abs=0.05)

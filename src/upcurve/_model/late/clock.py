@@ -14,6 +14,8 @@ from upcurve._model.cases import FINAL
 SCRIPT_SECONDS = 600.0
 # Reports that follow each other more closely than this, with no case between, are one upload.
 _UPLOAD_SECONDS = 1.0
+# Reports that are compared with each other. Their mean takes an eighth of what they tell.
+_NEIGHBOURS = 8
 
 
 class Waits(NamedTuple):
@@ -89,12 +91,19 @@ class Relation(NamedTuple):
 
 
 def relation_of(values: Floats, log_delays: Floats, arms: Integers, ages: Floats) -> Relation:
-    """Old cases have had time for long delays, and may differ in outcome for other reasons."""
+    """Reports are in the order of their cases.
+
+    Old cases have had time for long delays, and may differ in outcome for other reasons. Delays
+    may also have changed for all arms at once, so each report is first set against its neighbours.
+    """
     steps = (4 * np.log2(1 + 1000 * ages / max(ages.max(), 1e-300))).astype(np.int64)
     peers = np.unique(arms * 64 + steps, return_inverse=True)[1]
-    sizes = np.bincount(peers)
-    x, y = (it - (np.bincount(peers, it) / sizes)[peers] for it in (values, log_delays))
-    freedom, squares = len(x) - len(sizes), (x @ x) * (y @ y)
+    x, y, freedom = values, log_delays, float(len(values))
+    for groups in np.arange(len(x)) // _NEIGHBOURS, peers:
+        sizes = np.bincount(groups)
+        x, y = (it - (np.bincount(groups, it) / sizes)[groups] for it in (x, y))
+        freedom *= 1 - len(sizes) / len(x)
+    squares = (x @ x) * (y @ y)
     if x @ x < 1e-9 or y @ y < 1e-9:
         return Relation(0.0, 0.0 if x @ x >= 1e-9 else 0.5)
     unexplained = max(float(1 - (x @ y) ** 2 / squares), 1e-9)
