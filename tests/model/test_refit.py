@@ -122,4 +122,4 @@ def test_delays_that_grow_while_outcomes_improve_do_not_seem_to_follow_them(slop
     outcomes = 1.0 * (rng.random(4000) < 0.1 + 0.8 * times)
     logs = 5 * times + slope * outcomes + rng.normal(0, 0.1, 4000)
     found = relation_of(outcomes, logs, rng.integers(5, size=4000), 20 - times)
-    assert found == pytest.approx((slope, slope > 0), abs=0.05)
+    assert found == pytest.approx((slope, float(slope > 0)), abs=0.05)
