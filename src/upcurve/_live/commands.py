@@ -265,8 +265,7 @@ def _take(
 
 
 def _check_time(id: str, at: float, standing: Standing) -> None:
-    # A time that has been through a datetime has lost its last digits.
-    if standing.timed and standing.at is not None and standing.at < at - 1e-3:
+    if standing.timed and standing.at is not None and standing.is_before(at):
         raise InputError(
             f"the outcome of {brief(id)} cannot be at {as_utc(standing.at):%Y-%m-%d %H:%M:%S} "
             f"UTC, which is before its case at {as_utc(at):%Y-%m-%d %H:%M:%S} UTC. A case with no "

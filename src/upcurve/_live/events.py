@@ -95,6 +95,10 @@ class Standing(NamedTuple):
     def says_the_same(self, other: "Standing") -> bool:
         return self[:3] == other[:3]
 
+    def is_before(self, moment: float) -> bool:
+        """A time that has been through a datetime has lost its last digits."""
+        return self.at is not None and self.at < moment - 1e-3
+
 
 PENDING = Standing("pending")
 CANCELLED = Standing("cancelled")

@@ -113,10 +113,8 @@ class View:
 
     def matured(self, scope: Scope, now: float) -> list[Move]:
         """Within a turn: what time has done to cases, with no event to say so."""
-        until, default = (
-            self._ledger.roster.matured_by(now),
-            self._ledger.roster.spec.default_outcome,
-        )
+        roster = self._ledger.roster
+        until, default = roster.matured_by(now), roster.spec.default_outcome
         found = self._ledger.count_open(scope, until) if until > -math.inf else {}
         return [Move(*key, "expired", n, 0, n * (default or 0)) for key, n in found.items()]
 
@@ -177,7 +175,7 @@ class View:
             None if case.slate is None else case.position + 1,
             None if case.context is None else dict(zip(features, case.context, strict=True)),
             # The stamp on the outcome of a case that is dated ahead says nothing.
-            None if standing.at is None or standing.at < case.at - 1e-3 else standing.at,
+            None if standing.is_before(case.at) else standing.at,
         )
 
 
