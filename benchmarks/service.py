@@ -23,7 +23,7 @@ import sqlalchemy as sa
 import uvicorn
 from fastapi import FastAPI
 
-from upcurve._server.run import _listener
+from upcurve._server.run import _bound
 
 BATCH = 100
 # Requests in one turn. Short turns put both servers under the same outside load.
@@ -66,7 +66,7 @@ def empty_route(url, workers, journal):
     ROWS.create(engine, checkfirst=True)
     engine.dispose()
     spawn = multiprocessing.get_context("spawn")
-    with _listener("127.0.0.1", 0) as listener, contextlib.ExitStack() as stack:
+    with _bound("127.0.0.1", 0) as listener, contextlib.ExitStack() as stack:
         for _ in range(workers):
             process = spawn.Process(target=run_empty_route, args=(url, listener))
             process.start()

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from upcurve._client.connect import connect, connect_async
     from upcurve._fairness import Caps, Floors
     from upcurve._live.bandit import Bandit
-    from upcurve._live.events import Decision
+    from upcurve._live.ledger.events import Decision
     from upcurve._simulation.delay import Delay
     from upcurve._simulation.result import Result
     from upcurve._simulation.run import simulate
@@ -69,7 +69,7 @@ _HOMES = {
     "Arm": "_arms",
     "Bandit": "_live.bandit",
     "Caps": "_fairness",
-    "Decision": "_live.events",
+    "Decision": "_live.ledger.events",
     "Delay": "_simulation.delay",
     "Evaluation": "_analysis.evaluate.result",
     "Fit": "_analysis.fit.fit",

@@ -1,5 +1,6 @@
 """Arms, their names, and the experience that they pass to each other."""
 
+import enum
 import numbers
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,20 +26,27 @@ from upcurve.curves import Curve
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
-def checked_name(value: object, what: str = "a name") -> str | int:
+def checked_name(
+    value: object, what: str = "a name", field: str | None = None, longest: int = MAX_NAME_LENGTH
+) -> str | int:
     """A name is text or a whole number, and `7` is not `"7"`."""
+    if type(value) is int and abs(value) < 2**63:
+        return value
+    if type(value) is not str and isinstance(value, enum.Enum):
+        value = value.value
     if isinstance(value, str):
-        if not value.strip() or len(value) > MAX_NAME_LENGTH or _UNSTORABLE.search(value):
+        if not value.strip() or len(value) > longest or _UNSTORABLE.search(value):
             raise InputError(
-                f"{what} must be text of 1 to {MAX_NAME_LENGTH} characters, not blank and "
-                f"without NUL, not {brief(value)}"
+                f"{what} must be text of 1 to {longest:,} characters, not blank and "
+                f"without NUL, not {brief(value)}",
+                field=field,
             )
         return str(value)
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
         if abs(int(value)) >= 2**63:
-            raise InputError(f"{what} is a number beyond 64 bits; give it as text")
+            raise InputError(f"{what} is a number beyond 64 bits; give it as text", field=field)
         return int(value)
-    raise InputError(f"{what} must be text or a whole number, not {brief(value)}")
+    raise InputError(f"{what} must be text or a whole number, not {brief(value)}", field=field)
 
 
 Name = Annotated[str | int, pydantic.PlainValidator(lambda value: checked_name(value))]
@@ -104,12 +112,16 @@ def positions(names: Sequence[str | int], what: str) -> dict[str | int, int]:
     return found
 
 
-def position_of(name: Any, known: Mapping[str | int, int], what: str = "arm") -> int:
+def position_of(
+    name: Any, known: Mapping[str | int, int], what: str = "arm", field: str | None = None
+) -> int:
+    name = name.value if isinstance(name, enum.Enum) else name
     # 1.0 and True would otherwise find the arm 1.
     is_name = isinstance(name, str | numbers.Integral) and not isinstance(name, bool)
     position = known.get(name) if is_name else None
     if position is None:
-        raise InputError(f"unknown {what} {brief(name)}; there are {listing(known) or 'none'}")
+        message = f"unknown {what} {brief(name)}; there are {listing(known) or 'none'}"
+        raise InputError(message, field=field)
     return position
 
 

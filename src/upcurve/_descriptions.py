@@ -66,7 +66,7 @@ def spelling(name: str) -> str:
     return re.sub(r"[-_\s]", "", name).casefold()
 
 
-def checked(value: object, annotation: Any, what: str) -> Any:
+def checked(value: object, annotation: Any, what: str, field: str | None = None) -> Any:
     """Return `value` as `annotation` describes it, or raise an error about `what`.
 
     A `Sequence` comes back as a tuple, and a `Mapping` frozen.
@@ -74,7 +74,7 @@ def checked(value: object, annotation: Any, what: str) -> Any:
     try:
         return _frozen(_adapter(annotation).validate_python(_unwrapped(value)))
     except pydantic.ValidationError as invalid:
-        raise InputError(_explain(invalid, what)) from None
+        raise InputError(_explain(invalid, what), field=field) from None
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
@@ -99,7 +99,7 @@ class Description:
 
     def __post_init__(self) -> None:
         for name, annotation in _annotations(typing.cast(Any, type(self))).items():
-            value = checked(getattr(self, name), annotation, f"{self._title()}: {name}")
+            value = checked(getattr(self, name), annotation, f"{self._title()}: {name}", name)
             object.__setattr__(self, name, value)
         self._check()
 

@@ -1,8 +1,25 @@
-"""The errors that upcurve raises."""
+"""The errors that upcurve raises, and how their messages name an argument."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+
+# From an argument's name in Python, and the value that is advised if there is one.
+Wording = Callable[[str, object], str]
 
 
 class UpcurveError(Exception):
-    """The base of every error that upcurve raises on purpose."""
+    """The base of every error that upcurve raises on purpose.
+
+    Attributes
+    ----------
+    field : str or None
+        The argument that is at fault, or that would settle the matter, by its name in Python.
+    """
+
+    def __init__(self, *message: object, field: str | None = None) -> None:
+        super().__init__(*message)
+        self.field = field
 
 
 class InputError(UpcurveError, ValueError):
@@ -19,3 +36,24 @@ class ConflictError(UpcurveError):
 
 class StoreError(UpcurveError):
     """The database could not be read or written. A commit that was cut off may be stored."""
+
+
+def as_keyword(field: str, value: object) -> str:
+    return f"{field}=" + ("" if value is None else repr(value).replace("Ellipsis", "..."))
+
+
+_WORDING: ContextVar[Wording] = ContextVar("wording", default=as_keyword)
+
+
+def option(field: str, value: object = None) -> str:
+    """An argument as the interface in use calls it, for an error or a warning."""
+    return _WORDING.get()(field, value)
+
+
+@contextlib.contextmanager
+def worded(wording: Wording) -> Iterator[None]:
+    token = _WORDING.set(wording)
+    try:
+        yield
+    finally:
+        _WORDING.reset(token)

@@ -19,6 +19,9 @@ MAX_FEATURES = 128
 # The labels that get an effect of their own: of one category, and of all together.
 MAX_LABELS, MAX_TOTAL_LABELS = 64, 256
 MAX_SLATE = 1_000
+# With more arms, a decision keeps the figures of its chosen arm alone.
+MAX_EXPLAINED_ARMS = 100
+MAX_REASON_LENGTH = 2_000
 MAX_TRIALS = 100_000
 MAX_HORIZON = 10**10
 MAX_WINDOW_SECONDS = 100 * 366 * 86_400
@@ -64,8 +67,6 @@ MAX_BODY_BYTES = 2_000_000
 MAX_BODY_SECONDS = 30
 MAX_UPLOAD_BYTES = 50_000_000
 MAX_UPLOAD_SECONDS = 300
-# They are saved in one transaction.
-MAX_UPLOADED_OUTCOMES = 5_000
 MAX_FORM_FIELDS = 10_000
 MAX_SESSION_SECONDS = 12 * 3_600
 MAX_BATCH = 1_000

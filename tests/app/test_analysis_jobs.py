@@ -6,12 +6,15 @@ import io
 import re
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import psutil
 import pytest
 
 import upcurve as uc
 from tests.app.browsing import HTML
 from tests.live.driving import sql
+from tests.live.test_erasure import bytes_while_open as stored_bytes
 from tests.server.clients import client_of, serving, wait_until
 from upcurve._limits import MAX_RUNNING_JOBS, MAX_WAITING_JOBS
 from upcurve._server import gate
@@ -208,7 +211,7 @@ def test_planning_again_needs_no_log_and_deleting_leaves_no_trace(app, file):
 def test_a_fit_that_fails_leaves_the_report_and_a_bandit_is_made_once(app):
     address = fitted(app)
     submit(app, f"{address}/columns", **FIT, matures=30)
-    assert "name a column of dates under ‘When it was’." in text(ended(app, address))
+    assert "name a column of dates with the field ‘When it was’." in text(ended(app, address))
     assert "Who should get" in text(app.get(address))
     assert "--matures" not in text(app.get(f"{address}/downloads"))
 
@@ -232,3 +235,37 @@ def test_a_bandit_keeps_the_logs_references_and_dates(app, file):
     with uc.Bandit.open(file, "kept") as bandit:
         case = bandit.history().set_index("id").loc["C-7"]
     assert (case["arm"], case["outcome"], f"{case['at']:%F}") == ("b", 1, "2025-03-04")
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet"])
+def test_an_erasure_reaches_the_analysis_that_a_bandit_was_made_from(store, kind):
+    def go_live(name):
+        submit(client, f"{address}/live", name=name)
+        ended(client, address)
+        with uc.Bandit.open(store, name) as bandit:
+            return bandit.history()
+
+    names = [f"customer-{number % 6}-" for number in range(60)]
+    log = pd.DataFrame(
+        {"team": ["north", "south"] * 30, "score": np.arange(60) % 7 / 8, "who": names}
+    )
+    log["note"] = [f"note-{number}-" for number in range(60)]
+    content = io.BytesIO()
+    getattr(log, {"xlsx": "to_excel"}.get(kind, f"to_{kind}"))(content, index=False)
+    with client_of(store) as client:
+        ended(client, address := upload(client, content.getvalue(), name=f"log.{kind}"))
+        submit(client, f"{address}/columns", **FIT, segment=2)
+        ended(client, address)
+        cases = go_live("first").set_index("segment")
+        with uc.Bandit.open(store, "first") as bandit:
+            assert bandit.erase(segment=names[0]) == 10
+            assert bandit.erase(id=cases["id"][names[1]].iloc[2]) == 1
+        assert [it in stored_bytes(store) for it in (b"customer-0-", b"note-13-")] == [False] * 2
+        assert all(it in stored_bytes(store) for it in (b"note-7-", b"note-14-", b"note-19-"))
+        assert "Who should get the next 100" in text(ended(client, address))
+        assert "customer-0-" not in text(client.get(f"{address}/columns"))
+        kept = log.drop(13).query("who != 'customer-0-'")
+        again = go_live("second")
+        assert (
+            again[["segment", "outcome"]].values.tolist() == kept[["who", "score"]].values.tolist()
+        )

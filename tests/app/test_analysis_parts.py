@@ -15,10 +15,13 @@ import upcurve as uc
 from tests.analysis.conftest import run_plan  # noqa: F401
 from tests.case_logs import EXAMPLE, example_fit
 from upcurve._analysis.plan.export import report_bytes
-from upcurve._server.app.analysis.advice import field_asked, reworded
+from upcurve._cli.output import as_option
+from upcurve._errors import as_keyword, worded
+from upcurve._server.app.analysis.advice import as_label, field_asked
 from upcurve._server.app.analysis.command import command_for
 from upcurve._server.app.analysis.jobs import preview, saved_fit
 from upcurve._server.app.analysis.records import Columns, Terms
+from upcurve._tables import read_table
 
 PACKAGE = Path(uc.__file__).parent
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -96,15 +99,26 @@ def messages_in(path):
 def test_no_advice_of_the_library_reaches_a_page_as_an_option():
     folders = "_tables", "_analysis/fit", "_analysis/plan"
     paths = [path for folder in folders for path in (PACKAGE / folder).glob("*.py")]
-    advice = [it for path in paths for it in messages_in(path) if re.search(r" --[a-z]", it)]
-    assert len(advice) > 20
-    assert [it for it in map(reworded, advice) if re.search("--[a-z]|in Python", it)] == []
+    messages = [it for path in paths for it in messages_in(path)]
+    assert len(messages) > 200
+    assert [it for it in messages if re.search(r" --[a-z]|= in Python", it)] == []
 
 
-def test_users_own_text_is_not_reworded():
-    message = "An arm's cell holds 'see --sheet'. Name the column with --order (order= in Python)."
-    said = "An arm's cell holds 'see --sheet'. Name the column under ‘When it was’."
-    assert (reworded(message), field_asked(message)) == (said, "order")
+@pytest.mark.parametrize(
+    ("wording", "said"),
+    [
+        (as_keyword, "with success=;"),
+        (as_option, "with --success;"),
+        (as_label, "with the field ‘What counts as a yes’;"),
+    ],
+)
+def test_each_interface_names_an_argument_in_its_own_words(wording, said):
+    table = read_table({"result": ["see --sheet", "won", "lost"]})
+    with worded(wording), pytest.raises(uc.InputError, match=said) as refusal:
+        table.outcomes("result")
+    assert refusal.value.field == "success"
+    assert "'see --sheet'" in str(refusal.value)
+    assert field_asked(str(refusal.value)) == ("success" if wording is as_label else None)
 
 
 def test_the_command_gives_the_same_fit_whatever_the_names(run_plan, tmp_path, monkeypatch):  # noqa: F811

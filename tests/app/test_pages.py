@@ -15,13 +15,13 @@ from scipy import stats
 import upcurve as uc
 from tests.app.browsing import HTML
 from tests.server.clients import TEAMS, answer, client_of, make
-from upcurve._live import survey
-from upcurve._live.events import EVERY
-from upcurve._live.managed import ManagedBandit
+from upcurve._live.ledger.events import EVERY
 from upcurve._server import gate
 from upcurve._server.app.addresses import page_of
+from upcurve._server.app.bandits import samples
 from upcurve._server.app.bandits.assessment import judged
 from upcurve._server.app.bandits.charts import observed_means
+from upcurve._service.bandit import ManagedBandit
 
 PAGE = "/bandits/teams"
 TABS = "", "assign", "pending", "cases", "segments", "settings", "delete"
@@ -95,7 +95,7 @@ def test_segments_are_found_in_any_case_and_never_invented(app):
     batch(app, "decisions", [{"segment": each} for each in ("New York", "York", "ÉVORA", 5, "5")])
     found = re.findall(r"<bdi>([^<]*York)", app.get(f"{PAGE}/segments?find=york").text)
     assert found == ["York", "New York"]
-    assert "ÉVORA" in text(app.get("/?bandit=teams&find=évora"))
+    assert "ÉVORA" in text(app.get(f"{PAGE}/segments?find=évora"))
     assert "No segment has" in text(app.get(f"{PAGE}/segments?find=%25"))
     for address in f"{PAGE}?segment=Yrok", "/?segment=Yrok", f"{PAGE}?segment_number=6":
         assert "no segment named" in text(app.get(address), 404).lower()
@@ -276,10 +276,10 @@ def test_dots_are_means_of_runs_in_order_of_experience():
 
 
 def test_a_long_history_is_sampled_from_first_to_last(file, monkeypatch):
-    monkeypatch.setattr(survey, "_CASES_IN_A_STRETCH", 3)
+    monkeypatch.setattr(samples, "_CASES_IN_A_STRETCH", 3)
     with ManagedBandit(["a"], uc.policies.Thompson(), store=file) as bandit:
         bandit.record_table([{"arm": "a", "outcome": 1, "id": n} for n in range(500)], id="id")
-        cases, is_sample = bandit.survey.spread(EVERY)
+        cases, is_sample = samples.spread(bandit, EVERY)
     numbers = [int(case.id) for case in cases]
     assert (is_sample, numbers[0], numbers[-1], len(set(numbers))) == (True, 0, 499, 60)
     assert max(np.diff(numbers)) < 30
@@ -290,7 +290,7 @@ def test_the_fitted_curve_follows_a_known_one_and_meets_beliefs(file):
     outcomes = np.random.default_rng(1).random(600) < truth(np.arange(600))
     with ManagedBandit(["a", "b"], store=file, seed=1) as bandit:
         bandit.record_table({"arm": ["a"] * 600, "outcome": outcomes})
-        fitted, current = bandit.survey.curves(None, None), bandit.beliefs()["current"]["a"]
+        fitted, current = samples.curves(bandit, None, None), bandit.beliefs()["current"]["a"]
     at, middle = fitted.experience[:, 0], fitted.levels[1, :, 0]
     np.testing.assert_allclose(middle, truth(at), atol=0.13)
     assert np.interp(600, at, middle) == pytest.approx(current, abs=0.02)

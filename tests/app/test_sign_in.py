@@ -36,7 +36,7 @@ def signed_in(client, token):
 def test_in_a_browser(file, page):
     with serving(file, UPCURVE_TOKEN=FULL) as (_, url, _):
         sign_in(page, url, "wrong")
-        assert "not this service's token" in page.get_by_role("alert").inner_text()
+        assert "not one of this service's tokens" in page.get_by_role("alert").inner_text()
         audit(page)
         sign_in(page, f"{url}/nowhere?a=b", FULL)
         assert (page.url, page.inner_text("h1")) == (f"{url}/nowhere?a=b", "Not found")
@@ -70,7 +70,7 @@ def test_a_cookie_writes_only_through_a_form_with_its_key(guarded):
 @pytest.mark.parametrize("wanted", ["//site.example", "/\\site.example", "http://site.example"])
 def test_signing_in_leads_only_to_our_own_pages(guarded, wanted):
     sent = {"data": {"token": FULL}, "params": {"next": wanted}, "follow_redirects": False}
-    assert guarded.post("/sign-in", **sent).headers["location"] == "/"
+    assert guarded.post("/sign-in", **sent).headers["location"] == "./"
 
 
 def test_the_reading_token_changes_nothing_on_any_route_or_page(guarded):

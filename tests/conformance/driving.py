@@ -5,6 +5,7 @@ import numpy as np
 import upcurve as uc
 from upcurve import curves, worlds
 from upcurve._compile.hooks import Interpreted
+from upcurve._live.learning.replay import learner_for
 from upcurve._simulation.experiment import Experiment
 from upcurve._simulation.player import Player
 from upcurve._simulation.trial import Trials
@@ -82,7 +83,7 @@ def play(bandit, steps, seed=0, means=None, **asked):
 
 
 def state_of(bandit):
-    state = bandit._ledger.read(lambda: bandit._ledger.learner(None).run.state)
+    state = bandit._ledger.read(learner_for, bandit._ledger, None).run.state
     return state.state if isinstance(state, Interpreted) else state
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 import upcurve as uc
 from upcurve._compile.separate_compilation import link
+from upcurve._live.learning.replay import learner_for
 from upcurve.policies import Foresight
 from upcurve.policies._foresight import scoring
 
@@ -30,7 +31,7 @@ def fed(outcomes, policy=None, *, arms=None, **options):
 
 def belief(bandit, arm):
     """An arm's candidate curves and its index, after a fit."""
-    learner = bandit._ledger.read(lambda: bandit._ledger.learner(None))
+    learner = bandit._ledger.read(learner_for, bandit._ledger, None)
     schedule = learner.run.state.fitted.schedule
     schedule["is_stale"], schedule["fitted_cases"] = True, 0
     state, summary = learner._refit(learner.run.state, time.time()), bandit.summary()

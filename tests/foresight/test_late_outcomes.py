@@ -172,11 +172,14 @@ def test_a_kind_that_is_never_reported_is_the_silent_one(policy, reported, in_a_
     assert shares.tolist() == pytest.approx([0.3, 0.03], rel=0.15)
 
 
+def set_clock(monkeypatch, now):
+    for module in "time", "upcurve._live.ledger.memory", "upcurve._live.commands.deciding":
+        monkeypatch.setattr(f"{module}.time", now)
+
+
 def test_successes_that_are_uploaded_once_a_week_are_not_taken_for_slow_ones(monkeypatch):
     clock, bandit = [START], uc.Bandit([0], seed=1)
-    for module in ("commands", "values"):
-        monkeypatch.setattr(f"upcurve._live.{module}.time.time", lambda: clock[0])
-    monkeypatch.setattr("upcurve._live.ledger.memory.time", lambda: clock[0])
+    set_clock(monkeypatch, lambda: clock[0])
     for _ in range(3):
         ids = []
         for _ in range(700):
@@ -301,8 +304,7 @@ def test_a_seeded_script_that_gives_no_times_repeats_at_any_speed(monkeypatch):
     def choices(seconds_a_call):
         rng, bandit, due = np.random.default_rng(1), uc.Bandit(range(3), seed=1), {}
         clock = iter(START + np.cumsum(np.random.default_rng(2).exponential(seconds_a_call, 9999)))
-        monkeypatch.setattr("time.time", lambda: float(next(clock)))
-        monkeypatch.setattr("upcurve._live.ledger.memory.time", lambda: float(next(clock)))
+        set_clock(monkeypatch, lambda: float(next(clock)))
         for step in range(1000):
             id, arm, _ = bandit.decide()
             if rng.random() < 0.1 + 0.1 * arm:

@@ -7,6 +7,7 @@ import pytest
 import upcurve as uc
 from tests.live.driving import ARMS, sql
 from upcurve import policies
+from upcurve._live.ledger.stored import StoredLedger
 from upcurve._storage import sqlite as backend
 
 
@@ -75,3 +76,14 @@ def make(request):
             bandit._ledger.learners.clear()
             assert bandit.summary().equals(before)
             bandit.close()
+
+
+@pytest.fixture
+def seeded_ids(monkeypatch):
+    """The ids of a bandit in memory, for a stored one that is compared with a twin."""
+
+    def new_id(ledger, learner):
+        id = f"{learner.id_prefix}{learner.serial}"
+        return id + "+" * bool(ledger.find(id))
+
+    monkeypatch.setattr(StoredLedger, "new_id", new_id)

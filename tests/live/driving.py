@@ -7,7 +7,7 @@ import sqlite3
 import zlib
 
 import upcurve as uc
-from upcurve._live.managed import ManagedBandit
+from upcurve._service.bandit import ManagedBandit
 
 ARMS = ["A", "B", "C"]
 RATES = {"A": 0.2, "B": 0.5, "C": 0.8}
@@ -46,7 +46,7 @@ def at_once(bandit, calls):
 
 
 def view(bandit):
-    return ManagedBandit._on(bandit._ledger).view
+    return ManagedBandit._on(bandit._ledger).cases
 
 
 def arms_of(decisions):

@@ -1,5 +1,6 @@
 """A plain model of a bandit's books: a list of cases, with none of upcurve's machinery."""
 
+import dataclasses
 from dataclasses import dataclass, field
 
 import upcurve as uc
@@ -21,6 +22,10 @@ class Case:
     status: str = "pending"
     outcome: float | None = None
     left: bool = False
+    barred: list = field(default_factory=list, compare=False)
+    """The arms that the caller ruled out."""
+    trail: list = field(default_factory=list, compare=False)
+    """Its arms, each with the reason for it."""
 
 
 @dataclass
@@ -32,6 +37,8 @@ class Books:
     horizon: int | None = None
     retired: set = field(default_factory=set)
     cases: list = field(default_factory=list)
+    assignments: list = field(default_factory=list)
+    """In order. A case that moved is here for each arm, and cancelled for all but the last."""
 
     @property
     def active(self):
@@ -43,19 +50,54 @@ class Books:
                 return case
         raise RefusedError
 
-    def observe(self, id, outcome, provisional=False, replace=False, left=False):
+    def add(self, case):
+        case.trail.append((case.arm, None))
+        self.cases.append(case)
+        self.assignments.append(case)
+
+    def observe(self, id, outcome, provisional=False, replace=False, left=None):
         case = self.case(id)
-        if case.status == "cancelled":
+        is_fixed = case.status == "final" and not replace
+        if case.status == "cancelled" or (is_fixed and not provisional and outcome != case.outcome):
             raise RefusedError
-        if provisional:
-            if case.status in ("pending", "provisional"):
-                case.status, case.outcome, case.left = "provisional", outcome, left
-        elif (
-            case.status == "final" and (case.outcome, case.left) != (outcome, left) and not replace
-        ):
+        is_ignored = provisional and case.status in ("final", "expired")
+        if left or (left is False and not (is_fixed or is_ignored)):
+            case.left = left
+        if not is_ignored:
+            case.status, case.outcome = "provisional" if provisional else "final", outcome
+
+    def observe_table(self, outcomes):
+        trial = dataclasses.replace(self, cases=[dataclasses.replace(it) for it in self.cases])
+        count = 0
+        for books in trial, self:
+            for id, outcome in outcomes.items():
+                count += books is self and books.case(id).status != "final"
+                books.observe(id, outcome)
+        return count
+
+    def open_to(self, id, arm):
+        """The arms that the case may move to."""
+        case = self.case(id)
+        mates = [
+            it for it in self.cases if case.slate and it.slate == case.slate and it is not case
+        ]
+        taken = {it.arm for it in mates if it.status != "cancelled"}
+        if arm is None and case.status != "cancelled":
+            taken.add(case.arm)
+        wanted = [arm] if arm else [it for it in self.arms if it not in case.barred]
+        allowed = [it for it in wanted if it in self.active and it not in taken]
+        if case.status == "final" or case.left or not allowed:
             raise RefusedError
-        else:
-            case.status, case.outcome, case.left = "final", outcome, left
+        return allowed
+
+    def withdraw(self, case):
+        place = next(n for n, it in enumerate(self.assignments) if it is case)
+        self.assignments[place] = dataclasses.replace(case, status="cancelled")
+
+    def give(self, case, arm, reason):
+        case.arm, case.status, case.outcome = arm, "pending", None
+        case.trail.append((arm, reason))
+        self.assignments.append(case)
 
     def cancel(self, id):
         case = self.case(id)
@@ -77,6 +119,7 @@ class Books:
         if not count:
             raise RefusedError
         self.cases = [case for case in self.cases if not is_erased(case)]
+        self.assignments = [case for case in self.assignments if not is_erased(case)]
         return count
 
     def check_shares(self, count, floor, cap):
@@ -118,12 +161,12 @@ class Books:
     def fresh_bandit(self, seed):
         """One that has had these settings from the start, and only these cases."""
         bandit = uc.Bandit(self.arms, self.policy, horizon=self.horizon, seed=seed)
-        for case in self.cases:
-            bandit.decide(id=case.id, segment=case.segment, eligible=[case.arm])
+        for case in self.assignments:
+            id = bandit.decide(segment=case.segment, eligible=[case.arm]).id
             if case.status == "cancelled":
-                bandit.cancel(case.id)
+                bandit.cancel(id)
             elif case.status != "pending":
-                bandit.observe(case.id, case.outcome, provisional=case.status == "provisional")
+                bandit.observe(id, case.outcome, provisional=case.status == "provisional")
         for arm in self.retired:
             bandit.retire_arm(arm)
         bandit.update(floors=uc.Floors(each=self.floor), caps=uc.Caps(each=self.cap))

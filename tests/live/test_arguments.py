@@ -18,8 +18,8 @@ def test_one_id_is_one_case(make):
     bandit = make(policy=HRUCB(threshold=0))
     typed = make(case_types=["easy", "hard"])
     first = {"id": "m", "segment": 1, "person": "ann", "context": [[1], [2], [3]]}
-    assert bandit.decide(**first) == bandit.decide(**first) == bandit.decide(id="m")
-    for key, other in ("segment", 2), ("segment", "1"), ("person", "bo"):
+    assert bandit.decide(**first) == bandit.decide(**first) == bandit.decide(id="m", segment=1)
+    for key, other in ("segment", None), ("segment", 2), ("segment", "1"), ("person", "bo"):
         with pytest.raises(uc.ConflictError, match=key):
             bandit.decide(**first | {key: other})
     typed.decide(id="m", case_type="easy")

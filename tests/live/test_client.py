@@ -13,17 +13,21 @@ import threading
 import uuid
 from datetime import datetime, timedelta
 
+import httpx
+import numpy as np
 import pandas as pd
 import pytest
 
 import upcurve as uc
 from tests.live import (
+    test_audit,
     test_contract,
     test_copies,
     test_decide_table,
     test_erasure,
     test_maturing,
     test_named_features,
+    test_observe_table,
     test_slates,
     test_update,
 )
@@ -42,7 +46,14 @@ IN_PROCESS = {
 MODULES = test_contract, test_copies, test_decide_table, test_erasure, test_named_features
 CONTRACT = [
     test
-    for module in (*MODULES, test_maturing, test_slates, test_update)
+    for module in (
+        *MODULES,
+        test_audit,
+        test_maturing,
+        test_observe_table,
+        test_slates,
+        test_update,
+    )
     for name, test in vars(module).items()
     if name.startswith("test_") and name not in IN_PROCESS
     if list(inspect.signature(test).parameters) == ["make"]
@@ -216,3 +227,50 @@ def test_it_loads_neither_numba_nor_sqlalchemy(service):
         assert not {"numba", "sqlalchemy"} & set(sys.modules)
     """
     subprocess.run([sys.executable, "-c", program, service[1], made(service)], check=True)
+
+
+def test_a_silent_service_gets_one_timeout_and_not_one_for_each_try():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        client = uc.connect(f"http://127.0.0.1:{silent.getsockname()[1]}", "any", timeout=0.3)
+        with pytest.raises(uc.StoreError, match="Timeout"):
+            client.decide()
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+
+
+def test_the_default_retries_outlast_an_outage_of_six_seconds():
+    steps, pauses = uc.connect("http://127.0.0.1:1", "any")._calls.arms(), []
+
+    def refuse_all():
+        step = next(steps)
+        while True:
+            pauses.append(step if isinstance(step, float) else 0)
+            step = steps.send(httpx.Response(503))
+
+    with pytest.raises(uc.StoreError, match="503"):
+        refuse_all()
+    assert 6 < sum(pauses) < 8
+
+
+def test_the_async_client_outlives_its_event_loop_and_sends_any_float(service):
+    store, url, _ = service
+    uc.Bandit(ARMS, features={"x": "number"}, store=store, name="a/ b").close()
+    client = uc.connect_async(url, "a/ b")
+    for number in range(3):
+        asyncio.run(client.decide(id=f"../{number}", context={"x": np.longdouble(0.5)}))
+        asyncio.run(client.observe(f"../{number}", 1))
+    assert asyncio.run(client.history())[["x", "outcome"]].values.tolist() == [[0.5, 1]] * 3
+
+
+def test_a_backup_comes_through_the_client(service, connect, tmp_path):
+    store, url, _ = service
+    uc.Bandit(ARMS, UCB(), store=store, name="backed up").close()
+    client = connect(url, "backed up")
+    play(client, 3)
+    client.backup(tmp_path / "copy.db")
+    with uc.Bandit.open(tmp_path / "copy.db", "backed up") as copy:
+        assert copy.history().equals(client.history())
+    with pytest.raises(uc.InputError, match="already"):
+        client.backup(tmp_path / "copy.db")

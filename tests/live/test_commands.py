@@ -97,7 +97,7 @@ def test_status_shows_segments_together_or_one(run):
     with uc.Bandit(["\x1b[2J"], UCB(), store="cases.db") as bandit:
         play(bandit, 2, segment=7)
         bandit.decide(segment="north")
-    assert run("status").splitlines()[-1].split() == ["\\x1b[2J", "1", "0", "2", "0", "0"]
+    assert run("status").splitlines()[-2].split()[:4] == ["\\x1b[2J", "3", "2", "1"]
     assert json.loads(run("status", "--segment", 7, "--json"))["arms"][0]["decisions"] == 2
 
 
@@ -178,7 +178,7 @@ def test_bad_input_exits_with_its_cause_and_changes_nothing(run, command, tmp_pa
         ("decide --eligible Z", "unknown arm 'Z'"),
         ("decide --context {", "not valid JSON"),
         ("observe nobody 1", "no decision has the id 'nobody'"),
-        ("observe x nan", "finite number"),
+        ("observe x nan", "must be a number"),
         ("observe x 2", "from 0 to 1"),
         ("import bad.csv", "row 3"),
         ("import missing.csv", "Cannot read"),
@@ -284,5 +284,24 @@ def test_status_gives_the_librarys_beliefs(run):
     shown = json.loads(run("status", "--segment", "east", "--json"))["beliefs"]
     assert shown == expected.reset_index().to_dict("records")
     assert f"{expected['current']['B']:.4g} (" in run("status", "--segment", "east")
-    together = json.loads(run("status", "--all-segments", "--json"))
-    assert ([arm["mean"] for arm in together["arms"]], together["beliefs"]) == ([0, 1], None)
+    together = json.loads(run("status", "--json"))
+    assert [arm["mean"] for arm in together["arms"]] == [0, 1]
+    assert together["beliefs"][1]["p_best_now"] > 0.99
+
+
+def test_a_case_is_moved_explained_and_closed_from_the_shell(run, tmp_path):
+    run("init", "--arm", "North", "--arm", "South", "--arm", "West", "--policy", "UCB")
+    run("decide", "--id", "007", "--eligible", "north", "--eligible", "SOUTH ")
+    explained = json.loads(run("explain", "007", "--json"))
+    assert [arm["probability"] for arm in explained] == [0.5, 0.5, 0]
+    assert run("reassign", "007", "west", "--reason", "sick\x1b[2J") == "007\tWest\t\n"
+    (tmp_path / "done.csv").write_text("Case;Result\n007;yes\n")
+    run("observe-table", "done.csv", "--id", "case", "--outcome", "result")
+    assert "sick\\x1b[2J" in run("changes", "007")
+    trail = json.loads(run("changes", "007", "--json"))
+    assert [(it["what"], it["after"]) for it in trail[:2]] == [
+        ("outcome", 1),
+        ("reassigned", "West"),
+    ]
+    run("update", "--floor", "5%")
+    assert json.loads(run("changes", "--json"))[0]["after"] == {"each": 0.05}

@@ -53,7 +53,7 @@ def test_an_outcome_counts_once_and_changes_only_on_request(make):
     id = bandit.decide().id
     bandit.observe(id, 1)
     bandit.observe(id, 1.0)
-    with pytest.raises(ConflictError, match=r"already has the outcome 1\.0.*replace option"):
+    with pytest.raises(ConflictError, match=r"already has the outcome 1, not 0.*replace"):
         bandit.observe(id, 0)
     assert bandit.summary().loc["A", ["outcomes", "mean"]].tolist() == [1, 1]
     bandit.observe(id, 0.25, replace=True)
@@ -112,7 +112,7 @@ def test_expire_closes_old_cases_and_a_late_outcome_replaces_it(make):
     bandit.observe("late", 1)
     statuses = ["expired", "final", "final", "expired", "cancelled", "pending", "expired"]
     assert bandit.history(all_segments=True).status.tolist() == statuses
-    assert bandit.summary().loc["A", ["outcomes", "mean"]].tolist() == [4, 0.5]
+    assert bandit.summary().loc["A", ["outcomes", "mean"]].tolist() == [5, 0.4]
     assert bandit.expire(timedelta(hours=1), 0) == 1
     assert bandit.history()["at"][0] == LONG_AGO
 
@@ -215,7 +215,7 @@ def test_segments_and_case_types_keep_their_own_records(make):
             bandit.record(worst, 0, segment=segment, case_type=case_type)
     chosen = [bandit.decide(segment=s, case_type=t).arm for s in (7, "7") for t in ("easy", 2)]
     assert chosen == ["A", "B", "B", "A"]
-    assert bandit.summary().decisions.sum() == 0
+    assert bandit.summary(all_segments=False).decisions.sum() == 0
     assert bandit.history(segment=7).case_type.tolist() == ["easy", "easy", 2, 2, "easy", 2]
 
 

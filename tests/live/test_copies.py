@@ -9,6 +9,8 @@ import upcurve as uc
 from tests.live.driving import ARMS, play, state
 from upcurve.policies import UCB, LinUCB, Thompson
 
+pytestmark = pytest.mark.usefixtures("seeded_ids")
+
 
 def with_a_past(make):
     arms = [*ARMS, uc.Arm("veteran", experience=500)]

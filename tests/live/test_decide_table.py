@@ -9,8 +9,9 @@ import pytest
 
 import upcurve as uc
 from tests.live.driving import ARMS, state
-from upcurve._live import deciding
-from upcurve._live.ledger import rows, snapshots
+from upcurve._live.learning import snapshots
+from upcurve._live.ledger import rows
+from upcurve._live.tables import deciding
 from upcurve.policies import UCB, Foresight, LinUCB, Thompson
 
 MAILS = pd.DataFrame(
@@ -27,7 +28,7 @@ MAILS = pd.DataFrame(
 
 @pytest.fixture(autouse=True)
 def _in_several_parts(monkeypatch):
-    monkeypatch.setattr(deciding, "_ROWS_AT_ONCE", 5)
+    monkeypatch.setattr(deciding, "ROWS_AT_ONCE", 5)
 
 
 @pytest.mark.parametrize("grouped", [False, True])
@@ -101,7 +102,7 @@ def test_a_call_that_was_cut_off_can_be_repeated(store, monkeypatch):
         return of_event(case, features)
 
     of_event, whole = rows.of_event, uc.Bandit(ARMS, UCB(), seed=1).decide_table(MAILS, id="mail")
-    monkeypatch.setattr(deciding, "_TURN_SECONDS", 1e9)
+    monkeypatch.setattr(deciding, "_PART_SECONDS", 1e9)
     with uc.Bandit(ARMS, UCB(), store=store, seed=1) as bandit, monkeypatch.context() as patch:
         patch.setattr(rows, "of_event", failing)
         with pytest.raises(uc.StoreError, match="first 5 rows are decided; repeat"):
@@ -145,8 +146,8 @@ def test_outcomes_whose_ids_are_not_named_get_a_warning(make):
 
 
 def test_a_long_pooled_list_is_snapshotted_once_at_its_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(deciding, "_ROWS_AT_ONCE", 400)
-    monkeypatch.setattr(deciding, "_TURN_SECONDS", 600)
+    monkeypatch.setattr(deciding, "ROWS_AT_ONCE", 400)
+    monkeypatch.setattr(deciding, "_PART_SECONDS", 600)
     taken, take = [], snapshots.taken_of
     monkeypatch.setattr(
         snapshots, "taken_of", lambda it, ledger: taken.append(it.seq) or take(it, ledger)

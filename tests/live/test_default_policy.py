@@ -10,7 +10,7 @@ import upcurve as uc
 from tests.live.driving import ARMS, RATES, arms_of, play_at_once, sql
 from upcurve import InputError
 
-pytestmark = pytest.mark.xdist_group("Foresight")
+pytestmark = [pytest.mark.xdist_group("Foresight"), pytest.mark.usefixtures("seeded_ids")]
 
 
 @pytest.fixture(scope="module")

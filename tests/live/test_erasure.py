@@ -25,7 +25,7 @@ from upcurve.policies import HRUCB, UCB, LinUCB, Thompson
 
 def stored_bytes(store):
     if store.startswith("postgresql://"):
-        tables = "events", "snapshots", "pending", "bandits"
+        tables = "events", "snapshots", "pending", "bandits", "analyses", "files"
         return repr([sql(store, f"SELECT * FROM upcurve_{table}") for table in tables]).encode()
     # Only when closed: reading the file would drop this process's locks on it.
     return b"".join(path.read_bytes() for path in Path(store).parent.glob(f"{Path(store).name}*"))
@@ -153,3 +153,34 @@ def test_a_lookalike_that_remains_is_warned_of(make):
         bandit.decide(segment=name), bandit.decide(segment=twin)
         with pytest.warns(UserWarning, match="erase that too"):
             assert bandit.erase(segment=name) == 1
+
+
+@pytest.mark.parametrize(("name", "other"), [("Beta Co", "beta  co"), ("00123", 123), ("7", "7.0")])
+def test_every_other_spelling_is_named(make, name, other):
+    bandit = make()
+    for segment in name, other, "another":
+        bandit.decide(segment=segment)
+    with pytest.warns(UserWarning, match=f"segment {other!r} remain"):
+        assert bandit.erase(segment=name) == 1
+
+
+@pytest.mark.parametrize("mode", ["NONE", "FULL", "INCREMENTAL"])
+def test_no_reason_and_no_sample_of_an_index_keeps_a_name(journalled, mode):
+    with uc.Bandit(ARMS, UCB(), store=journalled) as bandit:
+        names = [f"customer-{number % 3}-" for number in range(900)]
+        ids = [f"{name}{number}" for number, name in enumerate(names)]
+        bandit.decide_table({"id": ids, "who": names}, id="id", segment="who")
+        bandit.reassign(ids[1], reason=f"{names[1]} asked for it")
+    with contextlib.closing(sqlite3.connect(journalled, isolation_level=None)) as connection:
+        connection.executescript(f"PRAGMA auto_vacuum = {mode}; VACUUM; ANALYZE")
+        if ("ENABLE_STAT4",) not in connection.execute("PRAGMA compile_options").fetchall():
+            # As a build that takes samples would have left it.
+            connection.executescript(
+                "PRAGMA writable_schema = ON;"
+                "CREATE TABLE sqlite_stat4 (tbl, idx, neq, nlt, ndlt, sample);"
+                f"INSERT INTO sqlite_stat4 (tbl, sample) VALUES ('upcurve_events', '{names[1]}')"
+            )
+    with uc.Bandit.open(journalled) as bandit:
+        assert bandit.erase(segment=names[1]) == 300
+    assert [name.encode() in stored_bytes(journalled) for name in names[:3]] == [True, False, True]
+    assert sql(journalled, "PRAGMA integrity_check") == [("ok",)]

@@ -25,6 +25,8 @@ from upcurve import InputError, StoreError, UpcurveError
 from upcurve._storage.connection import Connection
 from upcurve.policies import UCB
 
+pytestmark = pytest.mark.usefixtures("seeded_ids")
+
 BIG_TABLE = {"arm": ARMS * 200, "outcome": [1] * 600}
 
 

@@ -1,10 +1,12 @@
 """What any version stored opens for ever."""
 
 import contextlib
+import math
 import os
 import shutil
 import signal
 import sqlite3
+import struct
 from datetime import timedelta
 from pathlib import Path
 
@@ -20,8 +22,10 @@ import upcurve as uc
 from tests.live.driving import FORK, connect, play, sql
 from upcurve import curves
 from upcurve._live.ledger import descriptions
+from upcurve._live.spec import Spec
+from upcurve._model.case_mix import Effect
 from upcurve._storage import schema
-from upcurve._storage.migrations.versions import v1_ledger, v2_case_facts
+from upcurve._storage.migrations.versions import v1_ledger, v2_case_facts, v3_outcome_times
 from upcurve._storage.store import Store
 from upcurve.policies import UCB, LinUCB
 
@@ -36,6 +40,12 @@ def old(store, tmp_path):
 @pytest.fixture
 def second(store, tmp_path):
     return loaded(FIXTURE.with_name("version-2.db"), [v1_ledger, v2_case_facts], store, tmp_path)
+
+
+@pytest.fixture
+def third(store, tmp_path):
+    migrations = [v1_ledger, v2_case_facts, v3_outcome_times]
+    return loaded(FIXTURE.with_name("version-3.db"), migrations, store, tmp_path)
 
 
 def loaded(fixture, migrations, store, tmp_path):
@@ -188,3 +198,68 @@ def test_an_old_outcome_has_the_time_at_which_it_was_first_written(old):
     for id in "final", "corrected", "late":
         assert times[id].timestamp() == pytest.approx(written[id], abs=1e-5)
     assert times[["pending", "expired", "cancelled"]].isna().all()
+
+
+def test_a_decision_of_version_2_is_explained_as_far_as_it_was_stored(second):
+    with uc.Bandit.open(second, "features") as bandit:
+        first = bandit.history().set_index("id")["arm"]["page:1"]
+        with pytest.warns(UserWarning, match="earlier release"):
+            found = bandit.explain("page:2")
+        # The floors and caps were changed afterwards.
+        assert found[["floor", "cap"]].values.tolist() == [[0, 0.9]] * 3
+        [only] = {"plain", "video"} - {first}
+        assert found.query("eligible")["probability"].to_dict() == {only: 1}
+        assert (found["probability"].sum(), found["estimate"].count()) == (1, 0)
+        assert list(bandit.changes()["what"]) == ["policy", "horizon", "caps", "floors", "erased"]
+        assert bandit.reassign("page:2", "photo").arm == "photo"
+
+
+def test_a_case_mix_that_stood_in_for_features_becomes_them(old):
+    """Its cases hold their offsets alone. Here B got only hard ones, and is the better arm."""
+    case_mix = {"risk": Effect((0, 1), (0, -3)), "ward": Effect(levels={"east": 0})}
+    spec = Spec(arms=["A", "B"], policy=uc.policies.Foresight(case_mix=case_mix), seed=1)
+    add = (
+        "INSERT INTO upcurve_bandits (bandit, name, description, written) VALUES (99, 'mix', ?, 0)"
+    )
+    sql(old, add, descriptions.written(spec))
+    columns = "bandit, seq, written, kind, segment, id, revision, outcome, arm, pull, experience, "
+    columns += "case_type, features, mark, at, number"
+    with contextlib.closing(connect(old)) as connection:
+        mark = "%s" if "://" in old else "?"
+        add = f"INSERT INTO upcurve_events ({columns}) VALUES (99, {', '.join([mark] * 15)})"
+        connection.execute("BEGIN")
+        for n in range(400):
+            arm, pull, outcome = n % 2, n // 2, float(n // 2 % (4 if n % 2 else 2) == 0)
+            case = arm, pull, pull, 0, struct.pack("<d", -3 * arm), n, 0, n
+            connection.execute(add, (2 * n + 1, 0, "recorded", "null", str(n), 0, None, *case))
+            connection.execute(
+                add, (2 * n + 2, 0, "final", "null", str(n), 1, outcome, *[None] * 8)
+            )
+        connection.execute("COMMIT")
+    with uc.Bandit(["A", "B"], spec.policy, store=old, name="mix") as bandit:
+        assert list(bandit.history())[-3:] == ["risk", "ward", "outcome_at"]
+        now = bandit.beliefs(context={"risk": 0})["current"]
+        assert now.tolist() == pytest.approx([0.5, 1 / (1 + 3 * math.exp(-3))], abs=0.06)
+        assert bandit.decide(context={"risk": 1, "ward": "east"}).arm == "B"
+
+
+def test_version_3_keeps_moves_explanations_actors_times_and_tokens(third, command):
+    with uc.Bandit.open(third, "moves") as bandit:
+        cases = bandit.history(at=100).set_index("id")
+        assert cases[["arm", "status", "left"]].values.tolist() == [
+            ["south", "final", True],
+            ["north", "final", False],
+            ["west", "pending", False],
+        ]
+        assert cases["outcome_at"]["moved"].timestamp() == 60
+        assert bandit.history()["status"][2] == "expired"
+        assert bandit.changes("moved").iloc[:, 1:].values.tolist()[2:] == [
+            ["ann", "reassigned", "west", "south", None],
+            ["ann", "reassigned", "north", "west", "off sick"],
+            [None, "decided", None, "north", None],
+        ]
+        found = bandit.explain("waiting")
+        assert found["probability"].tolist() == pytest.approx([0.1, 0, 0.9])
+        assert found["estimate"].isna().tolist() == [False, True, False]
+        assert bandit.changes()["actor"].tolist() == ["ann"]
+    assert command("token", "list", "--store", third)[1].split()[3:5] == ["ann", "read-only"]

@@ -9,6 +9,7 @@ import pytest
 
 import upcurve as uc
 from tests.live.driving import at_once, play, sql, view
+from upcurve._live.commands import uploads
 from upcurve.policies import Policy, Thompson
 
 CASES = 1_000
@@ -31,18 +32,18 @@ class Personal(Policy):
 
 def rows_read(bandit, call):
     def counted():
-        cursor = bandit._ledger._journal.connection.cursor
+        cursor = bandit._ledger.connection.cursor
         if isinstance(cursor, sqlite3.Cursor):
             # A scan takes at least three of SQLite's instructions a row.
             ticks = []
             cursor.connection.set_progress_handler(lambda: ticks.append(None), 3)
             call()
-            bandit._ledger._journal.flush()
+            bandit._ledger.query(None)
             cursor.connection.set_progress_handler(None, 0)
             return len(ticks)
         before = cursor.execute(ROWS_READ).fetchone()[0]
         call()
-        bandit._ledger._journal.flush()
+        bandit._ledger.query(None)
         return cursor.execute(ROWS_READ).fetchone()[0] - before
 
     return at_once(bandit, counted)
@@ -50,7 +51,7 @@ def rows_read(bandit, call):
 
 @pytest.mark.parametrize("analysed", [False, True])
 @pytest.mark.slow
-def test_a_call_reads_only_what_it_needs(store, analysed):
+def test_a_call_reads_only_what_it_needs(store, analysed, monkeypatch):
     table = {"arm": ["A"] * CASES, "outcome": np.ones(CASES), "who": ["ann"] * CASES}
     with (
         uc.Bandit(["A"], Thompson(), store=store, cache_bytes=0) as bandit,
@@ -61,8 +62,8 @@ def test_a_call_reads_only_what_it_needs(store, analysed):
         bandit.record_table(table)
         people.record_table(table, person="who")
         waiting.record_table(table | {"outcome": [1] + [None] * (CASES - 1)})
-        # Each test has one turn, within which the store's files cannot be scrubbed.
-        bandit._ledger.scrub = people._ledger.scrub = lambda: None
+        # Each test has one transaction, within which the store's files cannot be scrubbed.
+        monkeypatch.setattr(uploads, "scrub", lambda *_: None)
         if analysed:
             sql(store, "ANALYZE" if store.endswith(".db") else "ANALYZE upcurve_events")
         # After ten uses, PostgreSQL may keep one plan for all values.
@@ -72,8 +73,8 @@ def test_a_call_reads_only_what_it_needs(store, analysed):
                 lambda n: play(bandit, 1, segment=n),
                 lambda n: bandit.history(segment="early"),
                 lambda n: bandit.summary(segment="early"),
-                lambda n: view(bandit).page(after=2 * CASES),
-                lambda n: view(bandit).segments(limit=2),
+                lambda n: view(bandit).page(None, 2 * CASES, 1_000),
+                lambda n: view(bandit).names("segment", None, 2),
                 lambda n: waiting.expire(timedelta(days=1), 0),
                 lambda n: bandit.erase(segment=n),
                 lambda n: people.decide(person=n),
@@ -84,11 +85,11 @@ def test_a_call_reads_only_what_it_needs(store, analysed):
                 [name] = call.__code__.co_freevars
                 assert rows_read(used[name], functools.partial(call, number)) <= CASES, number
         ids = [f"unknown {n}" for n in range(200)]
-        assert rows_read(bandit, lambda: bandit._ledger.find_all(ids)) <= CASES
+        assert rows_read(bandit, lambda: bandit._ledger.cases(ids=ids)) <= CASES
         bandit.add_arm("B")
 
         def as_on_opening():
-            bandit._ledger._head = -1, 0.0
+            bandit._ledger.stamp = None
             bandit._ledger._catch_up()
 
         assert rows_read(bandit, as_on_opening) <= CASES

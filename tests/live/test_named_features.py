@@ -51,16 +51,20 @@ def test_a_policy_that_ignores_features_says_so_and_the_next_one_can_use_them():
     assert [bandit.decide(context={"town": town}).arm for town in "xy"] == ["A", "B"]
 
 
-def test_leaving_is_part_of_the_outcome(make):
+def test_leaving_is_kept_until_it_is_taken_back(make):
     bandit = make()
-    id = bandit.decide(segment="ann").id
-    for _ in range(2):
-        bandit.observe(id, 0, left=True)
-    with pytest.raises(uc.ConflictError):
-        bandit.observe(id, 0)
-    assert bandit.history(segment="ann").left.tolist() == [True]
-    bandit.observe(id, 0, replace=True)
-    assert bandit.history(segment="ann").left.tolist() == [False]
+    for id in "corrected", "estimated", "clicked", "mistaken":
+        bandit.decide(id=id, segment="ann")
+    bandit.observe("corrected", 0, left=True)
+    bandit.observe("corrected", 1, replace=True)
+    bandit.observe("estimated", 0, left=True, provisional=True)
+    bandit.observe("estimated", 1)
+    for left in None, True, None, False:
+        bandit.observe("clicked", 1, left=left)
+    bandit.observe("mistaken", 1, left=True)
+    bandit.observe("mistaken", 1, left=False, replace=True)
+    assert bandit.history()["left"].tolist() == [True, True, True, False]
+    assert bandit.summary()["outcomes"].sum() == 4
 
 
 def test_the_columns_of_an_array_context_are_matched_by_name(make):

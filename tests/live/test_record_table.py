@@ -10,6 +10,8 @@ from tests.live.driving import play, state
 from upcurve import ConflictError, InputError
 from upcurve.policies import LinUCB, Thompson
 
+pytestmark = pytest.mark.usefixtures("seeded_ids")
+
 
 def test_a_table_equals_its_rows_recorded_in_order(make):
     bandit, by_hand = make(policy=Thompson()), make(policy=Thompson())
@@ -78,4 +80,4 @@ def test_outcomes_for_known_ids_need_no_segment(make):
     made = bandit.decide(id="m", segment="ann")
     bandit.record_table({"id": ["m"], "arm": [made.arm], "outcome": [1]}, id="id")
     assert bandit.history(segment="ann")["outcome"].tolist() == [1]
-    assert bandit.history().empty
+    assert bandit.history(all_segments=False).empty

@@ -16,9 +16,12 @@ from tests.live.driving import (
 )
 from upcurve import ConflictError, InputError, StoreError, curves
 from upcurve._live import spec
-from upcurve._live.learner import Learner
-from upcurve._live.ledger import base, descriptions, snapshots
+from upcurve._live.learning import replay, snapshots
+from upcurve._live.learning.learner import Learner
+from upcurve._live.ledger import descriptions
 from upcurve.policies import HRUCB, LUCB, UCB, Policy, Thompson
+
+pytestmark = pytest.mark.usefixtures("seeded_ids")
 
 
 def test_reopening_at_every_step_equals_no_restart(store):
@@ -72,7 +75,7 @@ def replayed(monkeypatch):
 )
 def test_an_unusable_snapshot_is_rebuilt(store, damage, replayed, monkeypatch):
     monkeypatch.setattr(snapshots, "_LEAST_EVENTS", 20)
-    monkeypatch.setattr(base, "REPLAY_PAGE", 7)
+    monkeypatch.setattr(replay, "REPLAY_PAGE", 7)
     with uc.Bandit(ARMS, UCB(), store=store) as bandit:
         play_at_once(bandit, 20)
         before = state(bandit)

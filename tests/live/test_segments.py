@@ -10,6 +10,8 @@ import upcurve as uc
 from tests.live.driving import ARMS, play, play_at_once, view
 from upcurve.policies import Policy, Thompson
 
+pytestmark = pytest.mark.usefixtures("seeded_ids")
+
 
 def test_dropping_segments_from_memory_changes_no_choice(make):
     runs = []
@@ -48,7 +50,7 @@ def test_looking_at_an_unknown_segment_does_not_create_it(make):
     assert bandit.summary(segment="nobody").decisions.sum() == 0
     assert bandit.probabilities(segment="nobody").tolist() == [1 / 3] * 3
     assert bandit.history(segment="nobody").empty
-    assert view(bandit).segments() == []
+    assert view(bandit).names("segment", None, 1) == []
 
 
 class FailsOnZero(Policy):

@@ -69,7 +69,7 @@ def serving(store, *arguments, **variables):
             assert announcement.startswith("Serving"), announcement + process.stderr.read()
             url = announcement.split()[-1]
             with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
-                assert client.get("/healthz").status_code == 200
+                wait_until(lambda: client.get("/healthz").is_success)
                 yield Service(process, url, client)
         finally:
             process.terminate()

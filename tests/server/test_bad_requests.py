@@ -12,9 +12,10 @@ import upcurve as uc
 from tests.server.clients import TEAMS, answer, client_of, make, refusal
 from tests.server.stores import DATABASES, empty_store
 from upcurve._limits import MAX_BATCH, MAX_BODY_BYTES, MAX_SERVED_ARMS
-from upcurve._live.catalog import Catalog
-from upcurve._server import gate, sizes
+from upcurve._server import gate
 from upcurve._server.api import decisions
+from upcurve._service import sizes
+from upcurve._storage.store import Store
 
 JSON = {"content-type": "application/json"}
 
@@ -117,7 +118,7 @@ def test_bad_descriptions_make_nothing_and_import_nothing(untouched, change, cau
         ("GET", f"{TEAMS}/segments?after=é", 422, "earlier page"),
         ("GET", f"{TEAMS}/decisions/%00", 422, "NUL"),
         ("GET", f"{TEAMS}/decisions/%ff", 400, "UTF-8"),
-        ("GET", f"{TEAMS}/decisions/a/b", 404, "%2F"),
+        ("GET", f"{TEAMS}/decisions/a/b", 404, "'a/b'"),
         ("DELETE", f"{TEAMS}/decisions", 405, "GET, POST"),
     ],
 )
@@ -251,6 +252,6 @@ def test_the_servers_own_faults_are_logged_not_sent(
     def fail(_):
         raise error("the inner cause")
 
-    monkeypatch.setattr(Catalog, "ping", fail)
+    monkeypatch.setattr(Store, "try_to_write", fail)
     assert "inner" not in refusal(untouched.get("/healthz"), status, code)
     assert "the inner cause" in caplog.text

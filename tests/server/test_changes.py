@@ -22,7 +22,7 @@ def cases(client, path=TEAMS):
 def play(client, twin, rounds, **case):
     for _ in range(rounds):
         served = answer(client.post(f"{TEAMS}/decisions", json=case))
-        assert served == twin.decide(**case)._asdict()
+        assert served == twin.decide(id=served["id"], **case)._asdict()
         outcome = served["arm"] == 7
         twin.observe(served["id"], outcome)
         answer(client.put(f"{TEAMS}/decisions/{served['id']}/outcome", json={"outcome": outcome}))

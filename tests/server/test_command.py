@@ -1,11 +1,12 @@
 """`upcurve serve` as a process, on loopback."""
 
 import contextlib
+import errno
 import os
 import shutil
 import signal
 import socket
-import time
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -14,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import upcurve as uc
 from tests.server.clients import TEAMS, answer, client_of, make, serving, start, wait_until
-from upcurve._live.catalog import Catalog
+from upcurve._service.catalog import Catalog
 
 pytestmark = pytest.mark.slow
 
@@ -106,10 +107,7 @@ def test_a_dead_worker_is_replaced_and_workers_end_with_their_supervisor(file, t
 
     with serving(file, "--workers", 2, TMPDIR=str(tmp_path)) as (process, _, client):
         wait_until(workers_that_answered)
-        worker = workers_that_answered()[0]
-        os.kill(worker, signal.SIGSTOP)
-        time.sleep(2)  # It dies while the supervisor waits for its sign of life.
-        os.kill(worker, signal.SIGKILL)
+        os.kill(workers_that_answered()[0], signal.SIGKILL)
         wait_until(lambda: len(workers_that_answered()) == 3, seconds=100)
         process.kill()
         process.communicate(timeout=60)  # The pipes close when the last worker has gone.
@@ -161,10 +159,57 @@ def test_metrics_name_routes_not_what_clients_typed(client):
         assert [each.value for each in samples(client, name)] == [2]
 
 
-def test_stored_bandits_are_loaded_before_the_first_answer(file, monkeypatch):
+def test_a_worker_answers_at_once_and_is_ready_when_its_bandits_are_loaded(file, monkeypatch):
     for name in ("first", "second"):
         uc.Bandit(["north"], uc.policies.UCB(), store=file, name=name).close()
-    opened, open_one = [], Catalog.open
-    monkeypatch.setattr(Catalog, "open", lambda it, name: opened.append(open_one(it, name).name))
-    with client_of(file):
-        assert opened == ["first", "second"]
+    loaded, may_load = [], threading.Event()
+    monkeypatch.setattr(Catalog, "load", lambda _, name: may_load.wait(60) and loaded.append(name))
+    with client_of(file) as client:
+        assert client.get("/healthz").status_code == 503
+        may_load.set()
+        wait_until(lambda: client.get("/healthz").is_success)
+        assert loaded == ["first", "second"]
+
+
+def test_it_stops_without_waiting_for_the_compiler(file, tmp_path):
+    uc.Bandit(["north"], store=file).close()
+    cache = tmp_path / "empty cache"
+    with start("--store", file, "--port", 0, UPCURVE_CACHE_DIR=str(cache)) as process:
+        url = process.stderr.readline().split()[-1]
+        assert httpx.get(f"{url}/healthz", timeout=120, trust_env=False).status_code == 503
+        process.terminate()
+        assert process.communicate(timeout=60) == ("", "")
+    assert process.returncode == 0
+    assert not list(cache.glob("decide-*.code"))
+
+
+def test_two_workers_that_are_stopping_refuse_new_connections(file, tmp_path):
+    def is_refused():
+        with socket.socket() as probe:
+            return probe.connect_ex(address) == errno.ECONNREFUSED
+
+    with serving(file, "--workers", 2, TMPDIR=str(tmp_path)) as (process, url, client):
+        address = "127.0.0.1", httpx.URL(url).port
+        wait_until(lambda: is_up(client) and len(list(tmp_path.glob("*/counter_*"))) == 2)
+        with socket.create_connection(address) as unfinished:
+            head = "POST /v1/bandits HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\n"
+            unfinished.sendall(f"{head}Content-Length: 2\r\n\r\n".encode())
+            assert b"100 Continue" in unfinished.recv(1000)
+            process.terminate()
+            wait_until(is_refused, seconds=20)
+            assert process.poll() is None
+        assert process.wait(60) == 0
+
+
+def test_a_removed_token_stops_on_every_worker(store, tmp_path, command):
+    tokens = [command("token", "add", name, "--store", store)[1].strip() for name in "ab"]
+    with serving(store, "--workers", 2, TMPDIR=str(tmp_path)) as (_, _, client):
+        wait_until(lambda: is_up(client) and len(list(tmp_path.glob("*/counter_*"))) == 2)
+
+        def statuses(token):
+            headers = CLOSE | {"authorization": f"Bearer {token}"}
+            return {client.get("/v1/bandits", headers=headers).status_code for _ in range(20)}
+
+        assert list(map(statuses, tokens)) == [{200}, {200}]
+        assert command("token", "remove", "a", "--store", store)[0] == 0
+        assert list(map(statuses, tokens)) == [{401}, {200}]

@@ -1,26 +1,33 @@
 """What the service does while a bandit is held up or its database is away."""
 
+import contextlib
 import logging
+import sqlite3
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import sqlalchemy as sa
 
+import upcurve as uc
+from tests.live.driving import sql
 from tests.server.clients import TEAMS, answer, client_of, make, refusal, wait_until
 from tests.server.stores import POSTGRES, administer, needs_postgres
 from upcurve import StoreError
+from upcurve._live.learning.learner import Learner
+from upcurve._live.learning.replay import REPLAY_PAGE
 
 
 def arrivals(client, monkeypatch):
-    """A list that grows by one for each request that starts to wait for its turn."""
+    """A list that grows by one for each request that starts to wait in a queue."""
     arrived = []
 
     def counted(wait):
         return lambda *arguments: arrived.append(1) or wait(*arguments)
 
     queues = client.app.state.queues
-    for name in "turn", "write":
+    for name in ("alone",):
         monkeypatch.setattr(queues, name, counted(getattr(queues, name)))
     return arrived
 
@@ -49,7 +56,7 @@ def test_writes_that_wait_share_a_commit_but_not_each_others_faults(file, monkey
         make(client)
         bandit = client.app.state.catalog.open("teams")
         batch, decide, commits = bandit.batch, bandit.decide, []
-        monkeypatch.setattr(bandit, "batch", lambda calls: commits.append(calls) or batch(calls))
+        monkeypatch.setattr(bandit, "batch", lambda *given: commits.append(given) or batch(*given))
 
         def faulty(**asked):
             decision = decide(**asked)
@@ -102,3 +109,41 @@ def test_an_outage_gives_503_shows_no_password_and_passes(caplog):
         administer(f"DROP SCHEMA {user} CASCADE; DROP ROLE {user}")
     assert "password authentication failed" in caplog.text
     assert "hunter" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("route", "body"), [("/decisions", {}), ("/batch/decisions", {"decisions": [{}]})]
+)
+def test_requests_that_wait_for_a_held_lock_share_one_timeout(file, monkeypatch, route, body):
+    """All are refused though the lock is freed before a second wait could have ended."""
+    with client_of(f"sqlite:///{file}?timeout=2") as client, ThreadPoolExecutor(6) as threads:
+        make(client)
+        with contextlib.closing(sqlite3.connect(file, isolation_level=None)) as holder:
+            holder.execute("BEGIN IMMEDIATE")
+            assert client.get("/healthz").status_code == 503
+            sent = [threads.submit(client.post, TEAMS + route, json=body) for _ in range(6)]
+            wait_until(lambda: any(request.done() for request in sent))
+            time.sleep(1.5)
+        assert [request.result().status_code for request in sent] == [503] * 6
+        assert client.get("/healthz").status_code == 200
+        assert answer(client.get(f"{TEAMS}/decisions"))["decisions"] == []
+
+
+def test_a_long_segment_is_replayed_outside_a_batchs_transaction(file, monkeypatch):
+    with uc.Bandit(["a"], uc.policies.UCB(), store=file, name="teams") as bandit:
+        bandit.record_table(
+            {"arm": ["a"] * 3_000, "outcome": [1] * 3_000, "s": ["long"] * 3_000}, segment="s"
+        )
+    sql(file, "DELETE FROM upcurve_snapshots")
+    under_lock, apply = [], Learner.apply
+    with client_of(file) as client:
+        ledger = client.app.state.catalog.open("teams")._ledger
+
+        def counted(learner, event):
+            under_lock.append(ledger._is_writing)
+            apply(learner, event)
+
+        monkeypatch.setattr(Learner, "apply", counted)
+        batch = {"decisions": [{"segment": "new"}, {"segment": "long"}]}
+        answer(client.post(f"{TEAMS}/batch/decisions", json=batch))
+    assert (len(under_lock), sum(under_lock)) == (6_000, REPLAY_PAGE)

@@ -21,8 +21,8 @@ def compile_(
     """Compile live bandits' code now, so that no later process waits for it."""
     from upcurve._compile.cache import folder
     from upcurve._compile.code_files import check_writable
-    from upcurve._live.catalog import Catalog
     from upcurve._live.compiling import compile_for
+    from upcurve._service.catalog import Catalog
     from upcurve.policies import Policy
 
     chosen = [Policy.from_dict(name) for name in policies or ()]
@@ -30,7 +30,7 @@ def compile_(
     if store is not None:
         with contextlib.closing(Catalog(store, create=False)) as catalog:
             for name in catalog.names():
-                catalog.open(name)
+                catalog.load(name)
     # The default policy also gives every bandit's beliefs.
     for policy in [*chosen, None]:
         compile_for(policy)

@@ -12,16 +12,17 @@ import typer
 from upcurve import __version__
 from upcurve._cli.compile import compile_
 from upcurve._cli.evaluate import evaluate
-from upcurve._cli.output import note
+from upcurve._cli.output import as_option, note
 from upcurve._cli.plan import plan
 from upcurve._cli.serve import open_app, serve
 from upcurve._cli.simulate import simulate
-from upcurve._cli.store.cases import decide, observe
+from upcurve._cli.store.cases import changes, decide, explain, observe, reassign
 from upcurve._cli.store.changes import copy, delete, erase, update
-from upcurve._cli.store.files import decide_table, export, import_
+from upcurve._cli.store.files import decide_table, export, import_, observe_table
 from upcurve._cli.store.init import init
 from upcurve._cli.store.status import status
-from upcurve._errors import StoreError, UpcurveError
+from upcurve._cli.store.tokens import backup, token
+from upcurve._errors import StoreError, UpcurveError, worded
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command("app")(open_app)
@@ -37,10 +38,11 @@ app.command(rich_help_panel=_STORED)(decide_table)
 # An outcome may be negative, and so look like an option.
 app.command(rich_help_panel=_STORED, context_settings={"ignore_unknown_options": True})(observe)
 app.command("import", rich_help_panel=_STORED)(import_)
-app.command(rich_help_panel=_STORED)(status)
-app.command(rich_help_panel=_STORED)(export)
-for _change in update, copy, erase, delete:
-    app.command(rich_help_panel=_STORED)(_change)
+for _command in observe_table, reassign, status, explain, changes, export, update, copy, erase:
+    app.command(rich_help_panel=_STORED)(_command)
+app.command(rich_help_panel=_STORED)(delete)
+app.command(rich_help_panel="A whole store")(backup)
+app.add_typer(token, name="token", rich_help_panel="A whole store")
 
 
 def _show_version(asked: bool) -> None:
@@ -65,7 +67,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal cannot show is no reason to lose the result.
         sys.stdout.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), worded(as_option):
         warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
         try:
             app(prog_name="upcurve")

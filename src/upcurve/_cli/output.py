@@ -5,8 +5,10 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 _CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_OPTIONS = {"next_cases": "--next", "day_first": "--day-first or --month-first"}
 
 
 def printable(text: object) -> str:
@@ -33,6 +35,21 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
         right = [gap + cell for gap, cell in zip(gaps[1:], line[1:], strict=True)]
         print("  ".join([line[0] + gaps[0], *right]).rstrip())
+
+
+def print_frame(frame: Any) -> None:
+    def shown(cell: object) -> object:
+        if cell is None or cell != cell:
+            return "-"
+        return f"{cell:.4g}" if isinstance(cell, float) else cell
+
+    print_table(list(frame), ([shown(it) for it in row] for row in frame.itertuples(index=False)))
+
+
+def as_option(field: str, value: object) -> str:
+    """What the command line calls an argument."""
+    flag = _OPTIONS.get(field, "--" + field.replace("_", "-"))
+    return f"{flag} {value}" if isinstance(value, str) else flag
 
 
 def print_json(value: object) -> None:

@@ -59,6 +59,8 @@ class AsyncRemoteBandit:
     slate = _method(Calls.slate)
     decide_table = _method(Calls.decide_table)
     observe = _method(Calls.observe)
+    observe_table = _method(Calls.observe_table)
+    reassign = _method(Calls.reassign)
     record = _method(Calls.record)
     record_table = _method(Calls.record_table)
     cancel = _method(Calls.cancel)
@@ -73,6 +75,9 @@ class AsyncRemoteBandit:
     beliefs = _method(Calls.beliefs)
     summary = _method(Calls.summary)
     history = _method(Calls.history)
+    explain = _method(Calls.explain)
+    changes = _method(Calls.changes)
+    backup = _method(Calls.backup)
 
     async def copy(self, *, name: str) -> Self:
         """A copy under this name, in the service's store."""
@@ -81,7 +86,7 @@ class AsyncRemoteBandit:
     async def close(self) -> None:
         """Let go of the connections."""
         self._http.is_closed = True
-        await self._http.client().aclose()
+        await self._http.client(asyncio.get_running_loop()).aclose()
 
     async def __aenter__(self) -> Self:
         return self
@@ -104,7 +109,7 @@ class AsyncRemoteBandit:
                 await asyncio.sleep(step)
                 continue
             try:
-                reply = await self._http.client().send(step)
+                reply = await self._http.client(asyncio.get_running_loop()).send(step)
             except httpx.RequestError as error:
                 reply = error
         raise UpcurveError("the bandit is closed")

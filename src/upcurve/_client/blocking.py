@@ -59,6 +59,8 @@ class RemoteBandit:
     slate = _method(Calls.slate)
     decide_table = _method(Calls.decide_table)
     observe = _method(Calls.observe)
+    observe_table = _method(Calls.observe_table)
+    reassign = _method(Calls.reassign)
     record = _method(Calls.record)
     record_table = _method(Calls.record_table)
     cancel = _method(Calls.cancel)
@@ -73,6 +75,9 @@ class RemoteBandit:
     beliefs = _method(Calls.beliefs)
     summary = _method(Calls.summary)
     history = _method(Calls.history)
+    explain = _method(Calls.explain)
+    changes = _method(Calls.changes)
+    backup = _method(Calls.backup)
 
     def copy(self, *, name: str) -> Self:
         """A copy under this name, in the service's store."""

@@ -1,10 +1,13 @@
 """`Bandit`'s methods as requests to the service, written once for both clients."""
 
+import os
+import re
+import tempfile
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
 from upcurve._arms import Arm, as_arm, checked_name
 from upcurve._client.encoding import context_of, table_of
@@ -13,17 +16,25 @@ from upcurve._descriptions import brief, checked
 from upcurve._errors import ConflictError, InputError
 from upcurve._fairness import Caps, Floors
 from upcurve._limits import MAX_PAGE
-from upcurve._live.events import Decision
-from upcurve._live.history import TIME_COLUMNS, Row, decisions_frame, history_frame
+from upcurve._live.ledger.events import Decision
+from upcurve._live.queries.history import (
+    TIME_COLUMNS,
+    Change,
+    Row,
+    changes_frame,
+    decisions_frame,
+    history_frame,
+)
 from upcurve._live.values import (
     UNCHANGED,
     Unchanged,
     as_utc,
     changes_in,
     checked_age,
-    checked_flag,
     checked_id,
+    checked_left,
     checked_number,
+    checked_reason,
     checked_segment,
     checked_time,
 )
@@ -42,7 +53,8 @@ _Time = datetime | str | float
 class Calls:
     def __init__(self, service: Service, name: str) -> None:
         self.service, self.name = service, name
-        self._path = f"/v1/bandits/{_escaped(name)}"
+        self._named: dict[str, str] = {}
+        self._path = f"/v1/bandits/{_placed(name, 'bandit', self._named)}"
 
     def arms(self) -> Steps[list[_Name]]:
         return list((yield from self._ask("GET", ""))["arms"])
@@ -127,11 +139,37 @@ class Calls:
         *,
         provisional: bool = False,
         replace: bool = False,
-        left: bool = False,
+        left: bool | None = None,
         at: _Time | None = None,
     ) -> Steps[None]:
         body = _outcome(outcome, provisional, left) | {"replace": bool(replace)} | _when(at)
-        yield from self._ask("PUT", f"/decisions/{_escaped(checked_id(id))}/outcome", body)
+        yield from self._ask_of_case("PUT", id, "outcome", body)
+
+    def observe_table(self, /, table: "Source", **options: Any) -> Steps[int]:
+        # A repeat would do no harm, but its count would be wrong.
+        body = options | table_of(table)
+        return int(
+            (yield from self._ask("POST", "/tables/outcomes", body, repeatable=False))["observed"]
+        )
+
+    def reassign(
+        self,
+        id: str,
+        arm: _Name | None = None,
+        *,
+        eligible: Iterable[_Name] | None = None,
+        reason: str | None = None,
+        context: Any = None,
+    ) -> Steps[Decision]:
+        body = _question(eligible, None, None, context) | {
+            "arm": arm,
+            "reason": checked_reason(reason),
+        }
+        # Asked twice, the bandit would choose twice.
+        moved = yield from self._ask_of_case(
+            "POST", id, "reassign", body, repeatable=arm is not None
+        )
+        return _decision(moved)
 
     def record(
         self,
@@ -140,7 +178,7 @@ class Calls:
         *,
         id: str | None = None,
         provisional: bool = False,
-        left: bool = False,
+        left: bool | None = None,
         segment: _Name | None = None,
         case_type: _Name | None = None,
         context: Any = None,
@@ -166,7 +204,7 @@ class Calls:
         return int((yield from self._send_table("/tables/records", body))["recorded"])
 
     def cancel(self, id: str) -> Steps[None]:
-        yield from self._ask("POST", f"/decisions/{_escaped(checked_id(id))}/cancel")
+        yield from self._ask_of_case("POST", id, "cancel")
 
     def expire(
         self, older_than: timedelta, outcome: float | timedelta, *, at: _Time | None = None
@@ -179,9 +217,11 @@ class Calls:
     def add_arm(self, arm: _Name | Arm) -> Steps[None]:
         new = as_arm(arm)
         try:
-            answer = yield from self.service.ask("POST", f"{self._path}/arms", new.to_dict())
+            answer = yield from self.service.ask(
+                "POST", f"{self._path}/arms", new.to_dict(), self._named
+            )
         except ConflictError as error:
-            raise InputError(str(error)) from None
+            raise InputError(str(error), field=error.field) from None
         if answer.status == 200 and not answer.is_repeat:
             raise InputError(f"duplicate arm name {brief(new.name)}")
 
@@ -245,16 +285,23 @@ class Calls:
         return _by_arm((yield from self._ask("POST", "/beliefs", body)))
 
     def summary(
-        self, *, segment: _Name | None = None, all_segments: bool = False, at: _Time | None = None
+        self,
+        *,
+        segment: _Name | None = None,
+        all_segments: bool | None = None,
+        at: _Time | None = None,
     ) -> "Steps[pd.DataFrame]":
-        query = _scope(segment, all_segments)
-        query |= {key: as_utc(it).isoformat() for key, it in _when(at).items()}
+        query = _scope(segment, all_segments, at)
         return _by_arm((yield from self._ask("GET", "/summary", query=query)))
 
     def history(
-        self, *, segment: _Name | None = None, all_segments: bool = False
+        self,
+        *,
+        segment: _Name | None = None,
+        all_segments: bool | None = None,
+        at: _Time | None = None,
     ) -> "Steps[pd.DataFrame]":
-        query, rows = _scope(segment, all_segments) | {"limit": MAX_PAGE}, []
+        query, rows = _scope(segment, all_segments, at) | {"limit": MAX_PAGE}, []
         while True:
             page = yield from self._ask("GET", "/decisions", query=query)
             for case in page["decisions"]:
@@ -265,8 +312,43 @@ class Calls:
                 return history_frame(rows, (yield from self._setting("features")) or {})
             query["after"] = page["next"]
 
-    def _ask(self, method: str, path: str, *details: Any, **options: Any) -> Steps[Any]:
-        body = (yield from self.service.ask(method, self._path + path, *details, **options)).body
+    def explain(self, id: str) -> "Steps[pd.DataFrame]":
+        return _by_arm((yield from self._ask_of_case("GET", id, "explanation")))
+
+    def changes(self, id: str | None = None) -> "Steps[pd.DataFrame]":
+        asking = (
+            self._ask("GET", "/changes") if id is None else self._ask_of_case("GET", id, "changes")
+        )
+        found = [
+            Change(**change | {"at": datetime.fromisoformat(change["at"]).timestamp()})
+            for change in (yield from asking)["changes"]
+        ]
+        return changes_frame(found)
+
+    def backup(self, file: str | os.PathLike[str]) -> Steps[None]:
+        if os.path.lexists(path := Path(file).expanduser()):
+            raise InputError(f"{file} is there already; name a new file", field="file")
+        content = (yield from self.service.ask("POST", "/v1/backup")).body
+        try:
+            with tempfile.TemporaryDirectory(prefix=".upcurve-", dir=path.parent) as folder:
+                (draft := Path(folder, "copy")).touch(0o600)
+                draft.write_bytes(content)
+                draft.replace(path)
+        except OSError as error:
+            raise InputError(f"cannot write {file}: {error.strerror}", field="file") from None
+
+    def _ask_of_case(
+        self, method: str, id: str, what: str, body: Any = None, **options: Any
+    ) -> Steps[Any]:
+        query: dict[str, str] = {}
+        path = f"/decisions/{_placed(checked_id(id), 'id', query)}/{what}"
+        return self._ask(method, path, body, query, **options)
+
+    def _ask(
+        self, method: str, path: str, body: Any = None, query: Any = None, **options: Any
+    ) -> Steps[Any]:
+        request = method, self._path + path, body, self._named | (query or {})
+        body = (yield from self.service.ask(*request, **options)).body
         for message in (body or {}).get("warnings", ()):
             warn(message)
         return body
@@ -278,9 +360,12 @@ class Calls:
         return self._ask("POST", path, body, repeatable=body["id"] is not None)
 
 
-def _escaped(name: str) -> str:
-    """Dots too, or the names . and .. would be steps of the path."""
-    return quote(name, safe="").replace(".", "%2E")
+def _placed(name: str, key: str, query: dict[str, str]) -> str:
+    """A name's part of the path. One that a proxy might change goes in the query instead."""
+    if re.fullmatch(r"\w[\w:.-]*", name, re.ASCII):
+        return name
+    query[key] = name
+    return "-"
 
 
 def _names(eligible: Any) -> tuple[Any, ...] | None:
@@ -313,15 +398,16 @@ def _when(at: Any, key: str = "at") -> dict[str, Any]:
     return {} if at is None else {key: checked_time(at)}
 
 
-def _outcome(outcome: Any, provisional: bool, left: bool) -> dict[str, Any]:
-    value, has_left = checked_number(outcome, "an outcome"), checked_flag(left, "left")
+def _outcome(outcome: Any, provisional: bool, left: bool | None) -> dict[str, Any]:
+    value, has_left = checked_number(outcome, "an outcome", "outcome"), checked_left(left)
     return {"outcome": value, "provisional": bool(provisional), "left": has_left}
 
 
-def _scope(segment: Any, all_segments: bool) -> dict[str, Any]:
+def _scope(segment: Any, all_segments: bool | None, at: Any) -> dict[str, Any]:
     name = checked_segment(segment)
     named = {} if name is None else {"segment" if isinstance(name, str) else "segment_number": name}
-    return named | {"all_segments": bool(all_segments)}
+    scope = {} if all_segments is None else {"all_segments": bool(all_segments)}
+    return named | scope | {key: as_utc(it).isoformat() for key, it in _when(at).items()}
 
 
 def _decision(body: Mapping[str, Any]) -> Decision:

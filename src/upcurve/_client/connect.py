@@ -32,9 +32,9 @@ def connect(
     token : str, optional
         The service's token, or its token for reading.
     timeout : float, default 120
-        The seconds that one try waits for its answer.
+        The seconds that a call may take, with all its tries.
     retries : int, default 6
-        The further tries. The pauses between them grow, and add up to about 6 seconds by default.
+        The further tries. The pauses between them grow, and add up to over 6 seconds by default.
     """
     calls = _calls(url, name, token, timeout, retries)
     from upcurve._client.blocking import RemoteBandit

@@ -3,6 +3,7 @@
 import base64
 import datetime
 import decimal
+import enum
 import json
 import os
 from collections.abc import Mapping
@@ -86,6 +87,10 @@ def _plain(value: Any) -> Any:
         return datetime.datetime.combine(value, clock).astimezone().isoformat()
     if isinstance(value, Description):
         return value.to_dict()
+    if isinstance(value, np.floating):
+        return float(value)
+    if isinstance(value, enum.Enum):
+        return value.value
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(value, set | frozenset):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import time
 from collections.abc import Generator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
@@ -56,7 +57,7 @@ class Service:
             if not (isinstance(token, str) and token.isascii() and token.strip().isprintable()):
                 raise InputError("the token must be printable ASCII text")
             self._headers["Authorization"] = f"Bearer {token.strip()}"
-        self._timeout, self._retries = httpx.Timeout(timeout).as_dict(), retries
+        self._timeout, self._retries = timeout, retries
         self.address = str(self._url.copy_with(query=None, fragment=None)).rstrip("/")
 
     def ask(
@@ -75,12 +76,16 @@ class Service:
             params=query,
             content=None if body is None else as_json(body),
             headers=self._headers,
-            extensions={"timeout": self._timeout},
         )
-        is_repeat = False
+        is_repeat, deadline = False, time.monotonic() + self._timeout
         for tries in range(self._retries + 1):
             if tries:
-                yield min(_FIRST_PAUSE * 2 ** min(tries, 10), _LONGEST_PAUSE) * random.random()
+                pause = min(_FIRST_PAUSE * 2 ** min(tries - 1, 10), _LONGEST_PAUSE)
+                if (left := deadline - time.monotonic()) < _FIRST_PAUSE:
+                    break
+                yield min(pause * random.uniform(1, 1.25), left / 2)
+            left = max(deadline - time.monotonic(), 0.001)
+            request.extensions["timeout"] = httpx.Timeout(left).as_dict()
             reply = yield request
             if isinstance(reply, httpx.Response) and reply.status_code not in _PASSING:
                 return Answer(self._body_of(reply), reply.status_code, is_repeat)
@@ -92,11 +97,13 @@ class Service:
         raise StoreError(f"cannot use the service at {self.address}: {cause}{doubt}")
 
     def _body_of(self, response: httpx.Response) -> Any:
+        if response.is_success and "sqlite" in response.headers.get("content-type", ""):
+            return response.content
         try:
             body = None if response.status_code == 204 else response.json()
             if response.is_success:
                 return body
-            error = _ERRORS.get(body["code"], InputError)(body["detail"])  # type: ignore[index]
+            error = _ERRORS.get(body["code"], InputError)(body["detail"], field=body.get("field"))  # type: ignore[index,union-attr]
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             error = StoreError(
                 f"{self.address} did not answer as upcurve's service does: "

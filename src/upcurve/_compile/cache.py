@@ -26,6 +26,11 @@ from upcurve._compile.sources import source_digest
 from upcurve._descriptions import is_ours
 from upcurve._forks import new_lock
 
+# Those of Numba's variables that change the code that it makes.
+_CODE_SETTINGS = (
+    *("BOUNDSCHECK", "CPU_FEATURES", "CPU_NAME", "DEBUGINFO", "DISABLE_INTEL_SVML", "ENABLE_AVX"),
+    *("LOOP_VECTORIZE", "OPT", "SLP_VECTORIZE"),
+)
 _LOCK = new_lock()
 _ENTRIES: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
@@ -120,7 +125,7 @@ def folder() -> Path:
 
 @functools.cache
 def _toolchain() -> tuple[object, ...]:
-    settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+    settings = [os.environ.get(f"NUMBA_{name}") for name in _CODE_SETTINGS]
     features = llvmlite.binding.get_host_cpu_features().flatten()
     processor = (
         llvmlite.binding.get_process_triple(),

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import time
 from pathlib import Path
 
 import upcurve
@@ -15,7 +16,10 @@ def source_digest() -> bytes:
         raise FileNotFoundError("the package was installed without its source")
     for path in paths:
         status = path.stat()
-        if max(status.st_mtime, status.st_ctime) > upcurve._imported_at:
+        # A date in the future comes from another machine's clock, and not from an edit.
+        if any(
+            upcurve._imported_at < it <= time.time() for it in (status.st_mtime, status.st_ctime)
+        ):
             raise OSError(f"{path} changed while the program ran")
         digest.update(path.read_bytes())
     return digest.digest()

@@ -9,14 +9,13 @@ import numpy as np
 from upcurve._arms import checked_name, position_of, positions
 from upcurve._arrays import Booleans, Floats
 from upcurve._descriptions import brief, checked, listing
-from upcurve._errors import InputError
-from upcurve._live.events import Values
+from upcurve._errors import InputError, option
+from upcurve._live.ledger.events import Values
 from upcurve._live.roster import Roster
 from upcurve._live.spec import Spec
 from upcurve._live.values import checked_number
 from upcurve.policies._runtime import require
 
-NO_FEATURES = np.empty(0)
 _ARM = np.dtype("<u4")
 
 # A caller's eligible arms, case type, context and threshold, not yet checked; None for none.
@@ -28,8 +27,8 @@ class Question(NamedTuple):
 
     eligible: Booleans
     matrix: Floats
-    terms: tuple[int, bool, int, float]
-    """The count of eligible arms, whether they were named, the case type and the threshold."""
+    terms: tuple[int, bool, int, float, bool, int, float, bool, bool]
+    """As `Terms` lists them."""
     values: Values | None
     columns: tuple[str, ...] | None
     """Names of an array context's columns that the ledger has yet to note."""
@@ -43,13 +42,15 @@ class Question(NamedTuple):
         return self.terms[2]
 
     @property
-    def threshold(self) -> float:
-        return self.terms[3]
-
-    @property
     def offered(self) -> bytes | None:
         """What a case keeps of its eligible arms."""
         return _packed_arms(self.eligible) if self.terms[1] else None
+
+    def about(
+        self, newcomer: bool, position: int, at: float | None, timed: bool, may_fit: bool
+    ) -> "Question":
+        terms = *self.terms[:4], newcomer, position, math.nan if at is None else at, timed, may_fit
+        return Question(self.eligible, self.matrix, terms, self.values, self.columns)
 
     def without(self, arm: int) -> "Question":
         eligible = self.eligible.copy()
@@ -60,23 +61,30 @@ class Question(NamedTuple):
 class CaseFacts(NamedTuple):
     """The context of a case whose arm is known."""
 
-    features: Floats
+    features: bytes | None
     values: Values | None
     columns: tuple[str, ...] | None
 
 
 def asked_with(eligible: Any, case_type: Any, context: Any, threshold: Any) -> Asked:
-    """They may be checked more than once, which would use up an iterator."""
-    if eligible is not None and type(eligible) is not list and isinstance(eligible, Iterator):
-        eligible = checked(eligible, tuple[Any, ...], "eligible")
-    return eligible, case_type, context, threshold
+    return eligible if eligible is None else listed(eligible), case_type, context, threshold
+
+
+def listed(eligible: Any) -> Any:
+    """Arguments may be checked more than once, which would use up an iterator."""
+    if type(eligible) is not list and isinstance(eligible, Iterator):
+        return checked(eligible, tuple[Any, ...], "eligible", "eligible")
+    return eligible
 
 
 def checked_outcome(value: object, roster: Roster) -> float:
-    outcome, policy = checked_number(value, "an outcome"), roster.spec.policy
+    outcome, policy = checked_number(value, "an outcome", "outcome"), roster.spec.policy
     if not roster.lowest <= outcome <= roster.highest:
         hint = "; for others, set its family" if hasattr(policy, "family") else ""
-        raise InputError(f"{policy!r} takes outcomes {range_of(roster)}, not {brief(value)}{hint}")
+        raise InputError(
+            f"{policy!r} takes outcomes {range_of(roster)}, not {brief(value)}{hint}",
+            field="outcome",
+        )
     return outcome
 
 
@@ -89,20 +97,21 @@ def checked_person(person: object, spec: Spec) -> str | int | None:
     if person is None:
         return None
     require(spec.policy, "person", "person")
-    return checked_name(person, "person")
+    return checked_name(person, "person", "person")
 
 
 def checked_case_type(case_type: object, spec: Spec) -> int:
     if not spec.case_types:
         if case_type is not None:
             raise InputError(
-                f"the bandit has no case types, so it cannot use case_type={brief(case_type)}; "
-                "list them in Bandit(case_types=...)"
+                f"the bandit was made with no case types, so it cannot use {brief(case_type)}",
+                field="case_type",
             )
         return 0
     if case_type is None:
-        raise InputError(f"give a case_type, one of {listing(spec.case_types)}")
-    return position_of(case_type, positions(spec.case_types, "case type"), "case type")
+        advice = f"give {option('case_type')}, one of {listing(spec.case_types)}"
+        raise InputError(advice, field="case_type")
+    return position_of(case_type, positions(spec.case_types, "case type"), "case type", "case_type")
 
 
 def checked_question(roster: Roster, asked: Asked) -> Question:
@@ -125,34 +134,37 @@ def checked_question(roster: Roster, asked: Asked) -> Question:
         matrix = _checked_matrix(roster, context, allowed)
     if threshold is not None:
         require(policy, "threshold", "a threshold")
-        threshold = checked_number(threshold, "threshold")
+        threshold = checked_number(threshold, "threshold", "threshold")
     elif policy._needs_threshold():
         raise InputError(
             f"{type(policy).__name__} needs a threshold: give one with the decision, "
-            "or give the policy one for everybody"
+            "or give the policy one for everybody",
+            field="threshold",
         )
     is_typed = case_type is not None or roster.spec.case_types
     kind = checked_case_type(case_type, roster.spec) if is_typed else 0
     level = math.nan if threshold is None else threshold
-    fields = allowed, matrix, (count, eligible is not None, kind, level), values, columns
-    return tuple.__new__(Question, fields)
+    terms = count, eligible is not None, kind, level, True, 0, math.nan, False, True
+    return tuple.__new__(Question, (allowed, matrix, terms, values, columns))
 
 
 def checked_facts(roster: Roster, arm: int, context: Any) -> CaseFacts:
     """The context of a recorded case. Only its own arm needs a row."""
     if roster.features:
-        return CaseFacts(NO_FEATURES, roster.features.checked(context), None)
+        return CaseFacts(None, roster.features.checked(context), None)
     columns = None
     if roster.spec.policy._needs_context():
         context, columns = _in_known_order(roster, context)
         if not isinstance(context, Mapping) and _is_one_row(context):
             context = [context]
     alone = np.arange(len(roster.arms)) == arm
-    return CaseFacts(_checked_matrix(roster, context, alone)[arm].copy(), None, columns)
+    return CaseFacts(_checked_matrix(roster, context, alone)[arm].tobytes() or None, None, columns)
 
 
 def other_width(width: int, earlier: int) -> InputError:
-    return InputError(f"the context has {width} features, but earlier ones had {earlier}")
+    return InputError(
+        f"the context has {width} features, but earlier ones had {earlier}", field="context"
+    )
 
 
 def _packed_arms(eligible: Booleans) -> bytes:
@@ -200,7 +212,9 @@ def _checked_matrix(roster: Roster, context: Any, eligible: Booleans) -> Floats:
     policy = roster.spec.policy
     if context is None:
         if policy._needs_context():
-            raise InputError(f"{type(policy).__name__} needs a context: features for each arm")
+            raise InputError(
+                f"{type(policy).__name__} needs a context: features for each arm", field="context"
+            )
     elif "context" not in policy.supports:
         require(policy, "context", "a context")
     return policy._features(context, roster.names, eligible)

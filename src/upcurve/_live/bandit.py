@@ -1,23 +1,25 @@
 """`Bandit`: live decisions."""
 
-import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Any, Generic, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field
 
 from upcurve._arms import Arm, SharedExperience, as_arm, checked_name
 from upcurve._descriptions import Count, brief, checked
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._fairness import Caps, Floors
 from upcurve._limits import DEFAULT_CACHE_BYTES, MAX_SLATE
-from upcurve._live import arguments, commands, copying, upkeep
-from upcurve._live.events import CANCELLED, EVERY, Decision, Scope, Standing
-from upcurve._live.learner import try_policy
+from upcurve._live import arguments
+from upcurve._live.commands import copying, deciding, erasing, outcomes, upkeep
+from upcurve._live.learning.learner import try_policy
 from upcurve._live.ledger.base import Ledger
+from upcurve._live.ledger.events import CANCELLED, EVERY, Decision, Scope, Standing
 from upcurve._live.ledger.memory import MemoryLedger
+from upcurve._live.queries.cases import Cases
+from upcurve._live.queries.history import changes_frame, history_frame
 from upcurve._live.spec import Spec, checked_settings, spec_from, unset_in
 from upcurve._live.values import (
     CHANGEABLE,
@@ -27,10 +29,12 @@ from upcurve._live.values import (
     changes_in,
     checked_age,
     checked_default,
-    checked_flag,
     checked_id,
+    checked_left,
     checked_moment,
+    checked_reason,
     checked_segment,
+    checked_time,
     checked_window,
     present,
 )
@@ -42,21 +46,7 @@ if TYPE_CHECKING:
 
     from upcurve._tables import Source, Table
 
-_Value = TypeVar("_Value")
 _SlateSize = Annotated[int, Field(ge=1, le=MAX_SLATE)]
-
-
-class _Setting(Generic[_Value]):
-    """Unlike a property, it gives way to a subclass's own attribute of the same name."""
-
-    def __init__(self, doc: str) -> None:
-        self.__doc__ = doc
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, bandit: "Bandit | None", owner: type) -> _Value:
-        return cast(_Value, self if bandit is None else getattr(bandit._spec(), self._name))
 
 
 class Bandit:
@@ -155,7 +145,7 @@ class Bandit:
         cache_bytes = checked(cache_bytes, Count, "Bandit: cache_bytes")
         self._ledger: Ledger
         if store is not None:
-            from upcurve._live import opening
+            from upcurve._live.ledger import opening
 
             self._ledger = opening.matching(store, name, spec, unset_in(settings), cache_bytes)[0]
         elif name is not None:
@@ -184,7 +174,7 @@ class Bandit:
         cache_bytes : int, default 256 MB
             The memory for segments' learned state.
         """
-        from upcurve._live import opening
+        from upcurve._live.ledger import opening
 
         return cls._on(opening.existing(store, name, checked(cache_bytes, Count, "cache_bytes")))
 
@@ -199,10 +189,25 @@ class Bandit:
         """The policy in force."""
         return self._spec().policy
 
-    floors = _Setting[Floors | None]("The floors in force.")
-    caps = _Setting[Caps | None]("The caps in force.")
-    horizon = _Setting[int | None]("The horizon in force.")
-    default_outcome = _Setting[float | None]("The outcome of a case that matures with none.")
+    @property
+    def floors(self) -> Floors | None:
+        """The floors in force."""
+        return self._spec().floors
+
+    @property
+    def caps(self) -> Caps | None:
+        """The caps in force."""
+        return self._spec().caps
+
+    @property
+    def horizon(self) -> int | None:
+        """The horizon in force."""
+        return self._spec().horizon
+
+    @property
+    def default_outcome(self) -> float | None:
+        """The outcome of a case that matures with none."""
+        return self._spec().default_outcome
 
     @property
     def matures(self) -> timedelta | None:
@@ -256,10 +261,9 @@ class Bandit:
             segment = checked_segment(segment)
         if not (eligible is None and case_type is None and context is None and threshold is None):
             asked = arguments.asked_with(eligible, case_type, context, threshold)
-        if person is None and at is None and (made := ledger.decide_quickly(id, segment, asked)):
-            return made
-        request = commands.Request(id, segment, asked, person, checked_moment(at))
-        return ledger.write(functools.partial(commands.decide, ledger, request))
+        if at is not None:
+            at = checked_time(at)
+        return ledger.write(deciding.decide, ledger, id, segment, asked, person, at)
 
     def slate(
         self,
@@ -294,11 +298,38 @@ class Bandit:
         >>> [it.id for it in Bandit(["a", "b", "c"], UCB()).slate(2, id="page-1")]
         ['page-1:1', 'page-1:2']
         """
-        size = checked(k, _SlateSize, "a slate's size")
+        ledger, size = self._ledger, checked(k, _SlateSize, "a slate's size", "k")
         asked = arguments.asked_with(eligible, case_type, context, threshold)
-        key = None if id is None else checked_id(id)
-        request = commands.Request(key, checked_segment(segment), asked, person, checked_moment(at))
-        return self._ledger.write(lambda: commands.slate(self._ledger, request, size))
+        case = None if id is None else checked_id(id), checked_segment(segment), asked, person
+        return ledger.write(deciding.slate, ledger, size, *case, checked_moment(at))
+
+    def reassign(
+        self,
+        id: str,
+        arm: str | int | None = None,
+        *,
+        eligible: Iterable[str | int] | None = None,
+        reason: str | None = None,
+        context: Any = None,
+    ) -> Decision:
+        """Move a case that has no final outcome. The first arm's experience goes back.
+
+        Parameters
+        ----------
+        id : str
+            The case, which keeps this id. A cancelled one is pending again.
+        arm : str or int, optional
+            The arm that takes it, which then has no probability. Without it the bandit chooses.
+        eligible : iterable of str or int, optional
+            The arms to choose from; by default, the others that could have had the case.
+        reason : str, optional
+            Why, for `changes`.
+        context : array or mapping, optional
+            Only for an array context, of which the ledger keeps one row.
+        """
+        ledger, allowed = self._ledger, arguments.listed(eligible)
+        move = checked_id(id), arm, allowed, context, checked_reason(reason)
+        return ledger.write(deciding.reassign, ledger, *move)
 
     def decide_table(
         self,
@@ -319,7 +350,7 @@ class Bandit:
         """Make the decision for each row that `decide` would, and return them in the same order.
 
         Every row is checked first. They are then stored a part at a time, so that other writers
-        get turns.
+        get in.
 
         Parameters
         ----------
@@ -341,11 +372,11 @@ class Bandit:
         0  m1  plain          1.0
         1  m2  plain          1.0
         """
-        from upcurve._live import deciding
+        from upcurve._live.tables.deciding import Columns, decide_table
 
-        columns = deciding.Columns(id, segment, case_type, person, at)
+        columns = Columns(id, segment, case_type, person, at)
         found = self._read(table, columns, sheet, encoding, decimal, day_first)
-        return deciding.decide_table(self._ledger, found.where(where), columns, eligible)
+        return decide_table(self._ledger, found.where(where), columns, eligible)
 
     def observe(
         self,
@@ -354,7 +385,7 @@ class Bandit:
         *,
         provisional: bool = False,
         replace: bool = False,
-        left: bool = False,
+        left: bool | None = None,
         at: datetime | str | float | None = None,
     ) -> None:
         """Report a decision's outcome, in any order and after any delay.
@@ -369,16 +400,58 @@ class Bandit:
             The value is used until the final one comes, and is ignored after it.
         replace : bool, default False
             Correct a final outcome.
-        left : bool, default False
-            The segment or person left after this case. It is part of the outcome.
+        left : bool, optional
+            The segment or person left after this case. A report that does not say keeps it.
         at : datetime, str or float, optional
             When the outcome happened; now by default. A correction keeps the earlier time.
         """
         ledger = self._ledger
-        is_plain = type(outcome) in PLAIN_NUMBERS and type(id) is str and left is False
+        is_plain = type(outcome) in PLAIN_NUMBERS and type(id) is str and left is None
         is_plain = is_plain and not provisional and at is None
         if not (is_plain and ledger.observe_quickly(id, outcome)):  # type: ignore[arg-type]
-            _observe(ledger, checked_id(id), outcome, provisional, replace, left, at)
+            news = outcome, provisional, checked_left(left), checked_moment(at)
+            ledger.write(_observe, ledger, checked_id(id), news, replace)
+
+    def observe_table(
+        self,
+        table: "Source",
+        *,
+        id: str = "id",
+        outcome: str = "outcome",
+        outcome_at: str | None = None,
+        left: str | None = None,
+        provisional: bool = False,
+        replace: bool = False,
+        success: object = None,
+        where: Mapping[str, object] | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        day_first: bool | None = None,
+    ) -> int:
+        """Report each row's outcome as `observe` would, and return how many were new.
+
+        One unknown id or bad row refuses the table. It is then stored a part at a time.
+
+        Parameters
+        ----------
+        table : path, file, frame or mapping of columns
+            A row for each case. One with a blank outcome is skipped.
+        id, outcome, outcome_at, left : str
+            The names of columns.
+        provisional, replace : bool, default False
+            As for `observe`, for every row.
+        success, where, sheet, encoding, decimal, day_first : optional
+            As for `record_table`.
+        """
+        from upcurve._live.tables.observing import Columns, observe_table
+
+        columns, status = (
+            Columns(id, outcome, outcome_at, left),
+            "provisional" if provisional else "final",
+        )
+        found = self._read(table, columns, sheet, encoding, decimal, day_first).where(where)
+        return observe_table(self._ledger, found, columns, success, status, bool(replace))
 
     def record(
         self,
@@ -387,7 +460,7 @@ class Bandit:
         *,
         id: str | None = None,
         provisional: bool = False,
-        left: bool = False,
+        left: bool | None = None,
         segment: str | int | None = None,
         case_type: str | int | None = None,
         context: Any = None,
@@ -409,23 +482,21 @@ class Bandit:
             When the outcome happened. Without it the case says nothing of delays.
         """
         ledger, name = self._ledger, checked_segment(segment)
-        key, has_left = None if id is None else checked_id(id), checked_flag(left, "left")
-        moment, happened = present(at), checked_moment(outcome_at)
+        key = None if id is None else checked_id(id)
+        when, news = (
+            present(at),
+            (outcome, provisional, checked_left(left), checked_moment(outcome_at)),
+        )
 
         def add() -> Decision:
             roster = ledger.roster
-            standing = _standing(ledger, outcome, provisional, has_left, happened)
+            standing, position = _standing(ledger, *news), roster.position(arm)
             who = arguments.checked_person(person, roster.spec)
             kind = arguments.checked_case_type(case_type, roster.spec)
-            position = roster.position(arm)
             facts = arguments.checked_facts(roster, position, context)
-            its_id = key or commands.unused_id(ledger, ledger.learner(name, len(facts.features)))
-            case = commands.Recorded(
-                its_id, name, position, kind, facts, who, moment, standing, timed=at is not None
-            )
-            if commands.record(ledger, [case]):
-                return Decision(its_id, roster.names[position], None)
-            return ledger.decision(ledger.entry(its_id).case)
+            case = outcomes.new_case(key, name, position, kind, facts, who, when, at is not None)
+            new = outcomes.record(ledger, [(case, standing)], facts.columns, True)
+            return ledger.decision(new[0] if new else ledger.entry(case.id).case)
 
         return ledger.write(add)
 
@@ -470,15 +541,15 @@ class Bandit:
         sheet, encoding, decimal, day_first : optional
             How to read the file, where that is not plain from the file itself.
         """
-        from upcurve._live import importing
+        from upcurve._live.tables.recording import Columns, record_table
 
         named = arm, outcome, id, order, at, segment, case_type, person, status, left, outcome_at
         context = checked(
             [context] if type(context) is str else context, tuple[str, ...], "context"
         )
         found = self._read(table, [*named, *context], sheet, encoding, decimal, day_first)
-        columns = importing.Columns(*named, tuple(context))
-        return importing.record_table(self._ledger, found.where(where), columns, success)
+        columns = Columns(*named, tuple(context))
+        return record_table(self._ledger, found.where(where), columns, success)
 
     def cancel(self, id: str) -> None:
         """Take back a decision whose case never happened, and the experience that it gave.
@@ -489,7 +560,7 @@ class Bandit:
             The decision's id.
         """
         ledger, key = self._ledger, checked_id(id)
-        ledger.write(lambda: commands.settle(ledger, ledger.entry(key), CANCELLED))
+        ledger.write(lambda: outcomes.report(ledger, ledger.entry(key), CANCELLED))
 
     def expire(
         self,
@@ -529,7 +600,8 @@ class Bandit:
         arm : str or int
             Its name.
         """
-        upkeep.retire_arm(self._ledger, arm)
+        ledger = self._ledger
+        ledger.write(lambda: ledger.change(ledger.roster.retiring(arm)))
 
     def update(
         self,
@@ -588,8 +660,8 @@ class Bandit:
         if len(named) != 1:
             raise InputError("give exactly one of id, segment and person to erase")
         [(kind, name)] = named
-        key = checked_id(name) if kind == "id" else checked_name(name, kind)
-        return upkeep.erase(self._ledger, kind, key)
+        key = checked_id(name) if kind == "id" else checked_name(name, kind, kind)
+        return erasing.erase(self._ledger, kind, key)
 
     def copy(self, store: str | os.PathLike[str] | None = None, name: str | None = None) -> Self:
         """A bandit with the same settings and history, which makes the same choices from here.
@@ -606,6 +678,16 @@ class Bandit:
     def delete(self) -> None:
         """Remove the bandit and its history from the store, for good."""
         copying.delete(self._ledger)
+
+    def backup(self, file: str | os.PathLike[str]) -> None:
+        """Write a consistent copy of the whole SQLite store, which may be in use.
+
+        Parameters
+        ----------
+        file : str or path
+            A new file.
+        """
+        copying.stored(self._ledger, "back up").store.backend.back_up(file)
 
     def probabilities(
         self,
@@ -624,11 +706,11 @@ class Bandit:
         eligible, segment, case_type, context, threshold, at
             As for `decide`.
         """
-        from upcurve._live import frames
+        from upcurve._live.queries.summary import probabilities
 
         ledger, name, now = self._ledger, checked_segment(segment), present(at)
         asked = arguments.asked_with(eligible, case_type, context, threshold)
-        return ledger.read(lambda: frames.probabilities(ledger, name, asked, now))
+        return ledger.read(probabilities, ledger, name, asked, now)
 
     def predict(
         self, context: Any, threshold: float | None = None, *, segment: str | int | None = None
@@ -640,11 +722,10 @@ class Bandit:
         context, threshold, segment
             As for `decide`.
         """
-        from upcurve._live import frames
+        from upcurve._live.queries.summary import prediction
 
         ledger, name = self._ledger, checked_segment(segment)
-        asked = None, None, context, threshold
-        return ledger.read(lambda: frames.prediction(ledger, name, asked))
+        return ledger.read(prediction, ledger, name, (None, None, context, threshold))
 
     def beliefs(
         self,
@@ -665,7 +746,7 @@ class Bandit:
         Parameters
         ----------
         segment : str or int, optional
-            As for `decide`.
+            One segment. By default they are of all the cases.
         context : mapping, optional
             Values of the named features; the usual case by default.
         case_type : str or int, optional
@@ -673,17 +754,15 @@ class Bandit:
         at : datetime, str or float, optional
             The present, for a script that keeps its own clock.
         """
-        from upcurve._live import beliefs
+        from upcurve._live.queries.beliefs import beliefs
 
-        return beliefs.beliefs(
-            self._ledger, checked_segment(segment), context, case_type, present(at)
-        )
+        return beliefs(self._ledger, checked_segment(segment), context, case_type, present(at))
 
     def summary(
         self,
         *,
         segment: str | int | None = None,
-        all_segments: bool = False,
+        all_segments: bool | None = None,
         at: datetime | str | float | None = None,
     ) -> "pd.DataFrame":
         """A row for each arm. `pending` counts the cases that have no final outcome yet.
@@ -691,34 +770,60 @@ class Bandit:
         Parameters
         ----------
         segment : str or int, optional
-            The segment; by default, the cases that were given none.
-        all_segments : bool, default False
-            Totals over all of them.
+            One segment; by default, all the cases.
+        all_segments : bool, optional
+            False gives only the cases that name no segment.
         at : datetime, str or float, optional
             The present, by which cases have matured or not.
         """
-        from upcurve._live import frames
+        from upcurve._live.queries.summary import summary
 
-        ledger, scope, now = self._ledger, _scope(segment, all_segments), present(at)
-        if scope is EVERY:
-            return frames.total_summary(ledger, now)
-        return ledger.read(lambda: frames.summary(ledger, scope, now))
+        return summary(self._ledger, scope_of(segment, all_segments), present(at))
 
     def history(
-        self, *, segment: str | int | None = None, all_segments: bool = False
+        self,
+        *,
+        segment: str | int | None = None,
+        all_segments: bool | None = None,
+        at: datetime | str | float | None = None,
     ) -> "pd.DataFrame":
         """A row for each case, in the order in which they were made, with its named features.
 
         Parameters
         ----------
-        segment : str or int, optional
-            The segment; by default, the cases that were given none.
-        all_segments : bool, default False
-            The cases of all of them.
+        segment, all_segments, at
+            As for `summary`.
         """
-        from upcurve._live import frames
+        rows = Cases(self._ledger, present(at)).rows(scope_of(segment, all_segments))
+        return history_frame(list(rows), self._ledger.roster.spec.features or {})
 
-        return frames.history(self._ledger, _scope(segment, all_segments))
+    def explain(self, id: str) -> "pd.DataFrame":
+        """How each arm stood when this case was decided, or last reassigned.
+
+        The columns are `eligible`, `probability`, `estimate`, `floor` and `cap`. Under Foresight,
+        `practice`, `doubt` and `leaving` follow, which with the estimate add up to `score`.
+
+        Parameters
+        ----------
+        id : str
+            The decision's id.
+        """
+        from upcurve._live.queries.explaining import explain
+
+        return self._ledger.read(explain, self._ledger, checked_id(id))
+
+    def changes(self, id: str | None = None) -> "pd.DataFrame":
+        """The audit trail, newest first: `at`, `actor`, `what`, `before`, `after` and `reason`.
+
+        Parameters
+        ----------
+        id : str, optional
+            One case. By default, the changes are of the bandit's settings and arms.
+        """
+        from upcurve._live.queries.explaining import changes
+
+        key = None if id is None else checked_id(id)
+        return changes_frame(self._ledger.read(changes, self._ledger, key))
 
     def close(self) -> None:
         """Take no more changes, and let go of the store."""
@@ -737,10 +842,9 @@ class Bandit:
     if not TYPE_CHECKING:
         # Hidden from type checkers, which would take it to allow any attribute.
         def __setattr__(self, name: str, value: object) -> None:
-            # A subclass may keep attributes of its own under these names.
-            if name in CHANGEABLE and type(self).__module__.startswith("upcurve."):
+            if name in CHANGEABLE:
                 raise AttributeError(f"to change {name}, call bandit.update({name}=...)")
-            if name in Spec.__dataclass_fields__ and type(self).__module__.startswith("upcurve."):
+            if name in Spec.__dataclass_fields__:
                 advice = "call add_arm or retire_arm" if name == "arms" else "make a new bandit"
                 raise AttributeError(f"{name} is fixed, and update cannot change it; {advice}")
             super().__setattr__(name, value)
@@ -784,33 +888,20 @@ class Bandit:
             )
 
 
-def _observe(
-    ledger: Ledger,
-    id: str,
-    outcome: object,
-    provisional: bool,
-    replace: bool,
-    left: bool,
-    at: object,
-) -> None:
-    """Apart from `Bandit.observe`, whose every call would otherwise pay for this closure."""
-    has_left, happened = checked_flag(left, "left"), checked_moment(at)
-
-    def settle() -> None:
-        standing = _standing(ledger, outcome, provisional, has_left, happened)
-        commands.settle(ledger, ledger.entry(id), commands.stamped(standing), replace)
-
-    ledger.write(settle)
+def _observe(ledger: Ledger, id: str, news: tuple[Any, ...], replace: bool) -> None:
+    standing = _standing(ledger, *news)
+    outcomes.report(ledger, ledger.entry(id), standing, replace)
 
 
 def _standing(
-    ledger: Ledger, outcome: object, provisional: bool, left: bool, at: float | None
+    ledger: Ledger, outcome: object, provisional: bool, left: bool | None, at: float | None
 ) -> Standing:
     value = arguments.checked_outcome(outcome, ledger.roster)
     return Standing("provisional" if provisional else "final", value, left, at, at is not None)
 
 
-def _scope(segment: object, all_segments: bool) -> Scope:
+def scope_of(segment: object, all_segments: bool | None) -> Scope:
     if all_segments and segment is not None:
-        raise InputError(f"give segment={brief(segment)} or all_segments=True, not both")
-    return EVERY if all_segments else checked_segment(segment)
+        message = f"give a segment or {option('all_segments', True)}, not both"
+        raise InputError(message, field="all_segments")
+    return EVERY if segment is None and all_segments is not False else checked_segment(segment)

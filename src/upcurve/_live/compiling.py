@@ -6,7 +6,6 @@ from typing import Any
 from upcurve._errors import InputError
 from upcurve._fairness import Caps, Floors
 from upcurve._live.bandit import Bandit
-from upcurve._live.deciding import compile_bulk
 from upcurve._warnings import collected
 from upcurve.policies import Policy
 
@@ -19,12 +18,11 @@ _FURTHER_SETTINGS: list[dict[str, Any]] = [
 
 
 def compile_for(policy: Policy | None) -> None:
-    bandit = Bandit([0, 1], policy)
+    Bandit([0, 1], policy)
     for settings in _FURTHER_SETTINGS:
         # Not every policy takes them.
         with collected(), contextlib.suppress(InputError):
-            bandit = Bandit([0, 1], policy, **settings)
-    compile_bulk(bandit._ledger.roster)
+            Bandit([0, 1], policy, **settings)
     if policy is None:
         # Some parts are first needed by a fit, or by beliefs.
         for pooled in (False, True):

@@ -3,7 +3,7 @@
 import functools
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -14,17 +14,18 @@ from upcurve._descriptions import brief, listing
 from upcurve._engine.stream import key_for
 from upcurve._errors import InputError
 from upcurve._limits import MAX_MAGNITUDE
-from upcurve._live.events import Values
+from upcurve._live.ledger.events import Values
 from upcurve._live.values import PLAIN_NUMBERS, checked_number, is_missing
 from upcurve._model.labels import name_key
 from upcurve.policies import Policy
 
 FeatureKind = Literal["number", "category"]
-_ONE_ARM = np.ones(1, bool)
+# Of an offset in log odds or in a logarithm: no case is a billion times easier than the usual.
+_LARGEST_LOG_OFFSET = 20.0
 
 
 class CheckedValues(tuple[Any, ...]):
-    """`Values` that were checked before the turn, and may stand for a context."""
+    """`Values` that were checked before the transaction, and may stand for a context."""
 
     __slots__ = ()
 
@@ -33,8 +34,9 @@ class Features:
     def __init__(self, kinds: Mapping[str, FeatureKind], policy: Policy) -> None:
         self.names, self.kinds = tuple(kinds), tuple(kinds.values())
         self._places = {name: place for place, name in enumerate(kinds)}
-        self._policy = policy
-        self._case_mix = tuple(case_mix_of(policy) or ())
+        self._case_mix = case_mix_of(policy)
+        is_linear = getattr(policy, "family", None) == "gaussian"
+        self._largest_offset = math.inf if is_linear else _LARGEST_LOG_OFFSET
         if unlisted := [column for column in self._case_mix if column not in kinds]:
             raise InputError(f"the prior adjusts for {listing(unlisted)}; list each in features")
         self.width = len(kinds) + bool(self._case_mix)
@@ -50,7 +52,8 @@ class Features:
             if getattr(context, "ndim", 0) != 1 or not hasattr(context, "to_dict"):
                 raise InputError(
                     f"the context must map the features' names ({listing(self.names)}) to their "
-                    f"values, not be {brief(context)}"
+                    f"values, not be {brief(context)}",
+                    field="context",
                 )
             context = context.to_dict()
         values = list(self.missing)
@@ -58,7 +61,8 @@ class Features:
             place = self._places.get(name)
             if place is None:
                 raise InputError(
-                    f"unknown feature {brief(name)}; the bandit's are {listing(self.names)}"
+                    f"unknown feature {brief(name)}; the bandit's are {listing(self.names)}",
+                    field="context",
                 )
             if type(value) in PLAIN_NUMBERS and abs(value) <= MAX_MAGNITUDE:
                 values[place] = value
@@ -86,29 +90,23 @@ class Features:
         self._latest = latest = values, np.array(row, np.float64)
         return latest[1]
 
-    def rows(self, cases: Sequence[Values]) -> Floats:
-        """`row` for each case, a column at a time."""
-        columns: list[Sequence[Any]] = [
-            column
-            if kind == "number"
-            else [None if label is None else _label_number(label) for label in column]
-            for column, kind in zip(zip(*cases, strict=True), self.kinds, strict=True)
-        ]
-        if self._case_mix:
-            columns.append(list(map(self._offset, cases)))
-        return np.ascontiguousarray(np.array(columns, np.float64).T)
-
     def _offset(self, values: Values) -> float:
-        columns = {name: values[self._places[name]] for name in self._case_mix}
-        return float(self._policy._features(columns, [0], _ONE_ARM)[0, 0])
+        effects = (it._of(values[self._places[name]], name) for name, it in self._case_mix.items())
+        return min(max(math.fsum(effects), -self._largest_offset), self._largest_offset)
 
 
-def case_mix_of(policy: Policy) -> Mapping[str, Any] | None:
-    return getattr(policy, "case_mix", None) or None
+def case_mix_of(policy: Policy) -> Mapping[str, Any]:
+    return getattr(policy, "case_mix", None) or {}
+
+
+def features_for(policy: Policy) -> dict[str, FeatureKind]:
+    """The features that the policy's case mix adjusts for."""
+    case_mix = case_mix_of(policy).items()
+    return {name: "number" if it.levels is None else "category" for name, it in case_mix}
 
 
 def _number(value: Any, name: str) -> int | float:
-    number = checked_number(value, f"the feature {brief(name)}")
+    number = checked_number(value, f"the feature {brief(name)}", "context")
     if isinstance(value, bool | np.bool_):
         return bool(value)
     is_whole = isinstance(value, numbers.Integral) and not isinstance(value, np.timedelta64)
@@ -128,7 +126,7 @@ def _as_in_a_log(text: str) -> str | float:
 def _label(value: Any, name: str) -> str | int | float:
     if isinstance(value, bool | np.bool_ | float | np.floating):
         return _number(value, name)
-    return checked_name(value, f"the feature {brief(name)}")
+    return checked_name(value, f"the feature {brief(name)}", "context")
 
 
 @functools.lru_cache(maxsize=4096)

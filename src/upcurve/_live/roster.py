@@ -5,7 +5,7 @@ import dataclasses
 import math
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, assert_never
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,24 +15,11 @@ from upcurve._descriptions import brief, is_ours
 from upcurve._errors import InputError
 from upcurve._fairness import Caps, Floors
 from upcurve._limits import MAX_ARMS, MAX_MAGNITUDE
-from upcurve._live.events import (
-    EVERY,
-    ArmAdded,
-    ArmChanged,
-    ArmRetired,
-    BanditEvent,
-    CasesErased,
-    ColumnsNamed,
-    Scope,
-    SegmentName,
-    SettingsChanged,
-    Values,
-    as_key,
-)
-from upcurve._live.features import Features, case_mix_of
+from upcurve._live.features import Features
+from upcurve._live.ledger.events import EVERY, BanditChanged, Scope, SegmentName, Values, as_key
 from upcurve._live.spec import Spec
 from upcurve.policies import Policy, Setting
-from upcurve.policies._runtime import check_setting, reach_of, require
+from upcurve.policies._runtime import check_setting, decision_key, reach_of, require
 
 if TYPE_CHECKING:
     from upcurve._live.arguments import Question
@@ -42,7 +29,7 @@ _LOGGED_DRAWS = 255
 # Too few to tell who was erased, and enough that an erasure leaves most segments' state alone.
 _BUCKETS = 4_096
 _MOST_COLUMN_ORDERS = 16
-_NO_ROW = np.empty(0)
+NO_ROW = np.empty(0)
 
 
 def bucket_of(name: SegmentName) -> int:
@@ -53,7 +40,8 @@ class Roster:
     """Immutable, and checked against the floors, the caps and the policy when it is made."""
 
     def __init__(self, spec: Spec) -> None:
-        self.seq = 0
+        self.events: tuple[BanditChanged, ...] = ()
+        self.nameless_key = decision_key(spec.seed, 0)
         # Counts the events after which all learned state must be rebuilt.
         self._edition = 0
         self._erasures: dict[int | None, int] = {}
@@ -81,7 +69,7 @@ class Roster:
         self.width: int | None = 0
         if self.features and self.uses_features:
             self.width = self.features.width
-        elif policy._needs_context() or case_mix_of(policy):
+        elif policy._needs_context():
             self.width = None
         self.pooled = spec.pool_segments
         if self.pooled:
@@ -99,40 +87,36 @@ class Roster:
         self.active, self.active_count = active, int(np.count_nonzero(active))
         # The question of a decision with no arguments, once it has been checked.
         self.plain: Question | None = None
+        self._last_eligible: tuple[object, Booleans] = NO_ROW, active
 
-    def after(self, events: Sequence[BanditEvent]) -> "Roster":
+    def after(self, events: Sequence[BanditChanged]) -> "Roster":
         """Raises `InputError` if the events lead to settings that do not go together."""
         new = copy.copy(self)
+        new.events, new._erasures = (*self.events, *events), dict(self._erasures)
         spec, added, active = self.spec, dict[int, Arm](), self.active.copy()
         count, is_described = len(active), True
-        for event in events:
-            new.seq = event.seq
-            match event:
-                case ArmRetired(position):
-                    active[position] = False
-                case ArmAdded(position, arm):
-                    is_described = False
-                    if position == count:
-                        added[position], count = arm, count + 1
-                        active = np.resize(active, 2 * count) if count > len(active) else active
-                        new._edition += 1
-                    active[:count][position] = True
-                case ArmChanged(position, arm):
-                    added[range(count)[position]], is_described = arm, False
+        for kind, detail, arm, *_ in events:
+            position = count if arm is None else arm
+            if kind == "arm_retired":
+                active[position] = False
+            elif kind == "arm_added":
+                if position == count:
+                    added[position], count = detail, count + 1
+                    active = np.resize(active, 2 * count) if count > len(active) else active
                     new._edition += 1
-                case SettingsChanged(settings):
-                    spec, is_described = dataclasses.replace(spec, **settings), False
-                    # Floors are laid over the scores, and leave no mark on a policy's state.
-                    new._edition += bool(set(settings) - {"floors"})
-                case ColumnsNamed(names):
-                    new._column_orders = {frozenset(names): names} | new._column_orders
-                case CasesErased(buckets):
-                    if new._erasures is self._erasures:
-                        new._erasures = dict(self._erasures)
-                    for bucket in (*buckets, None):
-                        new._erasures[bucket] = new._erasures.get(bucket, 0) + 1
-                case _:
-                    assert_never(event)
+                active[:count][position], is_described = True, False
+            elif kind == "arm_changed":
+                added[range(count)[position]], is_described = detail, False
+                new._edition += 1
+            elif kind == "settings_changed":
+                spec, is_described = dataclasses.replace(spec, **detail), False
+                # Floors are laid over the scores, and leave no mark on a policy's state.
+                new._edition += bool(set(detail) - {"floors"})
+            elif kind == "columns_named":
+                new._column_orders = {frozenset(detail): detail} | new._column_orders
+            else:
+                for bucket in (*detail, None):
+                    new._erasures[bucket] = new._erasures.get(bucket, 0) + 1
         active = active[:count]
         if is_described and self.caps[active].sum() >= 1:
             new._set_active(active)
@@ -141,10 +125,10 @@ class Roster:
             new._describe(spec, tuple(arms), active)
         return new
 
-    def shadowed_by(self, policy: Policy, family: str) -> "Roster":
-        new = copy.copy(self)
+    def shadowed_by(self, policy: Policy, family: str, pooled: bool) -> "Roster":
+        new, spec = copy.copy(self), dataclasses.replace(self.spec, policy=policy)
         new.shadow_family = family
-        new._describe(dataclasses.replace(self.spec, policy=policy), self.arms, self.active)
+        new._describe(dataclasses.replace(spec, pool_segments=pooled), self.arms, self.active)
         return new
 
     def scope_of(self, name: SegmentName) -> Scope:
@@ -183,8 +167,16 @@ class Roster:
         matures, default = self.spec.matures, self.spec.default_outcome
         return -math.inf if matures is None or default is None else now - matures
 
-    def row_of(self, values: Values) -> Floats:
-        return self.features.row(values) if self.features and self.uses_features else _NO_ROW
+    def row_of(self, values: Values, offset: bytes | None = None) -> Floats:
+        """A case from format version 1 holds its case mix's offset, in place of the values."""
+        if not (self.features and self.uses_features):
+            return NO_ROW
+        row = self.features.row(values)
+        return (
+            np.append(row[:-1], np.frombuffer(offset))
+            if offset and row[len(values) :].size
+            else row
+        )
 
     def column_order(
         self, names: tuple[str, ...]
@@ -198,43 +190,55 @@ class Roster:
         return None, names if len(self._column_orders) < _MOST_COLUMN_ORDERS else None
 
     def naming(self, columns: tuple[str, ...]) -> "Roster":
-        return self.after([ColumnsNamed(columns)])
+        return self.after([BanditChanged("columns_named", columns)])
 
-    def position(self, name: Any) -> int:
-        return position_of(name, self.positions)
+    def position(self, name: Any, field: str = "arm") -> int:
+        return position_of(name, self.positions, field=field)
 
     def eligible(self, names: Any) -> Booleans:
+        # The rows of a table share one tuple.
+        if (last := self._last_eligible)[0] is names:
+            return last[1]
         if isinstance(names, str | bytes) or not isinstance(names, Iterable):
-            raise InputError(f"eligible must be a list of arms' names, not {brief(names)}")
+            raise _not_eligible(f"eligible must be a list of arms' names, not {brief(names)}")
         eligible = np.zeros(len(self.arms), bool)
-        eligible[[self.position(name) for name in names]] = True
+        eligible[[self.position(name, "eligible") for name in names]] = True
         if self.active_count < len(self.arms):
             for arm in np.flatnonzero(eligible & ~self.active):
-                raise InputError(f"arm {brief(self.names[arm])} is retired and cannot be eligible")
+                raise _not_eligible(
+                    f"arm {brief(self.names[arm])} is retired and cannot be eligible"
+                )
         if not eligible.any():
-            raise InputError("eligible is empty; name at least one arm")
+            raise _not_eligible("eligible is empty; name at least one arm")
+        if type(names) is tuple:
+            self._last_eligible = names, eligible
         return eligible
 
-    def adding(self, arm: Arm) -> ArmAdded:
+    def adding(self, arm: Arm) -> BanditChanged:
         """One more arm, or a retired one back."""
         position = self.positions.get(arm.name)
         if position is None:
             if len(self.arms) >= MAX_ARMS:
                 raise InputError(f"the bandit has {MAX_ARMS:,} arms, which is the limit")
-            return ArmAdded(len(self.arms), arm)
+            return BanditChanged("arm_added", arm, len(self.arms))
         if self.active[position]:
-            raise InputError(f"duplicate arm name {brief(arm.name)}; each needs its own")
+            raise InputError(
+                f"duplicate arm name {brief(arm.name)}; each needs its own", field="arm"
+            )
         if arm not in (self.arms[position], Arm(arm.name)):
             raise InputError(
-                f"arm {brief(arm.name)} was retired as {self.arms[position]!r}; "
-                "give its name alone to bring it back"
+                f"arm {brief(arm.name)} was retired with other settings; "
+                "give its name alone to bring it back",
+                field="arm",
             )
-        return ArmAdded(position, self.arms[position])
+        return BanditChanged("arm_added", self.arms[position], position)
 
-    def retiring(self, name: Any) -> ArmRetired | None:
+    def retiring(self, name: Any) -> list[BanditChanged]:
         position = self.position(name)
-        if not self.active[position]:
-            return None
-        if self.active_count == 1:
+        if self.active[position] and self.active_count == 1:
             raise InputError(f"arm {brief(name)} is the last one in use; add another first")
-        return ArmRetired(position)
+        return [BanditChanged("arm_retired", None, position)] if self.active[position] else []
+
+
+def _not_eligible(message: str) -> InputError:
+    return InputError(message, field="eligible")

@@ -13,7 +13,7 @@ from upcurve._engine.stream import settled_seed
 from upcurve._errors import InputError
 from upcurve._fairness import Caps, Floors
 from upcurve._limits import MAX_CASE_TYPES, MAX_FEATURES, MAX_HORIZON, MAX_WINDOW_SECONDS
-from upcurve._live.features import FeatureKind
+from upcurve._live.features import FeatureKind, features_for
 from upcurve.policies import Foresight, Policy
 
 
@@ -67,7 +67,8 @@ def spec_from(arms: Any, policy: Any, prior: Any, *, stored: bool, **settings: A
         given.get("case_types", ()), tuple[Any, ...], "Bandit: case_types"
     )
     given.setdefault("log_probabilities", stored)
-    return Spec(arms=arms, policy=default_policy() if policy is None else policy, **given)
+    spec = Spec(arms=arms, policy=default_policy() if policy is None else policy, **given)
+    return dataclasses.replace(spec, features=spec.features or features_for(spec.policy) or None)
 
 
 def checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:

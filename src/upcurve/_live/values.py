@@ -16,8 +16,8 @@ import numpy as np
 from upcurve._arms import checked_name
 from upcurve._descriptions import brief
 from upcurve._errors import InputError
-from upcurve._limits import MAX_MAGNITUDE
-from upcurve._live.events import SegmentName
+from upcurve._limits import MAX_MAGNITUDE, MAX_REASON_LENGTH
+from upcurve._live.ledger.events import SegmentName
 
 # The start of the years 1678 and 2262, between which pandas holds a time.
 EARLIEST, LATEST = -9.2e9, 9.2e9
@@ -39,24 +39,32 @@ CHANGEABLE = "floors", "caps", "horizon", "policy", "matures", "default_outcome"
 
 
 def checked_id(id: object) -> str:
-    text = str(checked_name(id, "a decision's id"))
+    text = str(checked_name(id, "a decision's id", "id"))
     # A table's cells lose them, so an export would come back as other cases.
     if text != text.strip():
-        raise InputError(f"a decision's id must not start or end with a space, as {brief(id)} does")
+        raise InputError(
+            f"a decision's id must not start or end with a space, as {brief(id)} does", field="id"
+        )
     return text
 
 
 def checked_segment(segment: object) -> SegmentName:
-    return None if segment is None else checked_name(segment, "segment")
+    return None if segment is None else checked_name(segment, "segment", "segment")
 
 
-def checked_flag(value: object, what: str) -> bool:
-    if isinstance(value, numbers.Real | np.bool_) and value in (0, 1):
-        return bool(value)
-    raise InputError(f"{what} must be True or False, not {brief(value)}")
+def checked_reason(reason: object) -> str | None:
+    if is_missing(reason):
+        return None
+    return str(checked_name(reason, "a reason", "reason", MAX_REASON_LENGTH))
 
 
-def checked_number(value: Any, what: str) -> float:
+def checked_left(left: object) -> bool | None:
+    if left is None or (isinstance(left, numbers.Real | np.bool_) and left in (0, 1)):
+        return None if left is None else bool(left)
+    raise InputError(f"left must be True or False, not {brief(left)}", field="left")
+
+
+def checked_number(value: Any, what: str, field: str | None = None) -> float:
     """A length of time counts in seconds."""
     if type(value) in PLAIN_NUMBERS and -MAX_MAGNITUDE <= value <= MAX_MAGNITUDE:
         return float(value)
@@ -65,7 +73,7 @@ def checked_number(value: Any, what: str) -> float:
             if abs(number := _as_float(value)) <= MAX_MAGNITUDE:
                 return number
     raise InputError(
-        f"{what} must be a finite number within ±{MAX_MAGNITUDE:g}, not {brief(value)}"
+        f"{what} must be a finite number within ±{MAX_MAGNITUDE:g}, not {brief(value)}", field=field
     )
 
 
@@ -103,7 +111,8 @@ def checked_time(at: Any) -> float:
     if not EARLIEST <= seconds <= LATEST:
         raise InputError(
             "at must be a datetime, ISO 8601 text or Unix seconds (not milliseconds), in the "
-            f"years 1679 to 2260; not {brief(at)}"
+            f"years 1679 to 2260; not {brief(at)}",
+            field="at",
         )
     return seconds
 
@@ -135,12 +144,15 @@ def checked_window(matures: object) -> float | None:
             if (seconds := checked_number(matures, "matures")) > 0:
                 return seconds
     raise InputError(
-        f"matures must be a timedelta above 0, such as timedelta(days=7), not {brief(matures)}"
+        f"matures must be a timedelta above 0, such as timedelta(days=7), not {brief(matures)}",
+        field="matures",
     )
 
 
 def checked_default(outcome: object) -> float | None:
-    return None if outcome is None else checked_number(outcome, "default_outcome")
+    return (
+        None if outcome is None else checked_number(outcome, "default_outcome", "default_outcome")
+    )
 
 
 def changes_in(*settings: object) -> dict[str, Any]:
@@ -157,5 +169,6 @@ def checked_age(older_than: object) -> float:
                 return seconds
     raise InputError(
         "older_than must be a timedelta of 0 or more, such as timedelta(days=7), "
-        f"not {brief(older_than)}"
+        f"not {brief(older_than)}",
+        field="older_than",
     )

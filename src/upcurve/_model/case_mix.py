@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from upcurve._arrays import Floats
-from upcurve._descriptions import Description, Number, brief, listing
+from upcurve._descriptions import Description, Number, brief
 from upcurve._errors import InputError
 from upcurve._limits import MAX_CURVE_POINTS, MAX_MAGNITUDE
 from upcurve._model.labels import name_key
@@ -65,16 +65,3 @@ class Effect(Description):
 
 def _is_blank(value: Any) -> bool:
     return value is None or str(value).strip() in ("", "nan", "<NA>", "NaT")
-
-
-def case_offset(case_mix: Mapping[str, Effect], context: Any) -> float:
-    """The sum of a case's effects. Without a context it is the usual case."""
-    if context is None:
-        return 0.0
-    columns = context.to_dict() if hasattr(context, "to_dict") else context
-    if not isinstance(columns, Mapping) or set(columns) != set(case_mix):
-        raise InputError(
-            f"the context must give the case's {listing(case_mix)} by name, with None for a "
-            f"blank, not {brief(context)}"
-        )
-    return math.fsum(effect._of(columns[name], name) for name, effect in case_mix.items())

@@ -1,20 +1,25 @@
 """What every request passes through: admission, the size limit, errors and metrics."""
 
 import asyncio
+import json
 import re
 import time
-from urllib.parse import unquote_to_bytes
+from urllib.parse import parse_qsl, unquote_to_bytes, urlencode
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from upcurve._descriptions import brief
+from upcurve._errors import worded
 from upcurve._limits import MAX_BODY_BYTES, MAX_BODY_SECONDS, MAX_UPLOAD_BYTES, MAX_UPLOAD_SECONDS
-from upcurve._server.access import Tokens, admit, is_page
+from upcurve._live.ledger.events import ACTOR
+from upcurve._server.access import is_page
 from upcurve._server.app.pages import error_response
+from upcurve._server.app.wording import as_label
 from upcurve._server.metrics import Metrics
 from upcurve._server.refusals import RefusedError, refusal_for
+from upcurve._storage.store import WAITED
 
 _UPLOAD = "multipart/form-data"
 _FORMS = "application/x-www-form-urlencoded", _UPLOAD
@@ -23,8 +28,8 @@ _ALWAYS = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosnif
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, tokens: Tokens, metrics: Metrics) -> None:
-        self._app, self._tokens, self._metrics = app, tokens, metrics
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -41,12 +46,14 @@ class Gate:
 
         try:
             headers = Headers(scope=scope)
-            scope["path"] = _routable_path(scope["raw_path"])
-            visitor = scope["visitor"] = admit(
-                self._tokens, scope["method"], scope["path"], headers
-            )
+            scope["path"] = path = _routable_path(scope)
+            WAITED.set(0)
+            access = scope["app"].state.access
+            visitor = scope["visitor"] = await access.admit(scope["method"], path, headers)
+            ACTOR.set(visitor.name)
             body = await _whole_body(headers, receive, scope["path"], visitor.may_write)
-            await self._app(scope, _replaying(body, receive), answer)
+            with worded(as_label if is_page(path) else _as_key):
+                await self._app(scope, _replaying(body, receive), answer)
         except ClientDisconnect:
             return
         except Exception as error:
@@ -57,13 +64,27 @@ class Gate:
         self._metrics.count_request(scope["method"], route, status, time.perf_counter() - started)
 
 
-def _routable_path(raw: bytes) -> str:
-    """The decoded path, except that a / or % inside a name stays escaped until after routing."""
+def _routable_path(scope: Scope) -> str:
+    """The decoded path, except that a / or % inside a name stays escaped until after routing.
+
+    Proxies decode a path and tidy it. So a program may write - for a name there, and give the name
+    in the query.
+    """
     try:
-        parts = [unquote_to_bytes(part).decode() for part in raw.split(b"/")]
+        parts = [unquote_to_bytes(part).decode() for part in scope["raw_path"].split(b"/")]
+        if parts[1:3] == ["v1", "bandits"] and "-" in parts:
+            query = dict(parse_qsl(scope["query_string"].decode(), True, errors="strict"))
+            for place, key in (3, "bandit"), (5, "id"):
+                if parts[place : place + 1] == ["-"]:
+                    parts[place] = query.pop(key, "-")
+            scope["query_string"] = urlencode(query).encode()
     except UnicodeDecodeError:
         raise RefusedError("malformed_request", "the path is not percent-encoded UTF-8") from None
     return "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
+
+
+def _as_key(field: str, value: object) -> str:
+    return f'"{field}"' if value is None else f'"{field}": {json.dumps(value)}'
 
 
 async def _whole_body(headers: Headers, receive: Receive, path: str, may_write: bool) -> bytes:

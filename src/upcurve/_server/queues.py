@@ -1,87 +1,117 @@
 """A queue for each bandit.
 
 Requests wait without a thread, so a bandit that is held up holds up nothing else. Writes that wait
-together share a transaction, and so one wait for the disk.
+together share a transaction, and so one wait for the disk. Time in a queue counts towards the
+store's timeout.
 """
 
 import asyncio
 import contextlib
+import contextvars
+import time
 import weakref
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
 from typing import Any, TypeVar, cast
 
 from starlette.concurrency import run_in_threadpool
 
 from upcurve._errors import StoreError
-from upcurve._live.catalog import Catalog
-from upcurve._live.managed import ManagedBandit
+from upcurve._live.ledger.events import SegmentName
 from upcurve._server.refusals import BAD_CALLS
+from upcurve._service.bandit import ManagedBandit
+from upcurve._service.catalog import Catalog
+from upcurve._storage.store import WAITED
 
 _Answer = TypeVar("_Answer")
-# Writers in other processes get their turn between groups.
+# Writers in other processes get the lock between groups.
 _MOST_IN_A_GROUP = 64
 
 
 class _Write:
-    def __init__(self, act: Callable[[ManagedBandit], Any]) -> None:
-        self.act, self.is_taken = act, False
+    def __init__(self, act: Callable[[ManagedBandit], Any], segments: Sequence[SegmentName]):
+        self.act, self.segments, self.context = act, segments, contextvars.copy_context()
+        self.is_taken = False
         self.result: Any = StoreError("the service stopped before the write was confirmed")
 
 
 class _Queue:
     def __init__(self) -> None:
         self.waiting: list[_Write] = []
-        self.turn = asyncio.Lock()
+        self.lock = asyncio.Lock()
 
 
 class Queues:
     """Use it only from the event loop. A queue lasts as long as a request is in it."""
 
-    def __init__(self) -> None:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
         self._queues: weakref.WeakValueDictionary[Hashable, _Queue] = weakref.WeakValueDictionary()
 
     @contextlib.asynccontextmanager
-    async def turn(self, key: Hashable) -> AsyncIterator[None]:
+    async def alone(self, key: Hashable) -> AsyncIterator[None]:
         """`key` is a bandit's name, or stands for other work that is done one at a time."""
-        queue = self._queues.setdefault(key, _Queue())
-        async with queue.turn:
+        queue, store = self._queues.setdefault(key, _Queue()), self._catalog.store
+        arrived = time.monotonic()
+        try:
+            async with asyncio.timeout(store.deadline() - arrived):
+                await queue.lock.acquire()
+        except TimeoutError:
+            raise store.failure("earlier requests are still waiting for it", False) from None
+        try:
+            WAITED.set(WAITED.get() + time.monotonic() - arrived)
             yield
+        finally:
+            queue.lock.release()
 
     async def write(
-        self, catalog: Catalog, name: str, act: Callable[[ManagedBandit], _Answer]
+        self, name: str, act: Callable[[ManagedBandit], _Answer], *segments: SegmentName
     ) -> _Answer:
         """Return what `act` gives once that is durable, or raise what it raised."""
-        queue, write = self._queues.setdefault(name, _Queue()), _Write(act)
+        queue, write = self._queues.setdefault(name, _Queue()), _Write(act, segments)
         queue.waiting.append(write)
-        async with queue.turn:
-            while not write.is_taken:
-                group = queue.waiting[:_MOST_IN_A_GROUP]
-                del queue.waiting[:_MOST_IN_A_GROUP]
-                for each in group:
-                    each.is_taken = True
-                await run_in_threadpool(_commit, catalog, name, group)
+        try:
+            async with self.alone(name):
+                if not write.is_taken:
+                    others = (it for it in queue.waiting[:_MOST_IN_A_GROUP] if it is not write)
+                    await self._commit(queue, name, [write, *others][:_MOST_IN_A_GROUP])
+        finally:
+            if write in queue.waiting:
+                queue.waiting.remove(write)
         if isinstance(write.result, Exception):
             raise write.result
         return cast(_Answer, write.result)
 
+    async def _commit(self, queue: _Queue, name: str, group: list[_Write]) -> None:
+        for each in group:
+            each.is_taken = True
+        queue.waiting = [it for it in queue.waiting if not it.is_taken]
+        # Only the first one's time is up if the lock never came.
+        if not await run_in_threadpool(_commit, self._catalog, name, group):
+            for each in group[1:]:
+                each.is_taken = False
 
-def _commit(catalog: Catalog, name: str, group: list[_Write]) -> None:
+
+def _commit(catalog: Catalog, name: str, group: list[_Write]) -> bool:
+    """Whether the writes were tried."""
+    tried = []
+
+    def attempt(write: _Write) -> Any:
+        tried.append(write)
+        try:
+            return write.context.run(write.act, bandit)
+        except BAD_CALLS as refusal:
+            return refusal
+
     try:
-        bandit = catalog.open(name)
-        results = bandit.batch(lambda: [_attempt(write, bandit) for write in group])
+        bandit, segments = catalog.open(name), [it for write in group for it in write.segments]
+        results = bandit.batch(lambda: list(map(attempt, group)), segments)
     except Exception as error:
         if len(group) > 1 and not isinstance(error, StoreError):
             # Nothing was kept, and one request's fault must not become the others'.
             for write in group:
                 _commit(catalog, name, [write])
-            return
+            return True
         results = [error] * len(group)
     for write, result in zip(group, results, strict=True):
         write.result = result
-
-
-def _attempt(write: _Write, bandit: ManagedBandit) -> Any:
-    try:
-        return write.act(bandit)
-    except BAD_CALLS as refusal:
-        return refusal
+    return bool(tried)

@@ -18,7 +18,8 @@ from upcurve._errors import (
     UnknownDecisionError,
     UpcurveError,
 )
-from upcurve._live.catalog import UnknownBanditError
+from upcurve._service.catalog import UnknownBanditError
+from upcurve._service.sizes import TooLargeError
 
 Code = Literal[
     "malformed_request",
@@ -63,6 +64,7 @@ class Refusal(BaseModel):
     code: Code
     detail: str = Field(description="The cause, for people. Its wording may change.")
     item: int | None = Field(None, description="In a batch, the position at fault, from 0.")
+    field: str | None = Field(None, description="The key at fault, where there is one.")
 
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
@@ -78,14 +80,15 @@ class RefusedError(Exception):
         detail: str,
         *,
         item: int | None = None,
+        field: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(detail)
         self.code, self.detail, self.item, self.headers = code, detail, item, headers
-        self.status = _STATUSES[code]
+        self.status, self.field = _STATUSES[code], field
 
     def response(self) -> JSONResponse:
-        body = {"code": self.code, "detail": self.detail, "item": self.item}
+        body = {"code": self.code, "detail": self.detail, "item": self.item, "field": self.field}
         return JSONResponse(body, self.status, self.headers)
 
 
@@ -101,15 +104,17 @@ def refusal_for(error: Exception) -> RefusedError:
         case UnknownBanditError():
             return RefusedError("unknown_bandit", str(error))
         case UnknownDecisionError():
-            return RefusedError("unknown_decision", str(error))
+            return RefusedError("unknown_decision", str(error), field=error.field)
         case ConflictError():
-            return RefusedError("conflict", str(error))
+            return RefusedError("conflict", str(error), field=error.field)
+        case TooLargeError():
+            return RefusedError("too_large", str(error))
         case StoreError():
             _log.error("%s", error)
             message = "the database cannot be used just now; the service's log says why"
             return RefusedError("store_unavailable", message, headers={"Retry-After": "1"})
         case InputError() | UpcurveError():
-            return RefusedError("invalid_input", str(error))
+            return RefusedError("invalid_input", str(error), field=error.field)
     _log.error("a request failed", exc_info=error)
     return RefusedError("internal_error", "the service failed; its log says why")
 
@@ -120,7 +125,7 @@ def _unrouted(error: HTTPException) -> RefusedError:
     if error.status_code == 404:
         return RefusedError(
             "unknown_route",
-            "there is no such route; /openapi.json lists them. In a name or an id, write / as %2F",
+            "there is no such route; /openapi.json lists them. In a name, write / as %2F",
         )
     if error.status_code == 405:
         message = f"this route takes only {(error.headers or {}).get('Allow')}"
@@ -139,9 +144,11 @@ def _invalid(problems: Sequence[Mapping[str, Any]]) -> RefusedError:
     else:
         where, reason = _place(source, steps), _reason(problem)
     code: Code = "too_large" if problem["type"] == "too_long" else "invalid_input"
-    return RefusedError(
-        code, f"{where}{reason}" if reason[0] == ":" else f"{where} {reason}", item=item
+    field = next(
+        (step for step in steps[0 if item is None else 2 :] if isinstance(step, str)), None
     )
+    detail = f"{where}{reason}" if reason[0] == ":" else f"{where} {reason}"
+    return RefusedError(code, detail, item=item, field=field)
 
 
 def _in_batch(steps: Sequence[str | int]) -> bool:

@@ -10,14 +10,15 @@ import pydantic_core
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import AfterValidator
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from upcurve._arms import checked_name
-from upcurve._live.catalog import Catalog
-from upcurve._live.managed import ManagedBandit
-from upcurve._server.access import is_page
+from upcurve._server.access import Access, is_page
 from upcurve._server.metrics import Metrics
 from upcurve._server.queues import Queues
 from upcurve._server.refusals import DOCUMENTED, RefusedError
+from upcurve._service.bandit import ManagedBandit
+from upcurve._service.catalog import Catalog
 
 _Answer = TypeVar("_Answer")
 _Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
@@ -26,6 +27,15 @@ _LENGTHY: set[Callable[..., Any]] = set()
 _UNESCAPED = AfterValidator(lambda part: checked_name(unquote(part), "it"))
 NameInPath = Annotated[str, Path(description="The bandit's name, percent-encoded."), _UNESCAPED]
 IdInPath = Annotated[str, Path(description="The decision's id, percent-encoded."), _UNESCAPED]
+
+
+class _AnyText(PathConvertor):
+    """A proxy may decode the / in an id."""
+
+    regex = "(?s:.+)"
+
+
+register_url_convertor("any", _AnyText())
 
 
 class Call(Request):
@@ -42,12 +52,24 @@ class Call(Request):
         return metrics
 
     @property
+    def access(self) -> Access:
+        access: Access = self.app.state.access
+        return access
+
+    def relative(self, address: str) -> str:
+        """From this request's, so that it holds behind a proxy that adds a prefix to paths."""
+        return ("../" * (self.scope["raw_path"].count(b"/") - 1) or "./") + address[1:]
+
+    @property
     def wants_page(self) -> bool:
         return is_page(self.scope["path"]) and "text/html" in self.headers.get("accept", "")
 
-    async def write(self, name: str, act: Callable[[ManagedBandit], _Answer]) -> _Answer:
+    async def write(
+        self, name: str, act: Callable[[ManagedBandit], _Answer], *segments: str | int | None
+    ) -> _Answer:
+        """`segments` are those that `act` adds cases to."""
         queues: Queues = self.app.state.queues
-        return await queues.write(self.catalog, name, act)
+        return await queues.write(name, act, *segments)
 
     async def json(self) -> Any:
         # Unlike the standard parser, this one bounds nesting and refuses broken Unicode.
@@ -73,8 +95,8 @@ class _Route(APIRoute):
             call, name = Call(request.scope, request.receive), request.path_params.get("name")
             if queues_itself:
                 return await handle(call)
-            in_turn = name is not None and self.endpoint not in _LENGTHY
-            async with request.app.state.queues.turn(name if in_turn else (self.endpoint, name)):
+            is_short = name is not None and self.endpoint not in _LENGTHY
+            async with request.app.state.queues.alone(name if is_short else (self.endpoint, name)):
                 return await handle(call)
 
         return handle_call

@@ -4,25 +4,29 @@ import contextlib
 import copy
 import functools
 import multiprocessing
+import multiprocessing.connection
 import os
 import signal
 import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from types import FrameType
+from typing import Any
 
 import uvicorn
 from uvicorn.config import LOGGING_CONFIG
-from uvicorn.supervisors import Multiprocess
 
 from upcurve._descriptions import brief
 from upcurve._errors import InputError, StoreError
 from upcurve._limits import MAX_SHUTDOWN_SECONDS
-from upcurve._server.access import Tokens, address_to_bind, checked_tokens
+from upcurve._server.access import address_to_bind, checked_tokens, is_loopback
+from upcurve._service import tokens
+from upcurve._storage.backend import UnknownBanditError
+from upcurve._storage.store import Store
 
-if TYPE_CHECKING:
-    from fastapi import FastAPI
+_COULD_NOT_START = 3
 
 
 def serve(
@@ -40,58 +44,98 @@ def serve(
 
     `announce` is told the store's name and the service's address.
     """
-    tokens = checked_tokens(token, read_token)
-    address = address_to_bind(host, tokens.full)
-    with _ending_quietly(), _listener(address, port) as listener, _shared_metrics(workers):
-        from upcurve._live.catalog import Catalog
-
-        # A store that cannot be used is reported once, before any worker starts.
-        with contextlib.closing(Catalog(store, create=True)) as catalog:
-            label = catalog.label
-        config = uvicorn.Config(
-            functools.partial(_worker_app, store, tokens),
-            factory=True,
-            workers=workers,
-            lifespan="on",
-            ws="none",
-            log_config=_log_config(),
-            access_log=access_log,
-            proxy_headers=False,
-            server_header=False,
-            # Longer than the minute for which proxies commonly keep an idle connection.
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=MAX_SHUTDOWN_SECONDS,
-            # Compiling a policy can keep a worker busy for longer than the default allows.
-            timeout_worker_healthcheck=120,
-        )
+    has_token = bool(checked_tokens(token, read_token))
+    address = address_to_bind(host, has_token or (not is_loopback(host) and _has_tokens(store)))
+    with _ending_quietly(), _bound(address, port) as listener, _shared_metrics(workers):
+        # A store that cannot be used is reported once, and an old one is upgraded, before any
+        # connection is taken.
+        with contextlib.closing(Store(store, create=True)) as opened:
+            label = opened.label
+        listener.listen()
         shown = f"[{address}]" if ":" in address else address
         announce(label, f"http://{shown}:{listener.getsockname()[1]}")
-        if workers == 1:
-            uvicorn.Server(config).run([listener])
-            return
-        supervisor = _Supervisor(config, sockets=[listener])
-        supervisor.run()
-        if any(
-            process.exitcode == uvicorn.config.STARTUP_FAILURE for process in supervisor.processes
-        ):
+        app = store, token, read_token, not is_loopback(address)
+        work = functools.partial(_work, listener, app, access_log)
+        if not (work() if workers == 1 else _supervise(work, workers, listener)):
             raise StoreError("a worker could not start; the log above says why")
 
 
-class _Supervisor(Multiprocess):
-    def keep_subprocess_alive(self) -> None:
-        # While we hold a worker's end of its pipe, its death during a check looks like slowness,
-        # and we would neither replace it nor heed a signal until the check timed out.
-        for process in self.processes:
-            process.child_conn.close()
-        super().keep_subprocess_alive()
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Whatever was acknowledged is durable, so work that will not end can be abandoned."""
+        super().handle_exit(sig, frame)
+        timer = threading.Timer(MAX_SHUTDOWN_SECONDS + 2, os._exit, [0])
+        timer.daemon = True
+        timer.start()
 
 
-def _worker_app(store: str, tokens: Tokens) -> "FastAPI":
+def _work(listener: socket.socket, settings: tuple[Any, ...], access_log: bool) -> bool:
+    """Whether it started."""
     from upcurve._server.worker import build_app
 
-    if (parent := multiprocessing.parent_process()) is not None:
-        threading.Thread(target=_stop_after, args=[parent], daemon=True).start()
-    return build_app(store, tokens.full, tokens.reading)
+    config = uvicorn.Config(
+        app := build_app(*settings),
+        lifespan="on",
+        ws="none",
+        log_config=_log_config(),
+        access_log=access_log,
+        proxy_headers=False,
+        server_header=False,
+        # Longer than the minute for which proxies commonly keep an idle connection.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=MAX_SHUTDOWN_SECONDS,
+    )
+    server = _Server(config)
+    with _ending_quietly(), contextlib.suppress(SystemExit):
+        server.run([listener])
+    if server.started and not app.state.loaded.wait(0.2):
+        # The compiler cannot be stopped, and Python cannot end in order while it runs.
+        sys.stderr.flush()
+        os._exit(0)
+    return server.started
+
+
+def _supervise(work: Callable[[], bool], count: int, listener: socket.socket) -> bool:
+    """uvicorn's own supervisor would keep the port open while its workers stop."""
+
+    def started() -> Any:
+        worker = multiprocessing.get_context("spawn").Process(target=_as_child, args=[work])
+        worker.start()
+        return worker
+
+    workers: list[Any] = []
+    try:
+        while not any(worker.exitcode == _COULD_NOT_START for worker in workers):
+            workers = [worker for worker in workers if worker.exitcode in (None, _COULD_NOT_START)]
+            while len(workers) < count:
+                workers.append(started())
+            ended = multiprocessing.connection.wait([worker.sentinel for worker in workers])
+            for worker in workers:
+                worker.join(None if worker.sentinel in ended else 0)
+        return False
+    finally:
+        listener.close()
+        for worker in workers:
+            worker.terminate()
+        for worker in workers:
+            worker.join()
+
+
+def _as_child(work: Callable[[], bool]) -> None:
+    threading.Thread(
+        target=_stop_after, args=[multiprocessing.parent_process()], daemon=True
+    ).start()
+    with contextlib.suppress(KeyboardInterrupt):
+        sys.exit(0 if work() else _COULD_NOT_START)
+
+
+def _has_tokens(location: str) -> bool:
+    with (
+        contextlib.suppress(UnknownBanditError),
+        contextlib.closing(Store(location, create=False)) as store,
+    ):
+        return any(token.hash for token in tokens.read(store))
+    return False
 
 
 def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:
@@ -100,12 +144,15 @@ def _stop_after(parent: multiprocessing.process.BaseProcess) -> None:
     signal.raise_signal(signal.SIGTERM)
 
 
-def _listener(address: str, port: int) -> socket.socket:
+def _bound(address: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    listener = socket.socket(family)
     try:
-        listener = socket.create_server((address, port), family=family)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, os.name == "posix")
+        listener.bind((address, port))
     except (OSError, TypeError, ValueError) as error:
-        reason = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        listener.close()
+        reason = getattr(error, "strerror", None) or error
         raise InputError(
             f"cannot listen on {brief(address)}, port {port}: {reason}; "
             "choose another --host or --port"

@@ -1,7 +1,8 @@
 """A browser's session: a random key in a signed cookie, which any worker can check.
 
-The token that was used to sign in signs it. So a new token ends its sessions, and a reader's cookie
-is no help in guessing the token that writes. Forms repeat the key, which other sites cannot read.
+Each token has its own signature, so removing a token ends its sessions. The cookie also holds the
+token's proof, which the store does not, so a copy of the store cannot make one. Forms repeat the
+key, which other sites cannot read.
 """
 
 import hashlib
@@ -12,6 +13,7 @@ from itsdangerous import BadData, TimestampSigner
 from starlette.requests import cookie_parser
 
 from upcurve._limits import MAX_SESSION_SECONDS
+from upcurve._service.tokens import Token, digest
 
 
 def cookie_name(headers: Mapping[str, str], purpose: str = "session") -> str:
@@ -20,18 +22,23 @@ def cookie_name(headers: Mapping[str, str], purpose: str = "session") -> str:
     return f"upcurve_{purpose}" + (f"_{port}" if port.isascii() and port.isdigit() else "")
 
 
-def new_cookie(token: str) -> str:
-    return _signer(token).sign(secrets.token_hex(16)).decode()
+def new_cookie(token: Token, secret: str) -> str:
+    return _signer(token).sign(f"{secrets.token_hex(16)}:{digest(secret)}").decode()
 
 
-def session_key(token: str, headers: Mapping[str, str]) -> str | None:
+def session_key(token: Token, headers: Mapping[str, str]) -> str | None:
     """The key of the session that this token began, if the request has one that is still good."""
     cookie = cookie_parser(headers.get("cookie", "")).get(cookie_name(headers), "")
     try:
-        return _signer(token).unsign(cookie, max_age=MAX_SESSION_SECONDS).decode()
+        key, _, proof = _signer(token).unsign(cookie, MAX_SESSION_SECONDS).partition(b":")
     except BadData:
         return None
+    return (
+        key.decode(errors="replace")
+        if digest(proof.decode(errors="replace")) == token.hash
+        else None
+    )
 
 
-def _signer(token: str) -> TimestampSigner:
-    return TimestampSigner(token, salt="upcurve.session", digest_method=hashlib.sha256)
+def _signer(token: Token) -> TimestampSigner:
+    return TimestampSigner(token.salt, salt="upcurve.session", digest_method=hashlib.sha256)

@@ -1,8 +1,8 @@
 """One worker's application."""
 
-import asyncio
 import contextlib
 import logging
+import threading
 from collections.abc import AsyncIterator
 
 from fastapi import FastAPI, Request, Response
@@ -13,8 +13,7 @@ from starlette.routing import Match
 from upcurve import __version__
 from upcurve._errors import UpcurveError
 from upcurve._limits import MAX_SERVED_BANDITS
-from upcurve._live.catalog import Catalog
-from upcurve._server.access import Tokens
+from upcurve._server.access import Access, checked_tokens
 from upcurve._server.api import bandits, decisions, operations, tables
 from upcurve._server.app import sign_in
 from upcurve._server.app.analysis import listing, steps
@@ -25,6 +24,7 @@ from upcurve._server.gate import Gate
 from upcurve._server.metrics import Metrics
 from upcurve._server.queues import Queues
 from upcurve._server.refusals import refusal_for
+from upcurve._service.catalog import Catalog
 
 _ROUTERS = (
     decisions.router,
@@ -38,14 +38,23 @@ _ROUTERS = (
 )
 
 
-def build_app(store: str, token: str | None = None, read_token: str | None = None) -> FastAPI:
+def build_app(
+    store: str, token: str | None = None, read_token: str | None = None, is_exposed: bool = False
+) -> FastAPI:
+    """One that `is_exposed` to other machines asks for a token, whatever becomes of the store's."""
+
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         with (
             contextlib.closing(Catalog(store, create=True)) as app.state.catalog,
             contextlib.closing(Runner(app.state.catalog, store)) as app.state.runner,
         ):
-            await asyncio.to_thread(_load_bandits, app.state.catalog)
+            catalog, app.state.loaded = app.state.catalog, threading.Event()
+            app.state.queues = Queues(catalog)
+            app.state.access = Access(catalog.store, checked_tokens(token, read_token))
+            app.state.access.needs_token |= is_exposed
+            given = catalog, app.state.loaded
+            threading.Thread(target=_load_bandits, args=given, daemon=True).start()
             yield
 
     app = FastAPI(
@@ -59,9 +68,8 @@ def build_app(store: str, token: str | None = None, read_token: str | None = Non
         redirect_slashes=False,
         exception_handlers={RequestValidationError: _refuse, HTTPException: _refuse},
     )
-    app.state.metrics, app.state.queues = Metrics(), Queues()
-    app.state.store, app.state.tokens = store, Tokens(token, read_token)
-    app.add_middleware(Gate, tokens=app.state.tokens, metrics=app.state.metrics)
+    app.state.metrics, app.state.store = Metrics(), store
+    app.add_middleware(Gate, metrics=app.state.metrics)
     for router in _ROUTERS:
         app.router.routes.extend(router.routes)
     schema = app.openapi()
@@ -70,13 +78,18 @@ def build_app(store: str, token: str | None = None, read_token: str | None = Non
     return app
 
 
-def _load_bandits(catalog: Catalog) -> None:
-    """No request is answered before this, so none waits for a compiler or a replay."""
-    for name in catalog.names()[:MAX_SERVED_BANDITS]:
-        try:
-            catalog.open(name)
-        except UpcurveError as error:
-            logging.getLogger("upcurve.server").error("%s", error)
+def _load_bandits(catalog: Catalog, loaded: threading.Event) -> None:
+    """The worker is not ready before this, so that no request waits for a compiler or a replay."""
+    try:
+        for name in catalog.names()[:MAX_SERVED_BANDITS]:
+            try:
+                catalog.load(name)
+            except UpcurveError as error:
+                if catalog.is_closed:
+                    return
+                logging.getLogger("upcurve.server").error("%s", error)
+    finally:
+        loaded.set()
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

@@ -1,10 +1,12 @@
 """What differs between databases."""
 
+import re
 from typing import Any, Protocol
 
 import sqlalchemy as sa
 
 from upcurve._errors import InputError
+from upcurve._limits import MAX_LOCK_WAIT_SECONDS
 
 # Taken in place of a bandit's number, to change the schema or the list of bandits.
 WHOLE_STORE = 0
@@ -24,13 +26,16 @@ class Backend(Protocol):
     table_names: str
     """A query for the names of the tables."""
     wait_seconds: float
-    """How long a call waits for its turn."""
+    """How long a call waits for the database."""
 
     def connect(self, deadline: float) -> Any:
         """A connection of the driver's that starts no transaction by itself."""
 
     def begin(self, cursor: Any, writing: int | None, deadline: float) -> None:
         """Start to read at one moment, or wait until no one else can write to this bandit."""
+
+    def allow_any_time(self, cursor: Any) -> None:
+        """Let this transaction's statements take as long as they need."""
 
     def is_lost(self, cursor: Any) -> bool:
         """Whether the error just raised means that a new connection may do better."""
@@ -49,3 +54,13 @@ class Backend(Protocol):
 
     def scrub(self) -> None:
         """Leave nothing of deleted rows in the database's files, where that is ours to do."""
+
+    def back_up(self, file: Any) -> None:
+        """Write the whole store, as it is at one moment, to a new file."""
+
+
+def timeout_in(text: str | None) -> float:
+    """A URL's option `timeout`."""
+    if text is not None and not re.fullmatch(r"\d{1,5}(\.\d*)?", text):
+        raise InputError("the timeout in a store's URL is a number of seconds", field="store")
+    return MAX_LOCK_WAIT_SECONDS if text is None else float(text)

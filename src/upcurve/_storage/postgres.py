@@ -1,7 +1,11 @@
 """PostgreSQL: writers on many machines."""
 
+import functools
+import math
 import re
 import time
+import traceback
+from collections.abc import Generator
 from typing import Any
 from urllib.parse import unquote
 
@@ -9,28 +13,25 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from upcurve._errors import InputError
-from upcurve._limits import MAX_LOCK_WAIT_SECONDS
+from upcurve._storage.backend import timeout_in
 
 # Advisory locks are shared by all who use a database, so ours carry a tag.
 _LOCK_TAG = int.from_bytes(b"UPCV")
-# A server that vanishes is noticed within a minute. The URL can set each of these.
-_CONNECTION_DEFAULTS = {
-    "application_name": "upcurve",
-    "connect_timeout": "10",
-    "keepalives_idle": "20",
-    "keepalives_interval": "10",
-    "keepalives_count": "3",
-    "tcp_user_timeout": "60000",
-}
-_SESSION_SETTINGS = f"""
-    SET lock_timeout = '{MAX_LOCK_WAIT_SECONDS}s';
-    SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 2;
-    SET extra_float_digits = 3;
+# The server gives up on a lock at the deadline, and gets this long to say so.
+_GRACE_SECONDS = 0.25
+_STALLED = "the server did not answer in time"
+# They end with the transaction, so a pooler passes none on to its other clients.
+_SETTINGS = """
+    SET LOCAL tcp_keepalives_idle = 10; SET LOCAL tcp_keepalives_interval = 5;
+    SET LOCAL tcp_keepalives_count = 2; SET LOCAL extra_float_digits = 3;
     -- Plans are kept, and one made while a table was small must still suit it when it is large.
-    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; SET jit = off;
-    SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off;
-    SELECT set_config('synchronous_commit', 'on', false)
-    WHERE current_setting('synchronous_commit') = 'off'
+    SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off;
+    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
+    SET LOCAL enable_material = off;
+"""
+_DURABLY = """
+    SELECT set_config('synchronous_commit', 'on', true)
+    WHERE current_setting('synchronous_commit') = 'off';
 """
 
 
@@ -40,7 +41,6 @@ class Postgres:
         "SELECT relname::text FROM pg_class "
         "WHERE relname >= 'upcurve_' AND relname < 'upcurvf' AND pg_table_is_visible(oid)"
     )
-    wait_seconds: float = MAX_LOCK_WAIT_SECONDS
 
     def __init__(self, address: str) -> None:
         """`address` is what follows `postgresql://`."""
@@ -52,31 +52,46 @@ class Postgres:
             ) from None
         self.driver_error: type[Exception] = psycopg.Error
         self.label, options = _parsed(address)
-        self._options = _CONNECTION_DEFAULTS | options | {"client_encoding": "utf8"}
+        self.wait_seconds = timeout_in(options.pop("timeout", None))
+        self._hosts = str(options.get("host", "")).count(",") + 1
+        defaults = {"application_name": "upcurve"}
+        if self._hosts > 1:
+            defaults["target_session_attrs"] = "read-write"
+        self._options = defaults | options | {"client_encoding": "utf8"}
 
     def connect(self, deadline: float) -> Any:
-        import psycopg
-
-        driver = psycopg.connect(psycopg.conninfo.make_conninfo(**self._options), autocommit=True)
-        driver.execute(_SESSION_SETTINGS)
+        # libpq counts whole seconds, from 2, for each host.
+        seconds = min((deadline - time.monotonic()) / self._hosts, 10)
+        options = {"connect_timeout": max(math.floor(seconds), 2)} | self._options
+        driver = _connection_class().connect(autocommit=True, **options)
+        driver.patience = max(deadline - time.monotonic(), 1)
+        # Behind a pooler, the next transaction may go to a session that has prepared nothing.
+        if driver.execute("SELECT pg_backend_pid()").fetchone() != (driver.info.backend_pid,):
+            driver.prepare_threshold = None
         return driver
 
     def begin(self, cursor: Any, writing: int | None, deadline: float) -> None:
-        if writing is None:
-            cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            return
-        patience = max(round(1000 * (deadline - time.monotonic())), 1)
-        cursor.execute(
-            f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {patience}; "
-            f"SELECT pg_advisory_xact_lock({_LOCK_TAG}, {writing:d})",
-            prepare=False,
-        )
+        left = max(deadline - time.monotonic(), 0.001)
+        start = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+        if writing is not None:
+            start = "BEGIN ISOLATION LEVEL READ COMMITTED"
+        statement = f"{start}; SET LOCAL lock_timeout = {math.ceil(1000 * left)}; {_SETTINGS}"
+        if writing is not None:
+            statement += f"{_DURABLY} SELECT pg_advisory_xact_lock({_LOCK_TAG}, {writing:d})"
+        cursor.connection.patience = left + _GRACE_SECONDS
+        cursor.execute(statement, prepare=False)
+        cursor.connection.patience = max(deadline - time.monotonic(), 1)
+
+    def allow_any_time(self, cursor: Any) -> None:
+        cursor.connection.patience = math.inf
 
     def is_lost(self, cursor: Any) -> bool:
         return bool(cursor.connection.closed)
 
     def reason(self, error: BaseException) -> str:
-        return " ".join(str(error).split())
+        # In a pipeline, the driver's tidying up fails too, and hides the cause.
+        is_stalled = _STALLED in "".join(traceback.format_exception(error, limit=0))
+        return _STALLED if is_stalled else " ".join(str(error).split())
 
     def before_upgrade(self, is_new: bool) -> None:
         """The migration's own transaction is enough."""
@@ -89,6 +104,35 @@ class Postgres:
 
     def scrub(self) -> None:
         """Dead rows, the log and backups are the server's."""
+
+    def back_up(self, file: Any) -> None:
+        raise InputError("this store is in PostgreSQL; back it up with pg_dump", field="store")
+
+
+@functools.cache
+def _connection_class() -> Any:
+    import psycopg
+
+    class Impatient(psycopg.Connection[Any]):
+        """The server's own timeouts are no help when it is the server that has stalled."""
+
+        patience = math.inf
+
+        def wait(self, gen: Any, *more: Any, **named: Any) -> Any:
+            return super().wait(self._until(gen, time.monotonic() + self.patience), *more, **named)
+
+        def _until(self, steps: Any, deadline: float) -> Generator[Any, Any, Any]:
+            """psycopg resumes this ten times a second while it waits."""
+            try:
+                wanted = next(steps)
+                while (ready := (yield wanted)) or time.monotonic() < deadline:
+                    wanted = steps.send(ready)
+            except StopIteration as end:
+                return end.value
+            self.patience = 0  # Tidying up must not wait as long again.
+            raise psycopg.OperationalError(_STALLED)
+
+    return Impatient
 
 
 def _parsed(address: str) -> tuple[str, dict[str, Any]]:
@@ -112,7 +156,7 @@ def _parsed(address: str) -> tuple[str, dict[str, Any]]:
     options |= {key: unquote(it) for key, it in (("user", user), ("password", password)) if it}
     pairs = [pair.partition("=") for pair in query.split("&") if pair]
     known = {option.keyword.decode() for option in psycopg.pq.Conninfo.get_defaults()}
-    if not {key for key, _, _ in pairs} <= known:
+    if not {key for key, _, _ in pairs} <= known | {"timeout"}:
         raise InputError(
             "the store's URL has an option that PostgreSQL does not know; "
             "in a password, write & as %26"

@@ -12,19 +12,27 @@ from upcurve._storage.schema import bandits, events, pending, snapshots
 
 _Query = TypeVar("_Query", bound="sa.Select[*tuple[Any, ...]]")
 
-# A case's own event is revision 0. Each change of its standing is the next revision.
+# A case's first event is revision 0, and each later one is the next revision. Once the case has
+# been reassigned, `assigned` is the revision that gave it its present arm.
 _event, _case, _before, _later = (events.alias(name) for name in ("e", "c", "b", "l"))
 _ZERO, _ONE = sa.literal_column("0", sa.Integer), sa.literal_column("1", sa.Integer)
-_bandit, _segment = sa.bindparam("bandit", type_=sa.Integer), sa.bindparam("segment", type_=sa.Text)
-_after, _limit = sa.bindparam("after", type_=sa.BigInteger), sa.bindparam("limit", type_=sa.Integer)
-_hidden = sa.bindparam("hidden", type_=sa.Text)
+_bandit, _limit = (sa.bindparam(name, type_=sa.Integer) for name in ("bandit", "limit"))
+_segment, _first, _last = (sa.bindparam(it, type_=sa.Text) for it in ("segment", "first", "last"))
+_after, _until = sa.bindparam("after", type_=sa.BigInteger), sa.bindparam("until", type_=sa.Double)
 
-CASE_FIELDS = (
-    *("id", "segment", "arm", "pull", "experience", "case_type", "features", "newcomer", "mark"),
-    *("kind", "probability", "least_probability", "person", "threshold", "at", "number"),
-    *("context", "eligible", "slate", "position", "seq", "timed"),
-)
 _STANDING = "kind", "outcome", "has_left", "at", "timed"
+_STAMP = "seq", "written", "actor"
+# The columns that each sort of event has.
+COLUMNS = {
+    "case": (
+        *("pull", "experience", "mark", "arm", "case_type", "position", "newcomer", "kind"),
+        *("timed", "probability", "least_probability", "threshold", "at", "number", "written"),
+        *("id", "segment", "explanation", "features", "context", "eligible", "person", "slate"),
+        *("revision", "reason", "actor", "seq"),
+    ),
+    "outcome": (*_STANDING, "revision", *_STAMP, "id", "segment", "assigned"),
+    "bandit": ("kind", "detail", "arm", *_STAMP),
+}
 IDS_AT_ONCE = 100
 
 
@@ -33,26 +41,28 @@ def _same_case(sought: sa.FromClause, known: sa.FromClause) -> sa.ColumnElement[
     return (sought.c.bandit + _ZERO == known.c.bandit) & (sought.c.id == known.c.id)
 
 
-def _in_order(query: sa.Select[Any], table: sa.FromClause) -> sa.Select[Any]:
-    return query.where(table.c.seq > _after).order_by(table.c.seq).limit(_limit)
-
-
-def _in_segment(query: sa.Select[Any], table: sa.FromClause) -> sa.Select[Any]:
-    key = table.c["segment", "seq"]
-    query = query.where(sa.tuple_(*key) > sa.tuple_(_segment, _after), table.c.segment <= _segment)
-    return _indexed(query, "segment", table).order_by(*key).limit(_limit)
-
-
-def _newest_with(column: str) -> sa.Select[Any]:
-    value, key = sa.bindparam(column, type_=sa.Text), _case.c[column]
-    query = _cases.where(key.between(value, value)).order_by(key.desc(), _case.c.seq.desc())
-    return _indexed(query, column, _case)
+def _assigned(event: sa.FromClause) -> sa.ColumnElement[int]:
+    # Given a constant revision, PostgreSQL may read all rows that have it and then compare ids.
+    own = event.c.revision + event.c.pull * _ZERO
+    return sa.cast(sa.func.coalesce(event.c.assigned, own, event.c.revision * _ZERO), sa.Integer)
 
 
 def _indexed(query: _Query, index: str, *tables: sa.FromClause) -> _Query:
     for table in tables:
         query = query.with_hint(table, f"INDEXED BY upcurve_events_by_{index}", "sqlite")
     return query
+
+
+def _paged(query: _Query, table: sa.FromClause, by: str | None, backwards: bool = False) -> _Query:
+    """Past the event `after`, among all or among those of one segment or person."""
+    key = [table.c.seq] if by is None else [table.c[by], table.c.seq]
+    query = query.order_by(*(it.desc() if backwards else it for it in key)).limit(_limit)
+    if by is None:
+        return query.where(key[0] < _after if backwards else key[0] > _after)
+    name = sa.bindparam(by, type_=sa.Text)
+    place, start = sa.tuple_(*key), sa.tuple_(name, _after)
+    within = (place < start, key[0] >= name) if backwards else (place > start, key[0] <= name)
+    return _indexed(query.where(*within), by, table)
 
 
 _newest = sa.select(events.c.seq).where(events.c.bandit == _bandit)
@@ -62,117 +72,112 @@ HEAD = (
     sa.select(bandits.c.written, *_event.c["seq", "written"])
     .select_from(bandits)
     .outerjoin(_event, (_event.c.bandit == _bandit) & (_event.c.seq == _newest.scalar_subquery()))
-    .where(bandits.c.bandit == _bandit, bandits.c.hidden.is_not_distinct_from(_hidden))
+    .where(bandits.c.bandit == _bandit)
+    .where(bandits.c.hidden.is_not_distinct_from(sa.bindparam("hidden", type_=sa.Text)))
 )
 STAMP = sa.select(events.c.written).where(events.c.bandit == _bandit, events.c.seq == _after)
 
 # An event, the standing that it replaced, and the case that it is about.
-_with_before = _same_case(_before, _event) & (_before.c.revision == _event.c.revision - _ONE)
-# Given a constant revision, PostgreSQL may read all rows that have it and then compare ids.
-_with_case = _same_case(_case, _event) & (_case.c.revision == _event.c.revision * _ZERO)
-_joined_events = _event.outerjoin(_case, _with_case).outerjoin(_before, _with_before)
-_events = (
-    sa.select(
-        *_event.c["seq", "kind", "arm", "detail", "revision"],
-        *_event.c[_STANDING[1:]],
-        *_before.c[_STANDING],
-        *_case.c[CASE_FIELDS],
-    )
-    .select_from(_joined_events)
-    .where(_event.c.bandit == _bandit)
-)
-_events = _indexed(_events, "id", _case, _before)
-EVENTS = _in_order(_events, _event)
-SEGMENT_EVENTS = _in_segment(_events, _event)
+_joined_events = _event.outerjoin(
+    _case, _same_case(_case, _event) & (_case.c.revision == _assigned(_event))
+).outerjoin(_before, _same_case(_before, _event) & (_before.c.revision == _event.c.revision - _ONE))
+_own = _event.c[*COLUMNS["bandit"], "revision", *_STANDING[1:]]
+_events = sa.select(*_own, *_before.c[_STANDING], *_case.c[COLUMNS["case"]])
+_events = _indexed(_events.select_from(_joined_events), "id", _case, _before)
+EVENTS = _paged(_events.where(_event.c.bandit == _bandit), _event, None)
+SEGMENT_EVENTS = _paged(_events.where(_event.c.bandit == _bandit), _event, "segment")
+CASE_EVENTS = _indexed(_events, "id", _event).order_by(*_event.c["id", "revision"])
+CASE_EVENTS = CASE_EVENTS.where(_event.c.bandit == _bandit, _event.c.id.between(_first, _last))
 # The events that are about no case.
 _of_bandit = (_event.c.bandit == _bandit) & _event.c.segment.is_(None) & (_event.c.seq > _after)
 BANDIT_EVENTS = _indexed(
-    sa.select(*_event.c["seq", "kind", "arm", "detail"]).where(_of_bandit), "segment", _event
+    sa.select(*_event.c[COLUMNS["bandit"]]).where(_of_bandit), "segment", _event
 ).order_by(*_event.c["segment", "seq"])
-
-# A case and its present standing.
-_last_revision = (
-    sa.select(sa.func.max(_later.c.revision)).where(_same_case(_later, _case)).correlate(_case)
-).scalar_subquery()
-_cases = (
-    sa.select(_event.c.revision, *_event.c[_STANDING], *_case.c[CASE_FIELDS])
-    .select_from(
-        _case.outerjoin(_event, _same_case(_event, _case) & (_event.c.revision == _last_revision))
-    )
-    .where(_case.c.bandit == _bandit, _case.c.revision == _ZERO)
-)
-_cases = _indexed(_cases, "id", _event)
-_between_ids = _case.c.id.between(
-    sa.bindparam("first", type_=sa.Text), sa.bindparam("last", type_=sa.Text)
-)
-CASES_BETWEEN_IDS = _indexed(_cases, "id", _case).where(_between_ids).order_by(_case.c.id)
-_ids = [sa.bindparam(f"id{place}", type_=sa.Text) for place in range(IDS_AT_ONCE)]
-CASES_BY_ID = CASES_BETWEEN_IDS.where(_case.c.id.in_(_ids))
-CASES = _in_order(_cases, _case)
-SEGMENT_CASES = _in_segment(_cases, _case)
-CASE_AT = _cases.where(_case.c.seq == _after)
-DUE = (
-    sa.select(pending.c.seq)
-    .where(pending.c.bandit == _bandit, pending.c.at <= sa.bindparam("until", type_=sa.Double))
-    .order_by(*pending.c["at", "seq"])
-    .limit(_limit)
-)
-_open = _cases.with_only_columns(_case.c.arm, _event.c.kind, sa.func.count()).where(
-    _event.c.kind.in_(
-        [sa.literal_column(f"'{kind}'") for kind in ("decided", "recorded", "provisional")]
-    ),
-    _case.c.at <= sa.bindparam("until", type_=sa.Double),
-)
-COUNT_OPEN = _open.group_by(_case.c.arm, _event.c.kind)
-SEGMENT_COUNT_OPEN = _indexed(COUNT_OPEN.where(_case.c.segment == _segment), "segment", _case)
-_place = pending.c["at", "seq"]
-_is_later = sa.tuple_(*_place) > sa.tuple_(sa.bindparam("since", type_=sa.Double), _after)
-WAITING = sa.select(*_place).where(pending.c.bandit == _bandit, _is_later)
-WAITING = WAITING.order_by(*_place).limit(_limit)
-COUNT_DUE = DUE.with_only_columns(sa.func.count()).order_by(None).limit(None)
-_is_before = _case.c.seq < sa.bindparam("before", type_=sa.BigInteger)
-CASES_BEFORE = _cases.where(_is_before).order_by(_case.c.seq.desc()).limit(_limit)
-SEGMENT_CASES_BEFORE = _newest_with("segment").where(_is_before).limit(_limit)
-NEWEST_CASES = _cases.order_by(_case.c.seq.desc()).limit(_limit)
-NEWEST_SEGMENT_CASES = _newest_with("segment").limit(_limit)
-# The concatenation keeps the planner off the index of segments.
-PERSONS_LAST_CASE = _newest_with("person").where(_case.c.segment.concat("") == _segment).limit(_ONE)
-PERSONS_CASES = _newest_with("person")
-
-NEXT_SEGMENT = (
-    sa.select(events.c.segment)
-    .where(events.c.bandit == _bandit, events.c.segment > _segment)
-    .order_by(events.c.segment)
-    .limit(_ONE)
-)
-SEGMENTS = _indexed(NEXT_SEGMENT.distinct().limit(_limit), "segment", events)
-COUNT_IN_SEGMENT = (
-    sa.select(sa.func.count())
-    .select_from(events)
-    .where(events.c.bandit == _bandit, events.c.segment == _segment, events.c.revision == _ZERO)
-)
-COUNT_IN_SEGMENT = _indexed(COUNT_IN_SEGMENT, "segment", events)
 # How many events moved an arm's cases from one standing to another, and the outcomes' sums.
 _move = _case.c.arm, _before.c.kind, _event.c.kind
-MOVES = _indexed(
-    sa.select(
-        *_move, sa.func.count(), sa.func.sum(_before.c.outcome), sa.func.sum(_event.c.outcome)
-    )
-    .select_from(_joined_events)
+_sums = sa.func.count(), sa.func.sum(_before.c.outcome), sa.func.sum(_event.c.outcome)
+MOVES = (
+    _events.with_only_columns(*_move, *_sums)
     .where(_event.c.bandit == _bandit, _event.c.revision >= _ZERO, _event.c.seq > _after)
     .where(_event.c.seq <= sa.bindparam("until", type_=sa.BigInteger))
-    .group_by(*_move),
-    "id",
-    _case,
-    _before,
+    .group_by(*_move)
 )
+
+# A case's first event, and its present standing.
+_last_revision = sa.select(sa.func.max(_later.c.revision)).where(_same_case(_later, _case))
+_is_last = _same_case(_event, _case) & (
+    _event.c.revision == _last_revision.correlate(_case).scalar_subquery()
+)
+_standing = _event.c.revision, _assigned(_event), *_event.c[_STANDING]
+_cases = sa.select(*_standing, *_case.c[COLUMNS["case"]])
+_cases = _indexed(_cases.select_from(_case.outerjoin(_event, _is_last)), "id", _event)
+_cases = _cases.where(_case.c.bandit == _bandit, _case.c.revision == _ZERO)
+# By whether they are of one segment, and whether the newest come first.
+CASES = {
+    (is_one, backwards): _paged(_cases, _case, "segment" if is_one else None, backwards)
+    for is_one in (False, True)
+    for backwards in (False, True)
+}
+CASES_BETWEEN_IDS = _indexed(_cases, "id", _case).order_by(_case.c.id)
+CASES_BETWEEN_IDS = CASES_BETWEEN_IDS.where(_case.c.id.between(_first, _last))
+_ids = [sa.bindparam(f"id{place}", type_=sa.Text) for place in range(IDS_AT_ONCE)]
+CASES_BY_ID = CASES_BETWEEN_IDS.where(_case.c.id.in_(_ids))
+_persons = _paged(_cases, _case, "person", backwards=True)
+# The concatenation keeps the planner off the index of segments.
+PERSONS_CASES = _persons, _persons.where(_case.c.segment.concat("") == _segment)
+
+_place = pending.c["at", "seq"]
+_is_due = pending.c.bandit == _bandit, pending.c.at <= _until
+_is_its = (_case.c.bandit == pending.c.bandit) & (_case.c.seq == pending.c.seq)
+WAITING = (
+    sa.select(sa.select(_case.c.id).where(_is_its).scalar_subquery())
+    .where(*_is_due, sa.tuple_(*_place) > sa.tuple_(sa.bindparam("since", type_=sa.Double), _after))
+    .order_by(*_place)
+    .limit(_limit)
+)
+COUNT_DUE = sa.select(sa.func.count()).select_from(pending).where(*_is_due)
+_counts = sa.select(_case.c.arm, _event.c.kind, sa.func.count())
+_counts = _indexed(_counts.group_by(_case.c.arm, _event.c.kind), "id", _event)
+_is_pending = sa.exists().where(_is_its, pending.c.at == _case.c.at, pending.c.at <= _until)
+COUNT_WAITING = (
+    _counts.select_from(pending.outerjoin(_case, _is_its).outerjoin(_event, _is_last)).where(
+        *_is_due
+    ),
+    _indexed(_counts.select_from(_case.outerjoin(_event, _is_last)), "segment", _case).where(
+        _case.c.bandit == _bandit, _case.c.segment == _segment, _is_pending
+    ),
+)
+
+
+def _names(kind: str) -> sa.Select[Any]:
+    """Each step leaps to the next name in the index, however many events the last one has."""
+
+    def next_after(name: Any) -> Any:
+        is_ours = (events.c.bandit + _ZERO if kind == "id" else events.c.bandit) == _bandit
+        query = sa.select(events.c[kind]).where(is_ours, events.c[kind] > name)
+        query = _indexed(query.order_by(events.c[kind]).limit(_ONE), kind, events)
+        return query.correlate_except(events).scalar_subquery()
+
+    found = sa.select(next_after(_first).label("name"), _ONE.label("step")).cte(recursive=True)
+    more = sa.select(next_after(found.c.name), found.c.step + _ONE)
+    return sa.select(
+        found.union_all(more.where(found.c.name.is_not(None), found.c.step < _limit)).c.name
+    )
+
+
+NAMES = {kind: _names(kind) for kind in ("id", "segment", "person")}
 
 _this_snapshot = (snapshots.c.bandit == _bandit) & (snapshots.c.segment == _segment)
 SNAPSHOT = sa.select(*snapshots.c["seq", "state"]).where(_this_snapshot)
 SNAPSHOT_KEYS = sa.select(snapshots.c.segment).where(snapshots.c.bandit == _bandit)
 DROP_SNAPSHOT = snapshots.delete().where(_this_snapshot)
 ADD_SNAPSHOT = snapshots.insert()
-ADD_EVENT = events.insert()
+ADD_EVENT = {
+    sort: sa.table(
+        events.name, *(sa.column(name, events.c[name].type) for name in ("bandit", *names))
+    ).insert()
+    for sort, names in COLUMNS.items()
+}
 DROP_CASE = events.delete().where(
     events.c.bandit + _ZERO == _bandit, events.c.id == sa.bindparam("case", type_=sa.Text)
 )

@@ -56,6 +56,10 @@ events = sa.Table(
     sa.Column("slate", sa.Text),
     sa.Column("position", sa.Integer),
     sa.Column("timed", sa.Boolean),
+    sa.Column("assigned", sa.Integer),
+    sa.Column("explanation", sa.LargeBinary),
+    sa.Column("reason", sa.Text),
+    sa.Column("actor", sa.Text),
     sa.Index("upcurve_events_by_id", "id", "revision", "bandit", unique=True),
     sa.Index("upcurve_events_by_segment", "bandit", "segment", "seq"),
     sa.Index(
@@ -105,4 +109,14 @@ files = sa.Table(
     sa.Column("file", _Key, primary_key=True),
     sa.Column("part", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("content", sa.LargeBinary, nullable=False),
+)
+
+tokens = sa.Table(
+    "upcurve_tokens",
+    metadata,
+    sa.Column("name", _Key, primary_key=True),
+    sa.Column("hash", sa.Text),
+    sa.Column("salt", sa.Text, nullable=False),
+    sa.Column("may_write", sa.Boolean, nullable=False),
+    sa.Column("written", sa.Double, nullable=False),
 )

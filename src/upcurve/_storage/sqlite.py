@@ -3,25 +3,26 @@
 import contextlib
 import math
 import os
-import re
+import shutil
 import sqlite3
 import tempfile
 import time
 import urllib.parse
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 
 from upcurve._errors import InputError, StoreError
-from upcurve._limits import MAX_LOCK_WAIT_SECONDS
-from upcurve._storage.backend import UnknownBanditError
+from upcurve._storage.backend import UnknownBanditError, timeout_in
 from upcurve._warnings import warn
 
 _APPLICATION_ID = int.from_bytes(b"UPCV")
 _WRITE = "BEGIN IMMEDIATE"
 _POLL_SECONDS = 0.001
+_SAMPLE_TABLES = "SELECT name FROM sqlite_master WHERE name GLOB 'sqlite_stat[234]'"
 
 
 def has_safe_wal(version: tuple[int, ...]) -> bool:
@@ -68,7 +69,7 @@ class SQLite:
             check_same_thread=False,
         )
         # With a rollback journal, FULL can lose the last commit when the power fails.
-        _take_turn(driver.cursor(), "PRAGMA synchronous = EXTRA", deadline)
+        _when_free(driver.cursor(), "PRAGMA synchronous = EXTRA", deadline)
         driver.execute("PRAGMA fullfsync = ON").close()
         driver.execute("PRAGMA secure_delete = ON").close()
         self._inode = self._inode_now()
@@ -80,7 +81,10 @@ class SQLite:
         elif self._inode_now() != self._inode:
             # With a write-ahead log, SQLite would go on writing where nobody can read.
             raise sqlite3.OperationalError("the file has been deleted or replaced")
-        _take_turn(cursor, "PRAGMA schema_version" if writing is None else _WRITE, deadline)
+        _when_free(cursor, "PRAGMA schema_version" if writing is None else _WRITE, deadline)
+
+    def allow_any_time(self, cursor: sqlite3.Cursor) -> None:
+        """Only locks are waited for."""
 
     def is_lost(self, cursor: sqlite3.Cursor) -> bool:
         return False
@@ -100,7 +104,7 @@ class SQLite:
         with contextlib.closing(self.connect(deadline)) as driver:
             try:
                 # Version 1 left deleted bytes in free space, where no erasure would reach them.
-                _take_turn(driver.cursor(), "VACUUM", deadline)
+                _when_free(driver.cursor(), "VACUUM", deadline)
             except sqlite3.OperationalError as error:
                 if not _is_refused_a_write(error):
                     raise
@@ -121,12 +125,12 @@ class SQLite:
             cursor.execute("PRAGMA query_only = ON")
         elif has_safe_wal(sqlite3.sqlite_version_info):
             if is_new:
-                _take_turn(
+                _when_free(
                     cursor, "PRAGMA journal_mode = WAL", time.monotonic() + self.wait_seconds
                 )
         elif cursor.execute("PRAGMA journal_mode").fetchall() == [("wal",)]:
             try:
-                _take_turn(cursor, "PRAGMA journal_mode = DELETE", time.monotonic())
+                _when_free(cursor, "PRAGMA journal_mode = DELETE", time.monotonic())
             except sqlite3.OperationalError:
                 warn(
                     f"{self.label} is in use with a write-ahead log, which SQLite "
@@ -138,7 +142,11 @@ class SQLite:
         deadline = time.monotonic() + self.wait_seconds
         try:
             with contextlib.closing(self.connect(deadline)) as driver:
-                _take_turn(driver.cursor(), "VACUUM", deadline)
+                # ANALYZE keeps samples of each index's keys.
+                for (table,) in _when_free(driver.cursor(), _SAMPLE_TABLES, deadline):
+                    dropping = f"DELETE FROM {table} WHERE tbl LIKE 'upcurve%'"
+                    _when_free(driver.cursor(), dropping, deadline)
+                _when_free(driver.cursor(), "VACUUM", deadline)
                 if driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
                     raise sqlite3.OperationalError("a reader keeps the write-ahead log in use")
         except sqlite3.Error as error:
@@ -146,6 +154,26 @@ class SQLite:
                 f"the rows are deleted, but traces of them may remain in {self.label} "
                 f"({error}). Repeat the call to remove those"
             ) from None
+
+    def back_up(self, file: Any) -> None:
+        """One read transaction covers it all. A copy in steps starts again at every write."""
+        deadline, path = time.monotonic() + self.wait_seconds, Path(file).expanduser()
+        try:
+            if os.path.lexists(path):
+                raise InputError(f"{file} is there already; name a new file", field="file")
+            with (
+                tempfile.TemporaryDirectory(prefix=".upcurve-", dir=path.parent) as folder,
+                contextlib.closing(self.connect(deadline)) as driver,
+            ):
+                with contextlib.closing(sqlite3.connect(draft := Path(folder, "copy"))) as copy:
+                    self.begin(driver.cursor(), None, deadline)
+                    driver.backup(copy)
+                shutil.copymode(self._path, draft)
+                draft.replace(path)
+        except OSError as error:
+            raise InputError(f"cannot write {file}: {error.strerror}", field="file") from None
+        except sqlite3.Error as error:
+            raise StoreError(f"cannot back up {self.label}: {self.reason(error)}") from None
 
     def _inode_now(self) -> int | None:
         try:
@@ -192,10 +220,9 @@ def _timeout_in(options: str) -> float:
     """SQLAlchemy's `timeout` is how long to wait for a lock."""
     given = dict(urllib.parse.parse_qsl(options, keep_blank_values=True))
     given.pop("check_same_thread", None)
-    timeout = given.pop("timeout", str(MAX_LOCK_WAIT_SECONDS))
-    if given or not re.fullmatch(r"\d{1,5}(\.\d*)?", timeout):
+    if given.keys() - {"timeout"}:
         raise InputError("the only option that a sqlite:// URL takes is timeout, in seconds")
-    return float(timeout)
+    return timeout_in(given.get("timeout"))
 
 
 def _is_refused_a_write(error: BaseException) -> bool:
@@ -203,7 +230,7 @@ def _is_refused_a_write(error: BaseException) -> bool:
     return code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN)
 
 
-def _take_turn(cursor: sqlite3.Cursor, statement: str, deadline: float) -> None:
+def _when_free(cursor: sqlite3.Cursor, statement: str, deadline: float) -> list[Any]:
     """Run a statement that needs a lock.
 
     SQLite's own waiting looks ever less often, so whoever has waited longest is served last.
@@ -212,7 +239,7 @@ def _take_turn(cursor: sqlite3.Cursor, statement: str, deadline: float) -> None:
         cursor.execute("PRAGMA busy_timeout = 0")
         while True:
             try:
-                cursor.execute(statement).fetchall()
+                rows = cursor.execute(statement).fetchall()
                 break
             except sqlite3.OperationalError as error:
                 is_busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
@@ -222,6 +249,7 @@ def _take_turn(cursor: sqlite3.Cursor, statement: str, deadline: float) -> None:
         # A commit may have to wait for readers.
         seconds = max(math.ceil(deadline - time.monotonic()), 1)
         cursor.execute(f"PRAGMA busy_timeout = {1000 * seconds}").fetchall()
+        return rows
     except (KeyboardInterrupt, SystemExit):
         cursor.close()
         raise

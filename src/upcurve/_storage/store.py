@@ -4,9 +4,10 @@ import os
 import re
 import sys
 import time
+import weakref
 from collections.abc import Callable
-from pathlib import Path
-from typing import TypeVar
+from contextvars import ContextVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -19,9 +20,13 @@ from upcurve._storage.postgres import Postgres
 from upcurve._storage.sqlite import SQLite
 
 _Result = TypeVar("_Result")
+# The seconds that the request in hand has spent in a queue, which count towards its timeout.
+WAITED = ContextVar("waited", default=0.0)
 _VERSION = sa.select(schema.version)
+_TOUCH = schema.version.update().values(version_num=schema.version.c.version_num)
+# Taken in place of a bandit's number.
+_HEALTH, _HEALTH_SECONDS = -2, 5
 _MOST_CONNECTIONS = 15
-_POLL_SECONDS = 0.001
 # Long enough for a writer that polls for the lock to find it free.
 _PAUSE_SECONDS = 0.005
 
@@ -32,7 +37,8 @@ class Store:
     def __init__(self, location: object, *, create: bool) -> None:
         self.backend = _backend_for(location, create)
         self.label = self.backend.label
-        self._connections = [Connection(self.backend) for _ in range(_MOST_CONNECTIONS)]
+        self._connections: weakref.WeakSet[Connection] = weakref.WeakSet()
+        self._pool = self._new_pool()
         disconnect_before_fork(self)
         try:
             self._prepare(create)
@@ -58,10 +64,10 @@ class Store:
             connection.commit()
             return result
 
-        return self._connected(transaction, writing is not None, until)
+        return self._connected(transaction, writing is not None)
 
     def deadline(self) -> float:
-        return time.monotonic() + self.backend.wait_seconds
+        return time.monotonic() + self.backend.wait_seconds - WAITED.get()
 
     def give_way(self) -> None:
         """Let others write, between the transactions of a long job."""
@@ -70,32 +76,41 @@ class Store:
     def failure(self, reason: str, writing: bool) -> StoreError:
         return StoreError(f"cannot {'write to' if writing else 'read'} {self.label}: {reason}")
 
-    def ping(self) -> None:
-        self.transact(lambda connection: connection.run(_VERSION))
+    def try_to_write(self) -> None:
+        """Raise unless a write could succeed now. Nothing is changed."""
+        deadline = self.deadline() - max(self.backend.wait_seconds - _HEALTH_SECONDS, 0)
+        self.transact(lambda connection: connection.run(_TOUCH), _HEALTH, deadline)
 
     def disconnect(self) -> None:
-        for connection in self._connections:
+        """Connections that are in use are waited for."""
+        self._pool = self._new_pool()
+        for connection in list(self._connections):
             with connection.lock:
                 connection.close()
 
     close = disconnect
 
-    def _connected(
-        self, act: Callable[[Connection], _Result], writing: bool, deadline: float
-    ) -> _Result:
-        while time.monotonic() < deadline + 1:
-            for connection in self._connections:
-                try:
-                    if connection.lock.acquire(blocking=False):
-                        return self._using(connection, act, writing)
-                finally:
-                    # An interrupt can come between getting the lock and noting so.
-                    try:  # noqa: SIM105
-                        connection.lock.release()
-                    except RuntimeError:
-                        pass
-            time.sleep(_POLL_SECONDS)
-        raise self.failure("all its connections are in use", writing)
+    def _new_pool(self) -> sa.QueuePool:
+        backend, connections = self.backend, self._connections
+
+        def new() -> Any:
+            connections.add(connection := Connection(backend))
+            return connection
+
+        return sa.QueuePool(
+            new, _MOST_CONNECTIONS, 0, backend.wait_seconds, use_lifo=True, reset_on_return=None
+        )
+
+    def _connected(self, act: Callable[[Connection], _Result], writing: bool) -> _Result:
+        try:
+            lent: Any = self._pool.connect()
+        except sa.exc.TimeoutError:
+            raise self.failure("all its connections are in use", writing) from None
+        try:
+            with lent.dbapi_connection.lock:
+                return self._using(lent.dbapi_connection, act, writing)
+        finally:
+            lent.close()
 
     def _using(
         self, connection: Connection, act: Callable[[Connection], _Result], writing: bool
@@ -126,13 +141,13 @@ class Store:
         is_new = found is None
         if found != schema.VERSIONS[-1]:
             self.disconnect()
-            is_new = self._connected(lambda _: self._upgrade(is_new), True, self.deadline())
+            is_new = self._connected(lambda _: self._upgrade(is_new), True)
 
         def tune(connection: Connection) -> None:
             connection.open(self.deadline())
             self.backend.tune(connection.cursor, is_new)
 
-        self._connected(tune, True, self.deadline())
+        self._connected(tune, True)
 
     def _upgrade(self, is_new: bool) -> bool:
         from upcurve._storage import migrations
@@ -172,18 +187,12 @@ def _backend_for(location: object, create: bool) -> Backend:
         if scheme != "sqlite":
             raise InputError(f"{wanted}, not with {scheme}://")
         text = text.removeprefix("/")
-        # An earlier release took the options for a part of the file's name.
-        if "?" in text and not _exists(text):
-            text, _, options = text.partition("?")
+        text, _, options = text.partition("?")
     if text.strip() in ("", ":memory:"):
         raise InputError(f"{wanted}; leave it out to keep the bandit in memory")
     if re.search(r"password\s*=|://|^postgres(ql)?:|^[^/\\]{2,}:.*@", text):
         raise InputError(f"{wanted}; this looks like a database's address in another form")
     return SQLite(text, options, create)
-
-
-def _exists(path: str) -> bool:
-    return os.path.exists(Path(path).expanduser())  # noqa: PTH110 (it raises nothing)
 
 
 def _raise_any_interrupt(error: BaseException, earlier: BaseException | None) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import decimal
+import enum
 import numbers
 import re
 import unicodedata
@@ -90,6 +91,8 @@ def check_size(label: str, rows: int = 0, columns: int = 0, *, size: int = 0) ->
 
 
 def as_cell(value: object) -> Cell:
+    if type(value) is not str and isinstance(value, enum.Enum):
+        value = value.value
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, bool | np.bool_):
@@ -112,7 +115,7 @@ def as_cell(value: object) -> Cell:
 def _typed(values: Cells) -> Cells:
     """A column of text alone, or of fractions alone, is read whole and not cell by cell."""
     kind = pd.api.types.infer_dtype(values, skipna=False) if values.dtype == object else None
-    if kind == "string":
+    if kind == "string" and not any(isinstance(it, enum.Enum) for it in values[:1]):
         with contextlib.suppress(UnicodeError):  # Arrow cannot hold half of a surrogate pair
             return values.astype("str")
     return values.astype(np.float64) if kind == "floating" else values

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from upcurve._errors import option
 from upcurve._tables.cells import (
     AmbiguousCellError,
     Cells,
@@ -58,7 +59,7 @@ def parse_dates(text: Text, day_first: bool | None) -> Parsed:
             raise AmbiguousCellError(
                 either[day_codes],
                 "could have the day or the month first, and no date in the column shows which. "
-                "Say so with --day-first or --month-first (day_first=True or False in Python).",
+                f"Say so with {option('day_first')}.",
             )
         day_first = bool(for_day.sum() >= for_month.sum())
     spelled = _midnights(days, day_first)[day_codes] + _times_of_day(times)[time_codes]

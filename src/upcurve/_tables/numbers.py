@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from upcurve._errors import option
 from upcurve._tables.cells import (
     AmbiguousCellError,
     Cell,
@@ -98,7 +99,7 @@ def _settle_decimal(text: Text, file_decimal: Callable[[str], str | None]) -> st
         raise AmbiguousCellError(
             text.index == marked.index[index],
             f"is {point[index]:g} if the decimal mark is a point and {comma[index]:g} if it is a "
-            "comma. Say which with --decimal . or --decimal , (decimal= in Python).",
+            f"comma. Say which with {option('decimal')}.",
         )
     return "."
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from upcurve import _warnings
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._tables.cells import (
     ERRORS,
     UNCALCULATED,
@@ -104,7 +104,7 @@ class Table:
     def place(self, position: int, column: str) -> str:
         return f"{self.label}, row {self.rows[position]}, column {self._column(column).name!r}"
 
-    def require(self, column: str, ok: ArrayLike, rule: str) -> None:
+    def require(self, column: str, ok: ArrayLike, rule: str, field: str | None = None) -> None:
         """Refuse the first row where `ok` is false, quoting its cell and the `rule` it breaks."""
         failed = np.flatnonzero(~np.asarray(ok, dtype=bool))
         if failed.size:
@@ -118,7 +118,8 @@ class Table:
             others = f" Also in row {listed(self.rows[failed[1:]].tolist(), 5)}."
             raise InputError(
                 f"{self.place(failed[0], column)}: found {'a blank' if cell == '' else shown(cell)}"
-                f"; {rule.rstrip('.')}.{others if failed.size > 1 else ''}"
+                f"; {rule.rstrip('.')}.{others if failed.size > 1 else ''}",
+                field=field,
             )
 
     def take(self, which: ArrayLike) -> "Table":
@@ -211,10 +212,9 @@ class Table:
                     f"{parsed.expected}, with no unit or other text"
                     if len(labels) > 2 and all(str(label)[0].isdigit() for label in labels)
                     else "expected a number, yes or no. To read words, name the one that means "
-                    "success with --success (success= in Python); the column holds "
-                    + listed(labels)
+                    f"success with {option('success')}; the column holds " + listed(labels)
                 )
-                self.require(column, ~parsed.bad[self._positions], rule)
+                self.require(column, ~parsed.bad[self._positions], rule, "success")
         return self._accept(column, parsed, blank=True)
 
     def order(self, column: str) -> Floats:
@@ -224,7 +224,7 @@ class Table:
         if parsed.is_local is None and any(digits_as_dates(parsed, day) for day in (True, False)):
             self.note(
                 f"Column {column!r} was sorted as numbers. If these are dates, such as 310124, say "
-                "so with --day-first or --month-first (day_first=True or False in Python).",
+                f"so with {option('day_first')}.",
                 warn=True,
             )
         return keys

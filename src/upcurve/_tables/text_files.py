@@ -16,7 +16,7 @@ import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._limits import MAX_TABLE_BYTES
 from upcurve._tables.cells import Integers, Sheet, check_size, counted, listed, shown
 from upcurve._tables.frames import read_records
@@ -44,13 +44,13 @@ def read_text(label: str, data: bytes, wanted: Sequence[str], encoding: str | No
     if encoding is None and used == "cp1252" and not text.isascii():
         sheet.warnings.append(
             f"{label} is not UTF-8, so it was read as Western European (cp1252). If names look "
-            "garbled, give its encoding with --encoding (encoding= in Python), such as cp1251."
+            f"garbled, give its encoding with {option('encoding')}, such as cp1251."
         )
     return sheet
 
 
 def _decode(label: str, data: bytes, encoding: str | None) -> tuple[str, str]:
-    advice = "Name its encoding with --encoding (encoding= in Python), or save it as CSV UTF-8."
+    advice = f"Name its encoding with {option('encoding')}, or save it as CSV UTF-8."
     if encoding is not None:
         try:
             return data.decode(encoding), encoding

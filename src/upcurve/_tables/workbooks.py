@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, SheetTypeEnum, SheetVisibleEnum
 
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._tables import xlsx
 from upcurve._tables.cells import (
     UNCALCULATED,
@@ -58,7 +58,7 @@ def read_workbook(label: str, data: bytes, wanted: Sequence[str], sheet_name: st
     if hidden := np.intersect1d(xlsx.hidden_rows(page.xml), sheet.rows).astype(int).tolist():
         sheet.warnings.append(
             f"Read {counted(len(hidden), 'hidden row')} of {label} like the rest "
-            f"(row {listed(hidden)}). To leave rows out, use --where (where= in Python)."
+            f"(row {listed(hidden)}). To leave rows out, use {option('where')}."
         )
     return sheet
 
@@ -92,7 +92,8 @@ def _choose(label: str, package: xlsx.Package, wanted: Sequence[str], name: str 
     if len(best) > 1 and (found > 0 or (found == 0 and not wanted)):
         raise InputError(
             f"{label} has a table on several sheets: {listed(page.sheet.name for page in best)}. "
-            "Choose one with --sheet (sheet= in Python)."
+            f"Choose one with {option('sheet')}.",
+            field="sheet",
         )
     return best[0]
 

@@ -99,6 +99,8 @@ class Policy(Description):
     compiled: ClassVar[bool] = False
     output: ClassVar[Literal["index", "sample", "distribution"]] = "index"
     supports: ClassVar[frozenset[Feature]] = frozenset()
+    # How many of estimate, practice, doubt and leaving it can give.
+    _score_parts: ClassVar[int] = 1
 
     _: KW_ONLY
     warm_up: Count = 0
@@ -154,6 +156,10 @@ class Policy(Description):
     def _merits(state: Any, ask: Ask, merits: Floats) -> bool:
         """After a `score` that gives weights: rank the arms for what caps leave, or say False."""
         return False
+
+    @staticmethod
+    def _explain(state: Any, ask: Ask, arm: int, parts: Any) -> None:
+        """After `score`: fill in the arm's `_score_parts`. The first starts as its mean outcome."""
 
     @staticmethod
     def _leaders(

@@ -163,6 +163,7 @@ _KERNELS: dict[str, Callable[..., Any]] = {
     "_stamp": _stamp,
     "_is_due": _is_due,
     "_offered": Policy._offered,
+    "_explain": Policy._explain,
     "_leave": Policy._leave,
     "_leaders": Policy._leaders,
 }

@@ -24,6 +24,7 @@ _KERNELS = (
     "learn",
     "_mark",
     "_merits",
+    "_explain",
     "_offered",
     "_leave",
     "_stamp",

@@ -14,7 +14,7 @@ from upcurve._analysis.evaluate.outcome_model import predict
 from upcurve._analysis.evaluate.result import LEARNING_NOTE, Evaluation
 from upcurve._arrays import Floats
 from upcurve._descriptions import Count, brief, checked
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._tables import Source, read_table
 
 if TYPE_CHECKING:
@@ -113,7 +113,8 @@ def evaluate(
     if segment is not None and is_fixed:
         raise InputError(
             "segment names the column by which a policy is replayed in separate copies. To "
-            "evaluate one segment, use --where segment=NAME (where= in Python)."
+            f"evaluate one segment, use {option('where')}.",
+            field="segment",
         )
     seed = checked(seed, Count, "seed")
     adjust_for = [adjust_for] if isinstance(adjust_for, str) else list(adjust_for)

@@ -8,7 +8,7 @@ from upcurve._analysis.evaluate.estimates import thinned
 from upcurve._analysis.evaluate.log import Log
 from upcurve._analysis.evaluate.targets import Target
 from upcurve._descriptions import checked
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._fairness import Floors
 from upcurve._live.bandit import Bandit
 from upcurve.policies import Policy
@@ -32,7 +32,8 @@ def replay_policy(
     if policy._needs_context():
         raise InputError(
             f"{type(policy).__name__} needs contexts, and a replay passes none. Put its choices "
-            "in a column, and name that with --target-arm (target_arm= in Python)."
+            f"in a column, and name that with {option('target_arm')}.",
+            field="policy",
         )
     offered = thinned(log.least_probability / log.probabilities, seed).tolist()
     segments = np.zeros(len(log), dtype=np.int64)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from upcurve._analysis.fit.roles import PriorExperience, Roles
 from upcurve._analysis.fit.timeline import Calendar, read_calendar, sort_cases, unsorted_dates
 from upcurve._arrays import Floats, Integers
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._limits import (
     MAX_ADJUSTED_CATEGORIES,
     MAX_FITTED_ARMS,
@@ -192,8 +192,8 @@ def _matured(table: Table, outcome: Floats, calendar: Calendar | None, days: flo
         raise InputError(f"matures is {days!r}; it must be a number of days, 0 or more.")
     if calendar is None or not calendar.in_days:
         raise InputError(
-            "To tell which cases have matured, name a column of dates with --order (order= in "
-            "Python)."
+            f"To tell which cases have matured, name a column of dates with {option('order')}.",
+            field="order",
         )
     young = calendar.time > calendar.time.max() - days
     if np.isnan(outcome[~young]).all():
@@ -304,7 +304,7 @@ def _prior_experience(
             given,
             np.isnan(values) | (values == prior[arm]),
             "prior experience is one number for each arm, and an earlier row gives another. "
-            "For a running count, use --experience (experience= in Python)",
+            f"For a running count, use {option('experience')}",
         )
     elif isinstance(given, Mapping):
         for name, value in given.items():

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 from upcurve._analysis.fit.case_log import CaseLog
 from upcurve._analysis.fit.inference import bounded_outcomes
 from upcurve._arrays import Floats
+from upcurve._errors import option
 from upcurve._model.families import BERNOULLI, GAUSSIAN
 from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.posterior import Posterior
@@ -55,8 +56,7 @@ def cautions(
         found.append(
             f"{log.roles.experience!r} grows by much less than 1 a case. Experience is read as a "
             "number of earlier cases; in other units the plateaus and the plan are wrong. If it "
-            "counts each customer's exposures, name the customers with --segment (segment= in "
-            "Python)."
+            f"counts each customer's exposures, name the customers with {option('segment')}."
         )
     practice = _within_arms(cases, np.log1p(cases.experience))
     offset = _within_arms(cases, posterior.parts[0].case_mix.offset)
@@ -118,7 +118,7 @@ def _early_outcomes(log: CaseLog) -> list[str]:
         f"Among the last {len(pending) - start:,} cases many are pending, and the {len(young):,} "
         f"outcomes that are in average {young.mean():.3g}, against {old.mean():.3g} before. If one "
         "kind of outcome is known sooner, the newest arms are misjudged: give the days that an "
-        "outcome takes with --matures (matures= in Python)."
+        f"outcome takes with {option('matures')}."
     ]
 
 
@@ -139,7 +139,7 @@ def _codes(log: CaseLog, posterior: Posterior) -> list[str]:
         if jumps or _CODE_NAME.search(header_key(column.name)):
             found.append(
                 f"{column.name!r} was adjusted for as a quantity, but looks like codes. If it is, "
-                "the arms' levels may be far off: use --category (category= in Python)."
+                f"the arms' levels may be far off: use {option('category')}."
             )
     return found
 
@@ -170,7 +170,7 @@ def _wrong_order(log: CaseLog) -> list[str]:
     return [
         f"The first row was taken for the oldest case, but the dates in {log.unsorted_dates!r} run "
         "in another order. If they say when each case was, these findings are wrong: name the "
-        "column with --order (order= in Python)."
+        f"column with {option('order')}."
     ]
 
 
@@ -192,7 +192,7 @@ def _impossible_plateaus(log: CaseLog, arms: pd.DataFrame) -> list[str]:
                 f"{end:g} is the limit, those plateaus and the plan's gain are too hopeful."
             )
             if log.lower_is_better and log.family is GAUSSIAN and end == 0:
-                text += " Use --family exponential (family= in Python) to stay above 0."
+                text += f" Use {option('family', 'exponential')} to stay above 0."
             return [text]
     return []
 
@@ -248,8 +248,9 @@ def _wrong_direction(log: CaseLog, posterior: Posterior, separable: bool | None)
         unordered = log.roles.order is None and log.roles.experience is None
         return [
             f"{log.roles.outcome!r} {goes} with experience, which was read as getting worse. If "
-            f"{better} is better, {advice} --lower-is-better (lower_is_better=True in Python)."
-            + (" If the newest rows come first, sort them or use --order." if unordered else "")
+            f"{better} is better, {advice} {option('lower_is_better', True)}."
+            + f" If the newest rows come first, sort them or use {option('order')}."
+            * unordered
         ]
     return []
 
@@ -262,5 +263,5 @@ def _bad_news(log: CaseLog) -> list[str]:
         return []
     return [
         f"More of {log.roles.outcome!r} was taken to be better, but it sounds like bad news. If "
-        "fewer is better, add --lower-is-better (lower_is_better=True in Python)."
+        f"fewer is better, use {option('lower_is_better', True)}."
     ]

@@ -14,10 +14,9 @@ from upcurve._analysis.fit.findings import Findings
 from upcurve._arms import Arm
 from upcurve._arrays import Floats, Integers
 from upcurve._descriptions import brief, checked
-from upcurve._errors import ConflictError, InputError
+from upcurve._errors import InputError
 from upcurve._limits import MAX_HORIZON
 from upcurve._live.bandit import Bandit
-from upcurve._live.features import case_mix_of
 from upcurve._model.case_mix import Effect
 from upcurve._model.families import BERNOULLI, COUNTS, GAUSSIAN
 from upcurve._model.sampled.case_mix import Covariate
@@ -58,13 +57,7 @@ def continued(
         settings.setdefault("pool_segments", True)
     settings["lower_is_better"] = log.lower_is_better
     with_features: dict[str, Any] = settings | {"features": {**features, **more} or None}
-    try:
-        bandit = Bandit(arms, policy, **with_features)
-    except ConflictError:
-        earlier = None if more else _stored_without_features(policy, settings)
-        if earlier is None:
-            raise
-        bandit = Bandit(arms, earlier, **settings)
+    bandit = Bandit(arms, policy, **with_features)
     try:
         table, id = _as_table(log)
         at = f"{id} {uuid.uuid4().hex}" if dated and log.dated else None
@@ -89,22 +82,6 @@ def continued(
 
 def _kind_of(column: Covariate) -> str:
     return "number" if column.labels is None else "category"
-
-
-def _stored_without_features(policy: Policy, settings: dict[str, Any]) -> Foresight | None:
-    """The policy with the stored case mix, if the stored bandit adjusts by that alone.
-
-    Earlier versions made such bandits, and their fits of the same log differ a little.
-    """
-    from upcurve._live.opening import DEFAULT_NAME  # Loads SQLAlchemy.
-
-    if not isinstance(policy, Foresight) or not policy.case_mix:
-        return None
-    with Bandit.open(settings["store"], settings.get("name") or DEFAULT_NAME) as stored:
-        case_mix, features = case_mix_of(stored.policy) or {}, stored._spec().features
-    if features or set(case_mix) != set(policy.case_mix):
-        return None
-    return dataclasses.replace(policy, case_mix=case_mix)
 
 
 def with_prior(findings: Findings, policy: Policy | None, names: Sequence[str | int]) -> Foresight:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._limits import MAX_ADJUSTED_COLUMNS
 from upcurve._tables.cells import header_key
 
@@ -33,8 +33,8 @@ class Roles:
         if self.segment is not None and self.prior_experience is not None:
             raise InputError(
                 f"Experience is counted within each {self.segment!r}, so an arm has no one prior "
-                "experience. Give a column of earlier exposures with --experience (experience= in "
-                "Python)."
+                f"experience. Give a column of earlier exposures with {option('experience')}.",
+                field="experience",
             )
         if len(self.adjusted) > MAX_ADJUSTED_COLUMNS:
             raise InputError(

@@ -7,6 +7,7 @@ import numpy as np
 
 from upcurve._analysis.fit.roles import Roles
 from upcurve._arrays import Floats, Integers
+from upcurve._errors import option
 from upcurve._tables import Table
 from upcurve._tables.cells import header_key
 
@@ -62,7 +63,9 @@ def sort_cases(
     tied_share = np.mean((tied[tie] - 1) / np.bincount(group)[group])
     if roles.experience is None and tied_share > _MANY_TIES:
         direction = _direction_of_rows(rank, group, contents[0])
-        advice = "Name a second --order column (order=[...] in Python), such as the time of day"
+        advice = (
+            f"Name a second column with {option('order', [roles.order, ...])}, such as the time"
+        )
         many = f"Many of an arm's cases share a value of {roles.order!r}"
         if direction:
             rows = "top to bottom" if direction > 0 else "bottom to top"

@@ -10,7 +10,7 @@ import numpy as np
 from upcurve._analysis.fit.case_log import CaseLog
 from upcurve._analysis.plan.roster import Roster
 from upcurve._arrays import Floats, Integers
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._limits import MAX_MAGNITUDE
 from upcurve._tables.cells import counted, shown
 
@@ -72,7 +72,8 @@ def floor_shares(roster: Roster, floors: "Floors | None", ranking: Integers, cas
     if (least := int(roster.least[roster.eligible].sum())) > cases:
         raise InputError(
             f"The roster's least cases add up to {least:,}, and the plan has {cases:,}. Lower "
-            "them, or plan more cases with --next (next_cases= in Python)."
+            f"them, or plan more cases with {option('next_cases')}.",
+            field="next_cases",
         )
     if shares.sum() > 1 + _ROUNDING:
         raise InputError(
@@ -101,8 +102,8 @@ def whole_caps(cap: object, roster: Roster, recent: Floats, cases: int) -> Ceili
     if given.sum() < 1 - _ROUNDING:
         raise InputError(
             f"The caps leave cases over: the eligible arms can take {given.sum() * cases:,.6g} of "
-            f"the next {cases:,}. Raise a cap, or plan fewer cases with --next (next_cases= in "
-            "Python)."
+            f"the next {cases:,}. Raise a cap, or plan fewer cases with {option('next_cases')}.",
+            field="next_cases",
         )
     caps = np.minimum(_down(min(general, 1) * cases).clip(even), _down(own.clip(max=1) * cases))
     by_default = np.isinf(given) & (each == "auto")

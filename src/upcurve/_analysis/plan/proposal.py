@@ -22,7 +22,7 @@ from upcurve._analysis.plan.roster import Roster
 from upcurve._analysis.plan.shares import best_bet, weighed_shares, with_floors
 from upcurve._analysis.plan.ties import whole_cases
 from upcurve._arrays import Floats, Integers
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._limits import MAX_PLANNED_CELLS
 from upcurve._tables.cells import counted, listed, shown
 
@@ -210,8 +210,8 @@ class Proposal:
         if self.findings.log.recent is None:
             self.cautions.append(
                 "The rows are grouped by arm, so they do not show who is still active, and shares "
-                "of the whole log stand in for recent ones. Name a date column with --order "
-                "(order= in Python) to use it."
+                "of the whole log stand in for recent ones. Name a date column with "
+                f"{option('order')} to use it."
             )
         if not self.limits.floors_met:
             self.cautions.append(

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from upcurve._analysis.fit.case_log import CaseLog
 from upcurve._arrays import Floats, Integers
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._limits import MAX_FITTED_ARMS, MAX_HORIZON
 from upcurve._tables import Names, Source, Table, read_table
 from upcurve._tables.cells import header_key, listed, name_key, shown
@@ -115,13 +115,12 @@ def _leave_out_leavers(roster: Roster, quiet: NDArray[np.bool_], gone: NDArray[n
         roster.leave_out(np.flatnonzero(gone), "left")
         roster.cautions.append(
             f"Left out as having gone: {_some(roster, gone)}, with no case in the last tenth of "
-            "the log. To bring someone back, name all who remain with --eligible or in a --roster "
-            "(eligible= or roster= in Python)."
+            f"the log. To bring someone back, name all who remain with {option('eligible')}."
         )
     if (quiet & ~gone).any():
         roster.cautions.append(
             f"No case in the last tenth of the log went to {_some(roster, quiet & ~gone)}, which "
-            "may be chance. Leave out any who have gone with --exclude (exclude= in Python)."
+            f"may be chance. Leave out any who have gone with {option('exclude')}."
         )
 
 

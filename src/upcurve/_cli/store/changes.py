@@ -1,25 +1,14 @@
 """`upcurve update`, `copy`, `erase` and `delete`."""
 
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
 from upcurve._cli.output import note
 from upcurve._cli.parsing import parse_policy
-from upcurve._cli.store.options import Name, Store, opened, segment_meant
-from upcurve._cli.store.settings import (
-    CapShares,
-    DefaultOutcome,
-    Family,
-    FloorShares,
-    Matures,
-    PolicyText,
-    late_settings,
-    setting,
-    with_family,
-    with_shares,
-)
+from upcurve._cli.store import settings as s
+from upcurve._cli.store.options import Name, Store, opened
 from upcurve._errors import InputError
 
 _Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
@@ -28,46 +17,40 @@ _Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 def update(
     store: Store,
     name: Name = None,
-    floors: FloorShares = None,
-    caps: CapShares = None,
-    horizon: Annotated[str | None, setting("--horizon", "N", "The decisions expected.")] = None,
-    policy: PolicyText = None,
-    family: Family = None,
-    matures: Matures = None,
-    default_outcome: DefaultOutcome = None,
+    floors: s.FloorShares = None,
+    caps: s.CapShares = None,
+    horizon: Annotated[str | None, s.setting("--horizon", "N", "The decisions expected.")] = None,
+    policy: s.PolicyText = None,
+    family: s.Family = None,
+    matures: s.Matures = None,
+    default_outcome: s.DefaultOutcome = None,
 ) -> None:
     """Change a running bandit's settings. History and experience stay.
 
     What you do not name is kept. `none` removes all floors, all caps, or another setting.
     """
     from upcurve._fairness import Caps, Floors
-    from upcurve._live.typed import number_in
+    from upcurve._service import settings
 
-    changes = late_settings(matures, default_outcome)
-    if horizon is not None:
-        changes["horizon"] = None if horizon.lower() == "none" else number_in(horizon, "--horizon")
+    changes = s.typed_settings(matures=matures, default_outcome=default_outcome, horizon=horizon)
     with opened(store, name) as bandit:
         spec, names = bandit.spec, bandit.arm_names
-        for key, texts, before in (
-            ("floor", floors, spec.floors or Floors()),
-            ("cap", caps, spec.caps or Caps()),
-        ):
-            if texts:
-                after = with_shares(before.to_dict(), texts, f"--{key}", names)
-                changes[f"{key}s"] = before.from_dict(after) or None
+        if floors:
+            changes["floors"] = s.typed_shares(spec.floors or Floors(), floors, "--floor", names)
+        if caps:
+            changes["caps"] = s.typed_shares(spec.caps or Caps(), caps, "--cap", names)
         if policy is not None or family is not None:
             chosen = spec.policy if policy is None else parse_policy(policy)
-            changes["policy"] = with_family(chosen, family)
+            changes["policy"] = settings.with_family(chosen, family)
         if not changes:
             raise InputError(
                 "Give at least one of --floor, --cap, --horizon, --policy, --family, --matures "
                 "and --default-outcome."
             )
-        bandit.update(**changes)
-        now = "; ".join(
-            f"{key}: {'none' if value is None else value}" for key, value in changes.items()
-        ).replace(", 0:00:00", "")
-        note(f"Updated {bandit.label}. Now {now}.")
+        settings.update(bandit, changes, is_served=False)
+        values = ((key, getattr(bandit, key)) for key in changes)
+        now = "; ".join(f"{key}: {'none' if it is None else it}" for key, it in values)
+        note(f"Updated {bandit.label}. Now {now.replace(', 0:00:00', '')}.")
 
 
 def copy(
@@ -100,20 +83,17 @@ def erase(
     """Remove a case, a segment or a person for good, as if they had never been."""
     from upcurve._tables import counted
 
-    if sum(each is not None for each in (id, segment, person)) != 1:
+    given = {"id": id, "segment": segment, "person": person}
+    named = [(kind, text) for kind, text in given.items() if text is not None]
+    if len(named) != 1:
         raise InputError("Give exactly one of --id, --segment and --person.")
     with opened(store, name) as bandit:
-        kinds: dict[str, Any] = {
-            "id": id,
-            "segment": segment_meant(segment, bandit),
-            "person": None if person is None else bandit.view.person_called(person),
-        }
-        kind, target = next((key, it) for key, it in kinds.items() if it is not None)
+        kind, target = named[0][0], cast(Any, bandit.called(*named[0]))
         # With nothing to erase there is nothing to ask; the call then says why.
-        if found := bandit.survey.count_erasable(kind, target):
+        if found := bandit.count_erasable(kind, target):
             what = f"the {kind} {target!r} ({counted(found, 'case')})"
             _confirm(f"Erase {what} from {bandit.label}?", yes)
-        count = bandit.erase(**kinds)
+        count = bandit.erase(**{kind: target})
     note(f"Erased {counted(count, 'case')}.")
 
 

@@ -1,4 +1,4 @@
-"""The commands that read or write a table: `import`, `decide-table` and `export`."""
+"""The commands on a table: `import`, `observe-table`, `decide-table` and `export`."""
 
 import contextlib
 import io
@@ -11,145 +11,142 @@ from typing import Annotated, Any, TextIO, cast
 
 import typer
 
+from upcurve._cli import table_options as t
 from upcurve._cli.output import note, printable
-from upcurve._cli.store.options import Name, Segment, Store, name_meant, opened, segment_with_cases
-from upcurve._cli.table_options import (
-    DayFirst,
-    Decimal,
-    Encoding,
-    Sheet,
-    Success,
-    Where,
-    parse_where,
-)
+from upcurve._cli.store import options as o
+from upcurve._cli.store.options import opened
 from upcurve._errors import InputError
+
+_File = Annotated[
+    str, typer.Argument(metavar="FILE", help="A row for each case; - reads standard input.")
+]
+_Output = Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Default: standard output.")]
 
 
 def _column(help: str) -> Any:
     return typer.Option(metavar="COL", help=help, rich_help_panel="The file's columns")
 
 
+_Outcome = Annotated[str, _column("How it went; blank while pending.")]
+_At = Annotated[str | None, _column("When the case was. Default: now.")]
+_Segment = Annotated[str | None, _column("Its segment.")]
+_CaseType = Annotated[str | None, _column("Its case type.")]
+_Person = Annotated[str | None, _column("Whose round it was.")]
+_Left = Annotated[str | None, _column("Whether the segment or person left after it.")]
+_OutcomeAt = Annotated[str | None, _column("When its outcome happened.")]
+
+
+def _keywords(options: dict[str, Any]) -> dict[str, Any]:
+    """A command's options have the names of its method's keywords."""
+    own = "file", "store", "name", "output"
+    given = {key: it for key, it in options.items() if key not in own and it not in (None, [])}
+    return given | {"where": t.parse_where(options["where"])}
+
+
 def import_(
-    file: Annotated[
-        str, typer.Argument(metavar="FILE", help="A row for each case; - reads standard input.")
-    ],
-    store: Store,
-    name: Name = None,
+    file: _File,
+    store: o.Store,
+    name: o.Name = None,
     arm: Annotated[str, _column("Who or what had the case.")] = "arm",
-    outcome: Annotated[str, _column("How it went; blank while pending.")] = "outcome",
+    outcome: _Outcome = "outcome",
     id: Annotated[str | None, _column("Ids, with which a file can be imported again.")] = None,
     order: Annotated[str | None, _column("Dates or numbers, if rows are not oldest first.")] = None,
-    at: Annotated[str | None, _column("When the case was. Default: now.")] = None,
-    segment: Annotated[str | None, _column("Its segment.")] = None,
-    case_type: Annotated[str | None, _column("Its case type.")] = None,
-    person: Annotated[str | None, _column("Whose round it was.")] = None,
+    at: _At = None,
+    segment: _Segment = None,
+    case_type: _CaseType = None,
+    person: _Person = None,
     status: Annotated[
         str | None, _column("pending, provisional, final, expired or cancelled.")
     ] = None,
-    left: Annotated[str | None, _column("Whether the segment or person left after it.")] = None,
-    outcome_at: Annotated[str | None, _column("When its outcome happened.")] = None,
+    left: _Left = None,
+    outcome_at: _OutcomeAt = None,
     context: Annotated[list[str] | None, _column("A feature of the case. Repeatable.")] = None,
-    where: Where = None,
-    success: Success = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
+    where: t.Where = None,
+    success: t.Success = None,
+    sheet: t.Sheet = None,
+    encoding: t.Encoding = None,
+    decimal: t.Decimal = None,
+    day_first: t.DayFirst = None,
 ) -> None:
     """Record a table of past cases: every row, or none."""
-    from upcurve._tables import counted
-
+    keywords = _keywords(locals())
     with opened(store, name) as bandit:
-        count = bandit.record_table(
-            file,
-            arm=arm,
-            outcome=outcome,
-            id=id,
-            order=order,
-            at=at,
-            segment=segment,
-            case_type=case_type,
-            person=person,
-            status=status,
-            left=left,
-            outcome_at=outcome_at,
-            context=context or (),
-            success=success or None,
-            where=parse_where(where),
-            sheet=sheet,
-            encoding=encoding,
-            decimal=decimal,
-            day_first=day_first,
-        )
+        count = bandit.record_table(file, **keywords)
     known = " Any new outcomes of known cases are stored too." * (id is not None)
-    note(f"Recorded {counted(count, 'new case')}.{known}")
+    note(f"Recorded {count:,} new case{'s' * (count != 1)}.{known}")
+
+
+def observe_table(
+    file: _File,
+    store: o.Store,
+    name: o.Name = None,
+    id: Annotated[str, _column("The case's id.")] = "id",
+    outcome: _Outcome = "outcome",
+    outcome_at: _OutcomeAt = None,
+    left: _Left = None,
+    provisional: o.Provisional = False,
+    replace: o.Replace = False,
+    where: t.Where = None,
+    success: t.Success = None,
+    sheet: t.Sheet = None,
+    encoding: t.Encoding = None,
+    decimal: t.Decimal = None,
+    day_first: t.DayFirst = None,
+) -> None:
+    """Report a table of outcomes. One unknown id refuses it."""
+    keywords = _keywords(locals())
+    with opened(store, name) as bandit:
+        count = bandit.observe_table(file, **keywords)
+    note(f"Saved {count:,} new outcome{'s' * (count != 1)}.")
 
 
 def decide_table(
-    file: Annotated[
-        str, typer.Argument(metavar="FILE", help="A row for each case; - reads standard input.")
-    ],
-    store: Store,
-    name: Name = None,
-    output: Annotated[
-        Path | None, typer.Option(metavar="FILE.csv", help="Default: standard output.")
-    ] = None,
-    eligible: Annotated[
-        list[str] | None, typer.Option(metavar="ARM", help="Only these arms. Repeatable.")
-    ] = None,
+    file: _File,
+    store: o.Store,
+    name: o.Name = None,
+    output: _Output = None,
+    eligible: o.Eligible = None,
     id: Annotated[str | None, _column("Ids, with which the command can be repeated.")] = None,
-    segment: Annotated[str | None, _column("Its segment.")] = None,
-    case_type: Annotated[str | None, _column("Its case type.")] = None,
-    person: Annotated[str | None, _column("Whose round it is.")] = None,
-    at: Annotated[str | None, _column("When the case is. Default: now.")] = None,
-    where: Where = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
+    segment: _Segment = None,
+    case_type: _CaseType = None,
+    person: _Person = None,
+    at: _At = None,
+    where: t.Where = None,
+    sheet: t.Sheet = None,
+    encoding: t.Encoding = None,
+    decimal: t.Decimal = None,
+    day_first: t.DayFirst = None,
 ) -> None:
     """Give each row of a table to an arm, and write each id, arm and probability as CSV."""
+    keywords = _keywords(locals())
     from upcurve._tables import write_csv
 
     if output is not None and output.exists() and Path(file).exists() and output.samefile(file):
         raise InputError(f"--output {output} would overwrite the table; name another file.")
     with opened(store, name) as bandit, _writing_to(output) as stream:
-        made = bandit.decide_table(
-            file,
-            id=id,
-            segment=segment,
-            case_type=case_type,
-            person=person,
-            at=at,
-            eligible=[name_meant(arm, bandit.arm_names) for arm in eligible] if eligible else None,
-            where=parse_where(where),
-            sheet=sheet,
-            encoding=encoding,
-            decimal=decimal,
-            day_first=day_first,
-        )
+        keywords["eligible"] = bandit.arms_called(eligible)
+        made = bandit.decide_table(file, **keywords)
         write_csv(stream, list(made.columns), made.itertuples(index=False))
 
 
 def export(
-    store: Store,
-    name: Name = None,
-    segment: Segment = None,
-    output: Annotated[
-        Path | None, typer.Option(metavar="FILE.csv", help="Default: standard output.")
-    ] = None,
+    store: o.Store,
+    name: o.Name = None,
+    segment: o.Segment = None,
+    output: _Output = None,
     cancelled: Annotated[
         bool, typer.Option("--cancelled", help="Include the cases that never happened.")
     ] = False,
+    at: o.At = None,
 ) -> None:
     """Write the cases of all segments as CSV, for plan, evaluate or import."""
-    from upcurve._live import exporting
-    from upcurve._live.events import EVERY
+    from upcurve._live.bandit import scope_of
+    from upcurve._live.values import present, time_in_text
     from upcurve._tables import write_csv
 
     with opened(store, name) as bandit, _writing_to(output) as stream:
-        scope = EVERY if segment is None else segment_with_cases(segment, bandit)
-        write_csv(stream, *exporting.table(bandit.view, scope, cancelled))
+        scope = scope_of(bandit.called("segment", segment, existing=True), None)
+        write_csv(stream, *bandit.export(scope, cancelled, present(time_in_text(at))))
 
 
 class _Terminal:

@@ -7,19 +7,9 @@ import typer
 
 from upcurve._cli.output import note
 from upcurve._cli.parsing import parse_policy
+from upcurve._cli.store import settings as s
 from upcurve._cli.store.options import Name, Store, named_value
-from upcurve._cli.store.settings import (
-    CapShares,
-    DefaultOutcome,
-    Family,
-    FloorShares,
-    Matures,
-    PolicyText,
-    late_settings,
-    setting,
-    with_family,
-    with_shares,
-)
+from upcurve._cli.store.settings import setting
 from upcurve._errors import InputError
 
 
@@ -34,11 +24,11 @@ def init(
     ] = None,
     name: Name = None,
     arms: Annotated[list[str] | None, setting("--arm", "NAME", "An arm. Repeatable.")] = None,
-    policy: PolicyText = None,
-    family: Family = None,
+    policy: s.PolicyText = None,
+    family: s.Family = None,
     horizon: Annotated[int | None, setting("--horizon", "N", "The decisions expected.")] = None,
-    floors: FloorShares = None,
-    caps: CapShares = None,
+    floors: s.FloorShares = None,
+    caps: s.CapShares = None,
     lower_is_better: Annotated[
         bool, setting("--lower-is-better", None, "For durations, costs and complications.")
     ] = False,
@@ -54,16 +44,17 @@ def init(
     pool_segments: Annotated[
         bool, setting("--pool-segments", None, "Segments learn from one another.")
     ] = False,
-    matures: Matures = None,
-    default_outcome: DefaultOutcome = None,
+    matures: s.Matures = None,
+    default_outcome: s.DefaultOutcome = None,
     seed: Annotated[int | None, setting("--seed", "N", "Default: drawn once and stored.")] = None,
 ) -> None:
     """Create a bandit in a store. One that is there already must have the same description."""
     from upcurve._arms import checked_arms
     from upcurve._descriptions import brief, listing
-    from upcurve._live.managed import ManagedBandit
+    from upcurve._fairness import Caps, Floors
     from upcurve._live.spec import default_policy
-    from upcurve._live.values import checked_window
+    from upcurve._service.bandit import ManagedBandit
+    from upcurve._service.settings import with_family
     from upcurve._toml_files import read_toml
     from upcurve.policies import Policy
 
@@ -86,12 +77,11 @@ def init(
     description |= {key: value for key, value in given.items() if value is not None}
     if matures is None and "matures" in description:
         matures = str(description["matures"])
-    description |= late_settings(matures, default_outcome)
-    description["matures"] = checked_window(description.get("matures"))
-    for key, texts in ("floor", floors), ("cap", caps):
+    description |= s.typed_settings(matures=matures, default_outcome=default_outcome)
+    for key, texts, none in ("floor", floors, Floors()), ("cap", caps, Caps()):
         if texts:
             names = [arm.name for arm in checked_arms(description.get("arms", ()))]
-            description[f"{key}s"] = with_shares({}, texts, f"--{key}", names)
+            description[f"{key}s"] = s.typed_shares(none, texts, f"--{key}", names)
     if family is not None:
         chosen = description.get("policy")
         chosen = default_policy() if chosen is None else Policy.from_dict(chosen)

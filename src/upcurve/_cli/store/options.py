@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from upcurve._cli.output import print_json, printable
 from upcurve._cli.parsing import parse_json
 from upcurve._errors import InputError
 
 if TYPE_CHECKING:
-    from upcurve._live.managed import ManagedBandit
+    from upcurve._service.bandit import ManagedBandit
 
 Store = Annotated[
     str,
@@ -33,6 +34,14 @@ def of_case(name: str, metavar: str, help: str) -> Any:
     return typer.Option(name, metavar=metavar, help=help, rich_help_panel="The case")
 
 
+Id = Annotated[str, typer.Argument(metavar="ID", help="The decision's id.")]
+Eligible = Annotated[
+    list[str] | None, of_case("--eligible", "ARM", "Only these arms can have it. Repeatable.")
+]
+Provisional = Annotated[
+    bool, typer.Option("--provisional", help="An estimate that the final outcome replaces.")
+]
+Replace = Annotated[bool, typer.Option("--replace", help="Correct a final outcome.")]
 CaseType = Annotated[str | None, of_case("--case-type", "NAME", "Its kind.")]
 Context = Annotated[
     str | None, of_case("--context", "JSON", "Features, by name or as a row for each arm.")
@@ -47,14 +56,9 @@ At = Annotated[
 
 
 def opened(store: str, name: str | None) -> "ManagedBandit":
-    from upcurve._live.managed import ManagedBandit
+    from upcurve._service.bandit import ManagedBandit
 
     return ManagedBandit.open(store, name)
-
-
-def name_meant(text: str, known: Sequence[str | int]) -> str | int:
-    """A command line has only text, so `7` means the number unless `"7"` is known too."""
-    return text if text in known else next((name for name in known if str(name) == text), text)
 
 
 def named_value(text: str, option: str, form: str, known: Sequence[str] = ()) -> tuple[str, str]:
@@ -75,29 +79,19 @@ def context_meant(text: str | None, features: list[str] | None, bandit: "Managed
     if features and not kinds:
         raise InputError("The bandit has no named features; `upcurve init --feature` names them.")
     if features:
-        pairs = [named_value(each, "--feature", "NAME=VALUE", list(kinds)) for each in features]
-        return {name: _feature_value(name, value, kinds.get(name)) for name, value in pairs}
+        pairs = (named_value(each, "--feature", "NAME=VALUE", list(kinds)) for each in features)
+        return bandit.features_called(dict(pairs))
     context = None if text is None else parse_json(text, "--context")
     if isinstance(context, dict) and not kinds and bandit.policy._needs_context():
-        return {name_meant(arm, bandit.arm_names): row for arm, row in context.items()}
+        return dict(zip(bandit.arms_called(context) or (), context.values(), strict=True))
     return context
 
 
-def _feature_value(name: str, text: str, kind: str | None) -> str | float | None:
-    from upcurve._live.typed import number_in
-
-    if not text.strip():
-        return None
-    return number_in(text, f"--feature {name}") if kind == "number" else text
-
-
-def segment_meant(text: str | None, bandit: "ManagedBandit") -> str | int | None:
-    return None if text is None else bandit.view.segment_called(text)
-
-
-def segment_with_cases(text: str | None, bandit: "ManagedBandit") -> str | int | None:
-    """For commands that read, where an unknown name is most likely a slip."""
-    segment = segment_meant(text, bandit)
-    if segment is not None and not bandit.view.newest(segment, 1):
-        raise InputError(f"The segment {text!r} has no cases.")
-    return segment
+def print_decisions(decisions: Sequence[Any], as_json: bool, is_one: bool = True) -> None:
+    if as_json:
+        shown = [decision._asdict() for decision in decisions]
+        print_json(shown[0] if is_one else shown)
+        return
+    for decision in decisions:
+        cells = ("" if cell is None else printable(cell) for cell in decision)
+        print("\t".join(cells).replace("\n", "\\n"))

@@ -6,62 +6,44 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from upcurve._cli.output import note, print_json, print_table, say
-from upcurve._cli.store.options import (
-    AsJson,
-    At,
-    CaseType,
-    Context,
-    Features,
-    Name,
-    Segment,
-    Store,
-    context_meant,
-    name_meant,
-    opened,
-    segment_with_cases,
-)
+from upcurve._cli.store import options as o
+from upcurve._cli.store.options import context_meant, opened
 from upcurve._errors import InputError
 
 if TYPE_CHECKING:
-    from upcurve._live.managed import ManagedBandit
+    from upcurve._service.bandit import ManagedBandit
 
 
 def status(
-    store: Store,
-    name: Name = None,
-    segment: Segment = None,
+    store: o.Store,
+    name: o.Name = None,
+    segment: o.Segment = None,
     all_segments: Annotated[
-        bool, typer.Option("--all-segments", help="Add up the cases of all segments.")
-    ] = False,
-    case_type: CaseType = None,
-    features: Features = None,
-    context: Context = None,
+        bool | None,
+        typer.Option("--all-segments/--no-segment", help="All cases, or those that name none."),
+    ] = None,
+    case_type: o.CaseType = None,
+    features: o.Features = None,
+    context: o.Context = None,
     with_beliefs: Annotated[
         bool, typer.Option("--beliefs/--no-beliefs", help="Estimate how good each arm is.")
     ] = True,
-    at: At = None,
-    as_json: AsJson = False,
+    at: o.At = None,
+    as_json: o.AsJson = False,
 ) -> None:
     """Show how good each arm is believed to be, and its cases and share beside its floor."""
     from upcurve._live.values import present, time_in_text
 
     now = present(time_in_text(at))
     with opened(store, name) as bandit:
-        chosen = segment_with_cases(segment, bandit)
+        chosen = bandit.called("segment", segment, existing=True)
         arms = _records(bandit.summary(segment=chosen, all_segments=all_segments, at=now))
-        is_split = chosen is None and bool(bandit.view.segments(limit=1))
-        by_arm = bandit.view.totals(now) if is_split and not all_segments else {}
-        totals: list[Any] = [{"arm": arm, **counts} for arm, counts in by_arm.items()]
-        has_cases = any(row["decisions"] for row in arms)
-        # Segments that learn alone have no beliefs in common.
-        is_one = not is_split or bandit.spec.pool_segments or (has_cases and not all_segments)
         beliefs = None
-        if with_beliefs and is_one:
-            kind = case_type and name_meant(case_type, bandit.spec.case_types)
-            beliefs = _beliefs(bandit, chosen, kind, context_meant(context, features, bandit), now)
+        if with_beliefs:
+            case = bandit.case_type_called(case_type), context_meant(context, features, bandit)
+            beliefs = _beliefs(bandit, chosen, *case, now)
         if as_json:
-            found = {"arms": arms, "all_segments": totals or None, "beliefs": beliefs}
-            print_json({"description": bandit.view.description(), **found})
+            print_json({"description": bandit.description(), "arms": arms, "beliefs": beliefs})
             return
         say(f"This is {bandit.label}.")
         say(_heading(bandit))
@@ -69,17 +51,10 @@ def status(
     if beliefs:
         say("\nBeliefs, with 90% ranges:")
         _print_beliefs(beliefs)
-    elif with_beliefs and not is_one:
-        say("Each segment learns alone; choose one with --segment to see its beliefs.")
-    if not totals or has_cases:
-        say("\nCases with no segment:" if totals else "")
-        _print_arms(arms, is_capped)
+    say()
+    _print_arms(arms, is_capped)
     if beliefs and any(arm["pending"] and arm["outcomes"] for arm in arms):
         say("The mean is of finished cases alone. `current` allows for the pending ones.")
-    if totals:
-        say("\nAll segments together; choose one with --segment:")
-        rows = [[arm, *(f"{n:,}" for n in counts.values())] for arm, counts in by_arm.items()]
-        print_table(list(totals[0]), rows)
 
 
 def _records(by_arm: Any) -> list[Any]:

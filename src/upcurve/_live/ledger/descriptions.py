@@ -24,14 +24,14 @@ class Kept(NamedTuple):
         """Whether the words that give `spec` this setting today gave the stored one then."""
         if key == "policy" and self.default_policy and spec.policy == default_policy():
             return True
-        return bool(self.given.get(key) == _as_data(spec, in_full=False).get(key))
+        return bool(self.given.get(key) == as_given(spec).get(key))
 
 
 def written(spec: Spec) -> str:
     return json.dumps(
         {
             "settings": in_full(spec),
-            "given": _as_data(spec, in_full=False),
+            "given": as_given(spec),
             "default_policy": spec.policy == default_policy(),
         }
     )
@@ -54,6 +54,11 @@ def in_full(description: Description) -> Any:
         f"{brief(description)} cannot be stored: the settings of a policy or a curve must be "
         "numbers, text, or tuples and dicts of these"
     )
+
+
+def as_given(description: Description) -> Any:
+    """Plain data for the settings that are not at their defaults."""
+    return _as_data(description, in_full=False)
 
 
 def settings_in_full(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,167 +3,116 @@
 import functools
 import json
 from collections.abc import Callable, Sequence
-from typing import Any, assert_never
-
-import numpy as np
+from typing import Any
 
 from upcurve._arms import Arm
-from upcurve._live.arguments import NO_FEATURES
-from upcurve._live.events import (
+from upcurve._live.ledger.descriptions import in_full, settings_in_full
+from upcurve._live.ledger.events import (
     PENDING,
     STATUSES,
-    ArmAdded,
-    ArmChanged,
-    ArmRetired,
-    BanditEvent,
+    BanditChanged,
     CaseAssigned,
-    CasesErased,
-    ColumnsNamed,
-    Entry,
     Event,
     OutcomeChanged,
     SegmentName,
-    SettingsChanged,
     Standing,
-    Status,
     as_json,
     as_key,
 )
-from upcurve._live.ledger.descriptions import in_full, settings_in_full
 from upcurve._live.spec import checked_settings
 
 DECIDED, RECORDED = "decided", "recorded"
-_FEATURE = np.dtype("<f8")
-# From the columns `arm`, `detail` and `seq`.
-_BANDIT_EVENTS: dict[str, Callable[[Any, Any, int], BanditEvent]] = {
-    "arm_added": lambda arm, detail, seq: ArmAdded(arm, Arm.from_dict(detail), seq),
-    "arm_changed": lambda arm, detail, seq: ArmChanged(arm, Arm.from_dict(detail), seq),
-    "arm_retired": lambda arm, _, seq: ArmRetired(arm, seq),
-    "settings_changed": lambda _, detail, seq: SettingsChanged(checked_settings(detail), seq),
-    "columns_named": lambda _, detail, seq: ColumnsNamed(tuple(detail), seq),
-    "cases_erased": lambda _, detail, seq: CasesErased(tuple(detail), seq),
+# How each kind's `detail` becomes plain data, and comes back.
+_DETAILS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "arm_added": (in_full, Arm.from_dict),
+    "arm_changed": (in_full, Arm.from_dict),
+    "arm_retired": (bool, bool),
+    "settings_changed": (settings_in_full, checked_settings),
+    "columns_named": (list, tuple),
+    "cases_erased": (list, tuple),
 }
 
 
-def of_event(event: Event, features: Sequence[str]) -> dict[str, Any]:
-    """The columns that are not null. `features` are the names of the bandit's."""
-    match event:
-        case CaseAssigned():
-            return _of_case(event, features)
-        case OutcomeChanged(case, _, (status, outcome, left, at, timed), revision):
-            row: dict[str, Any] = {"kind": status, "segment": as_key(case.segment), "id": case.id}
-            row |= {"revision": revision, "outcome": outcome, "has_left": left or None}
-            return row | {"at": at, "timed": timed or None}
-        case ArmAdded(position, arm):
-            return {"kind": "arm_added", "arm": position, "detail": json.dumps(in_full(arm))}
-        case ArmChanged(position, arm):
-            return {"kind": "arm_changed", "arm": position, "detail": json.dumps(in_full(arm))}
-        case ArmRetired(position):
-            return {"kind": "arm_retired", "arm": position}
-        case SettingsChanged(settings):
-            return {"kind": "settings_changed", "detail": json.dumps(settings_in_full(settings))}
-        case ColumnsNamed(names):
-            return {"kind": "columns_named", "detail": json.dumps(names)}
-        case CasesErased(buckets):
-            return {"kind": "cases_erased", "detail": json.dumps(buckets)}
-        case _:
-            assert_never(event)
+def of_event(event: Event, features: Sequence[str]) -> tuple[str, tuple[Any, ...]]:
+    """Which of `queries.COLUMNS` it has, and their values. `features` are the bandit's."""
+    if isinstance(event, CaseAssigned):
+        row: list[Any] = list(event)
+        row[5] = None if event.slate is None else event.position
+        row[7:9] = DECIDED if event.chosen else RECORDED, event.timed or None
+        row[16:18] = as_key(event.segment), event.explanation or None
+        if event.context is not None:
+            values = zip(features, event.context, strict=True)
+            row[19] = as_json({name: value for name, value in values if value is not None})
+        row[21] = None if event.person is None else as_key(event.person)
+        return "case", tuple(row)
+    if isinstance(event, OutcomeChanged):
+        case, (status, outcome, left, at, timed) = event.case, event.after
+        standing = status, outcome, left or None, at, timed or None
+        return "outcome", (
+            *standing,
+            *event[3:],
+            case.id,
+            as_key(case.segment),
+            case.revision or None,
+        )
+    kind, detail, *rest = event
+    return "bandit", (
+        kind,
+        None if detail is None else json.dumps(_DETAILS[kind][0](detail)),
+        *rest,
+    )
 
 
 def event_in(row: Sequence[Any], features: Sequence[str]) -> Event:
     """From a row of `queries.EVENTS`."""
-    seq, kind, _, _, revision = row[:5]
+    kind, _, _, seq, written, actor, revision = row[:7]
     if revision is None:
-        return bandit_event_in(row[:4])
-    case = _case(row[14:], features)
-    if revision == 0:
+        return bandit_event_in(row[:6])
+    case = case_in(row[16:], features)
+    if revision == case.revision:
         return case
-    return OutcomeChanged(case, _standing(*row[9:14]), _standing(kind, *row[5:9]), revision, seq)
+    before, after = standing_in(*row[11:16]), standing_in(kind, *row[7:11])
+    return OutcomeChanged(case, before, after, revision, seq, written, actor)
 
 
-def bandit_event_in(row: Sequence[Any]) -> BanditEvent:
-    seq, kind, arm, detail = row
-    if kind not in _BANDIT_EVENTS:
+def bandit_event_in(row: Sequence[Any]) -> BanditChanged:
+    kind, detail, arm, *rest = row
+    if kind not in _DETAILS:
         raise _unknown(kind)
     if arm is not None and arm < 0:
         raise ValueError(f"an event on the arm {arm}")
-    return _BANDIT_EVENTS[kind](arm, detail and json.loads(detail), seq)
+    return BanditChanged(kind, detail and _DETAILS[kind][1](json.loads(detail)), arm, *rest)
 
 
-def entry_in(row: Sequence[Any], features: Sequence[str]) -> Entry:
-    """From a row of `queries.CASES`."""
-    return Entry(_case(row[6:], features), _standing(*row[1:6]), row[0])
+def case_in(columns: Sequence[Any], features: Sequence[str]) -> CaseAssigned:
+    """The columns are in the order of the event's fields."""
+    row = list(columns)
+    if row[7] not in (DECIDED, RECORDED):
+        raise _unknown(row[7])
+    row[5:9] = row[5] or 0, bool(row[6]), row[7] == DECIDED, bool(row[8])
+    row[16], row[21] = name_in(row[16]), row[21] and name_in(row[21])
+    row[19] = tuple(map(json.loads(row[19] or "{}").get, features)) if features else None
+    return CaseAssigned._make(row)
+
+
+def standing_in(
+    kind: Any, outcome: float | None, left: object, at: float | None, timed: object
+) -> Standing:
+    if kind in (DECIDED, RECORDED):
+        return PENDING
+    if kind not in STATUSES and kind != "moved":
+        raise _unknown(kind)
+    return Standing(kind, outcome, bool(left), at, bool(timed))
+
+
+def status_in(kind: str) -> str:
+    return standing_in(kind, None, None, None, None).status
 
 
 @functools.lru_cache(maxsize=1024)
 def name_in(key: str) -> SegmentName:
     name: SegmentName = json.loads(key)
     return name
-
-
-def status_in(kind: str) -> Status:
-    return _standing(kind, None, None, None, None).status
-
-
-def _of_case(case: CaseAssigned, features: Sequence[str]) -> dict[str, Any]:
-    row = case._asdict()
-    row.update(
-        kind=DECIDED if row.pop("chosen") else RECORDED,
-        revision=0,
-        timed=case.timed or None,
-        segment=as_key(case.segment),
-        person=None if case.person is None else as_key(case.person),
-        features=case.features.astype(_FEATURE).tobytes() if len(case.features) else None,
-        position=None if case.slate is None else case.position,
-    )
-    if case.context is not None:
-        values = zip(features, case.context, strict=True)
-        given = {name: value for name, value in values if value is not None}
-        row["context"] = as_json(given)
-    return row
-
-
-def _case(columns: Sequence[Any], features: Sequence[str]) -> CaseAssigned:
-    """The columns are `queries.CASE_FIELDS`, which are in the order of the event's fields."""
-    id, segment, arm, pull, experience, case_type, row, newcomer, mark, kind = columns[:10]
-    chance, least, person, threshold, at, number = columns[10:16]
-    context, eligible, slate, place, seq, timed = columns[16:]
-    if kind not in (DECIDED, RECORDED):
-        raise _unknown(kind)
-    return CaseAssigned(
-        id=id,
-        segment=name_in(segment),
-        arm=arm,
-        pull=pull,
-        experience=experience,
-        case_type=case_type,
-        features=NO_FEATURES if row is None else np.frombuffer(row, _FEATURE).astype(float),
-        newcomer=bool(newcomer),
-        mark=mark,
-        chosen=kind == DECIDED,
-        probability=chance,
-        least_probability=least,
-        person=None if person is None else name_in(person),
-        threshold=threshold,
-        at=at,
-        number=number,
-        context=tuple(map(json.loads(context).get, features)) if features else None,
-        eligible=eligible,
-        slate=slate,
-        position=place or 0,
-        seq=seq,
-        timed=bool(timed),
-    )
-
-
-def _standing(
-    kind: Any, outcome: float | None, left: object, at: float | None, timed: object
-) -> Standing:
-    if kind in (DECIDED, RECORDED):
-        return PENDING
-    if kind not in STATUSES:
-        raise _unknown(kind)
-    return Standing(kind, outcome, bool(left), at, bool(timed))
 
 
 def _unknown(kind: object) -> ValueError:

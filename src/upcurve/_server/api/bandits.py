@@ -2,14 +2,13 @@
 
 from typing import Annotated, Any
 
-import pandas as pd
 from fastapi import Query, Response
 
 from upcurve._arms import Arm
-from upcurve._live.managed import ManagedBandit
-from upcurve._server import changes
 from upcurve._server.api import paging, requests, responses
 from upcurve._server.routing import Call, NameInPath, lengthy, new_router, path_of
+from upcurve._service import settings
+from upcurve._service.bandit import ManagedBandit
 from upcurve._warnings import collected
 
 _REPEATED: dict[int | str, dict[str, Any]] = {
@@ -23,9 +22,9 @@ router = new_router("bandits", "/v1/bandits")
 def create_bandit(call: Call, body: requests.NewBandit, response: Response) -> responses.Bandit:
     """Make a bandit. Repeating this is safe; another description under its name is a conflict."""
     description = body.model_dump(exclude={"name"}, exclude_none=True)
-    bandit, created = changes.create(call.catalog, body.name, description)
+    bandit, created = call.catalog.create(body.name, description)
     response.status_code = 201 if created else 200
-    response.headers["Location"] = path_of(body.name)
+    response.headers["Location"] = call.relative(path_of(body.name))
     return _described(body.name, bandit)
 
 
@@ -50,7 +49,7 @@ def get_bandit(call: Call, name: NameInPath) -> responses.Bandit:
 def update_bandit(call: Call, name: NameInPath, body: requests.Update) -> responses.Bandit:
     """Change settings for every process. History and experience stay."""
     bandit = call.catalog.open(name)
-    changes.update(bandit, **body.model_dump(exclude_unset=True))
+    settings.update(bandit, body.model_dump(exclude_unset=True))
     return _described(name, bandit)
 
 
@@ -67,8 +66,8 @@ def copy_bandit(
     call: Call, name: NameInPath, body: requests.Copy, response: Response
 ) -> responses.Bandit:
     """Copy a bandit, with all its cases, to a name in the same store that is not yet taken."""
-    copied = changes.copy(call.catalog, name, body.name)
-    response.headers["Location"] = path_of(body.name)
+    copied = call.catalog.copy(name, body.name)
+    response.headers["Location"] = call.relative(path_of(body.name))
     return _described(body.name, copied)
 
 
@@ -79,7 +78,7 @@ def add_arm(
 ) -> responses.Bandit:
     """Add an arm to every segment, or bring a retired one back. Repeating this is safe."""
     bandit = call.catalog.open(name)
-    is_new = changes.add_arm(bandit, Arm.from_dict(body.model_dump()))
+    is_new = settings.add_arm(bandit, Arm.from_dict(body.model_dump()))
     response.status_code = 201 if is_new else 200
     return _described(name, bandit)
 
@@ -101,7 +100,7 @@ def summary(
     by_arm = call.catalog.open(name).summary(
         segment=query.chosen, all_segments=query.all_segments, at=query.at
     )
-    return responses.Summary(arms=_rows(by_arm))
+    return responses.Summary(arms=responses.rows_of(by_arm))
 
 
 @router.get("/{name}/beliefs")
@@ -122,13 +121,19 @@ def beliefs(
     return _beliefs(call.catalog.open(name), **dict(body or ()))
 
 
+@router.get("/{name}/changes")
+def list_changes(call: Call, name: NameInPath) -> responses.Changes:
+    """Who changed the settings and the arms, newest first."""
+    return responses.Changes.of(call.catalog.open(name).changes())
+
+
 @router.get("/{name}/segments")
 def list_segments(
     call: Call, name: NameInPath, query: Annotated[requests.Paging, Query()]
 ) -> responses.Segments:
     """The named segments that have had a case."""
     after = paging.position(query.after, str, int)
-    later = call.catalog.open(name).view.segments(after, query.limit + 1)
+    later = call.catalog.open(name).cases.names("segment", after, query.limit + 1)
     segments, cursor = paging.first(later, query.limit)
     return responses.Segments(segments=segments, next=cursor)
 
@@ -139,29 +144,27 @@ def probabilities(
 ) -> responses.Probabilities:
     """Each arm's chance of getting the next case. This changes nothing."""
     chances = call.catalog.open(name).probabilities(**dict(body or ()))
-    return responses.Probabilities(arms=_rows(chances.to_frame()))
+    return responses.Probabilities(arms=responses.rows_of(chances.to_frame()))
 
 
 @router.post("/{name}/predict")
 def predict(call: Call, name: NameInPath, body: requests.PredictionCase) -> responses.Predictions:
     """What a policy with a model of contexts expects of each arm. This changes nothing."""
-    return responses.Predictions(arms=_rows(call.catalog.open(name).predict(**dict(body))))
+    return responses.Predictions(
+        arms=responses.rows_of(call.catalog.open(name).predict(**dict(body)))
+    )
 
 
 def _beliefs(bandit: ManagedBandit, **asked: Any) -> responses.Beliefs:
     with collected() as warnings:
         by_arm = bandit.beliefs(**asked)
-    return responses.Beliefs(arms=_rows(by_arm), warnings=warnings)
+    return responses.Beliefs(arms=responses.rows_of(by_arm), warnings=warnings)
 
 
 def _described(name: str, bandit: ManagedBandit) -> responses.Bandit:
-    description = bandit.view.description()
+    description = bandit.description()
     retired = description.pop("retired")
     names = [arm["name"] for arm in description["arms"]]
     gone = set(retired)
     in_use = [arm for arm in names if arm not in gone]
     return responses.Bandit(name=name, arms=in_use, retired_arms=retired, description=description)
-
-
-def _rows(by_arm: pd.DataFrame) -> list[Any]:
-    return by_arm.reset_index().to_dict("records")

@@ -8,13 +8,14 @@ from typing import Annotated, TypeVar
 from fastapi import Query
 
 from upcurve._limits import MAX_BATCH_SECONDS
-from upcurve._live.events import EVERY
-from upcurve._live.history import TIME_COLUMNS, Row
-from upcurve._live.managed import ManagedBandit
+from upcurve._live.bandit import scope_of
+from upcurve._live.queries.cases import Cases
+from upcurve._live.queries.history import TIME_COLUMNS, Row
 from upcurve._live.values import as_utc
 from upcurve._server.api import paging, requests, responses
 from upcurve._server.refusals import BAD_CALLS, RefusedError, refusal_for
 from upcurve._server.routing import Call, IdInPath, NameInPath, lengthy, new_router
+from upcurve._service.bandit import ManagedBandit
 from upcurve._warnings import collected
 
 Item = TypeVar("Item")
@@ -29,7 +30,7 @@ async def decide(
 ) -> responses.Decision:
     """Give the next case to an arm. Send an `id` of your own to make retries safe."""
     asked = body or requests.NewDecision()
-    decision = await call.write(name, lambda bandit: _decide(bandit, asked))
+    decision = await call.write(name, lambda bandit: _decide(bandit, asked), asked.segment)
     call.metrics.count_decisions(name)
     return decision
 
@@ -37,12 +38,12 @@ async def decide(
 @router.post("/slates")
 async def slate(call: Call, name: NameInPath, body: requests.NewSlate) -> responses.Decisions:
     """Choose `k` different arms, best first. With an `id`, theirs are `ID:1` to `ID:k`."""
-    chosen = await call.write(name, lambda bandit: bandit.slate(**dict(body)))
+    chosen = await call.write(name, lambda bandit: bandit.slate(**dict(body)), body.segment)
     call.metrics.count_decisions(name, len(chosen))
     return responses.Decisions(decisions=[responses.Decision(**each._asdict()) for each in chosen])
 
 
-@router.put("/decisions/{id}/outcome")
+@router.put("/decisions/{id:any}/outcome")
 async def observe(
     call: Call, name: NameInPath, id: IdInPath, body: requests.NewOutcome
 ) -> responses.Outcome:
@@ -52,20 +53,42 @@ async def observe(
     return outcome
 
 
-@router.post("/decisions/{id}/cancel")
+@router.post("/decisions/{id:any}/cancel")
 def cancel(call: Call, name: NameInPath, id: IdInPath) -> responses.Outcome:
     """Take back a decision whose case never happened, and the experience that it gave."""
     call.catalog.open(name).cancel(id)
     return responses.Outcome(id=id, status="cancelled", outcome=None)
 
 
-@router.get("/decisions/{id}")
+@router.post("/decisions/{id:any}/reassign")
+def reassign(
+    call: Call, name: NameInPath, id: IdInPath, body: requests.Reassignment | None = None
+) -> responses.Decision:
+    """Move a case to the arm that is named, or to the bandit's choice among the others."""
+    moved = call.catalog.open(name).reassign(id, **dict(body or ()))
+    return responses.Decision(**moved._asdict())
+
+
+@router.get("/decisions/{id:any}/explanation", response_model_exclude_unset=True)
+def explain(call: Call, name: NameInPath, id: IdInPath) -> responses.Explanation:
+    """How each arm stood when the case was decided."""
+    with collected() as warnings:
+        return responses.Explanation.of(call.catalog.open(name).explain(id), warnings)
+
+
+@router.get("/decisions/{id:any}/changes")
+def list_case_changes(call: Call, name: NameInPath, id: IdInPath) -> responses.Changes:
+    """Who did what to the case, newest first."""
+    return responses.Changes.of(call.catalog.open(name).changes(id))
+
+
+@router.get("/decisions/{id:any}")
 def get_decision(call: Call, name: NameInPath, id: IdInPath) -> responses.Case:
     """One case, and where it stands."""
-    return _case(call.catalog.open(name).view.case(id))
+    return _case(call.catalog.open(name).cases.one(id))
 
 
-@router.delete("/decisions/{id}", response_model_exclude_none=True)
+@router.delete("/decisions/{id:any}", response_model_exclude_none=True)
 @lengthy
 def erase_decision(call: Call, name: NameInPath, id: IdInPath) -> responses.Erased:
     """Remove a case for good, as if it had never been."""
@@ -85,17 +108,16 @@ def erase(call: Call, name: NameInPath, body: requests.Erasure) -> responses.Era
 def list_decisions(
     call: Call, name: NameInPath, query: Annotated[requests.PagingInSegments, Query()]
 ) -> responses.History:
-    """A segment's cases, or everyone's, oldest first."""
-    after = paging.position(query.after, int) or 0
-    scope = EVERY if query.all_segments else query.chosen
-    rows, last = call.catalog.open(name).view.page(scope, after, query.limit)
+    """All the cases, or a segment's, oldest first."""
+    after, scope = paging.position(query.after, int), scope_of(query.chosen, query.all_segments)
+    rows, last = Cases(call.catalog.open(name)._ledger, query.at).page(scope, after, query.limit)
     return responses.History(decisions=[_case(row) for row in rows], next=paging.cursor(last))
 
 
 @router.post("/records")
 async def record(call: Call, name: NameInPath, body: requests.NewRecord) -> responses.Decision:
     """Add a case that the bandit did not choose."""
-    decision = await call.write(name, lambda bandit: _record(bandit, body))
+    decision = await call.write(name, lambda bandit: _record(bandit, body), body.segment)
     call.metrics.count_outcomes(name)
     return decision
 
@@ -144,15 +166,8 @@ def _record(bandit: ManagedBandit, case: requests.NewRecord) -> responses.Decisi
 
 
 def _observe(bandit: ManagedBandit, id: str, given: requests.NewOutcome) -> responses.Outcome:
-    bandit.observe(
-        id,
-        given.outcome,
-        provisional=given.provisional,
-        replace=given.replace,
-        left=given.left,
-        at=given.at,
-    )
-    row = bandit.view.case(id)
+    bandit.observe(**{**dict(given), "id": id})
+    row = bandit.cases.one(id)
     return responses.Outcome(id=id, status=row.status, outcome=row.outcome)
 
 
@@ -185,10 +200,10 @@ def _all_or_none(
             try:
                 answers.append(act(bandit, item))
             except BAD_CALLS as error:
-                code = refusal_for(error).code
-                raise RefusedError(code, f"{key}[{position}]: {error}", item=position) from None
+                refusal = refusal_for(error).code, f"{key}[{position}]: {error}"
+                raise RefusedError(*refusal, item=position, field=error.field) from None
             # The clock starts after the first item, which may have had to compile the policy.
             deadline = min(deadline, time.monotonic() + MAX_BATCH_SECONDS)
         return answers
 
-    return bandit.batch(act_on_all)
+    return bandit.batch(act_on_all, [it.segment for it in items if hasattr(it, "segment")])

@@ -256,11 +256,20 @@ class NewSlate(NewDecision):
     k: int = Field(ge=1, le=MAX_SLATE, description="How many arms to choose.")
 
 
+class Reassignment(Body):
+    """The keywords of `Bandit.reassign`."""
+
+    arm: Name | None = None
+    eligible: Names | None = None
+    reason: str | None = None
+    context: Context | None = None
+
+
 class NewOutcome(Body):
     outcome: OutcomeValue
     provisional: bool = Field(False, description="An estimate that the final outcome replaces.")
     replace: bool = Field(False, description="Correct an earlier final outcome.")
-    left: bool = Field(False, description="The segment or the person left after this case.")
+    left: bool | None = Field(None, description="The segment or the person left after this case.")
     at: Time | None = None
 
 
@@ -275,7 +284,7 @@ class NewRecord(Body):
         default=None, description="Your own id. With one, repeating the call is safe."
     )
     provisional: bool = False
-    left: bool = False
+    left: bool | None = None
     segment: Name | None = None
     case_type: Name | None = None
     context: Context | None = None
@@ -346,13 +355,7 @@ class Paging(BaseModel):
 
 
 class InSegments(InSegment):
-    all_segments: bool = Field(default=False, description="All segments together.")
-
-    @model_validator(mode="after")
-    def _one_or_all(self) -> Self:
-        if self.all_segments and self.chosen is not None:
-            raise InputError("give a segment or all_segments, not both")
-        return self
+    all_segments: bool | None = Field(None, description="False leaves out all named segments.")
 
 
 class _Present(BaseModel):
@@ -367,5 +370,5 @@ class InSegmentsAt(InSegments, _Present):
     pass
 
 
-class PagingInSegments(Paging, InSegments):
+class PagingInSegments(Paging, InSegmentsAt):
     pass

@@ -1,16 +1,26 @@
 """What the service answers. A number that is unknown or infinite is null."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
+import numpy as np
+import pandas as pd
 from pydantic import BaseModel, Field
 
-from upcurve._live.events import Status
+from upcurve._live.ledger.events import Status
 
 Name = str | int
 Next = Annotated[
     str | None, Field(description="Pass it as `after` for the next page; null on the last one.")
 ]
+
+
+# An arm that must be tried has an infinite score, which is no unknown one.
+Score = float | Literal["Infinity", "-Infinity"] | None
+
+
+def rows_of(by_arm: pd.DataFrame) -> list[Any]:
+    return by_arm.reset_index().to_dict("records")
 
 
 class Decision(BaseModel):
@@ -34,6 +44,11 @@ class DecidedTable(BaseModel):
 
 class RecordedTable(BaseModel):
     recorded: int = Field(description="How many cases were new.")
+    warnings: list[str]
+
+
+class ObservedTable(BaseModel):
+    observed: int = Field(description="How many outcomes were new.")
     warnings: list[str]
 
 
@@ -170,6 +185,50 @@ class ArmPrediction(BaseModel, extra="allow"):
 
 class Predictions(BaseModel):
     arms: list[ArmPrediction]
+
+
+class ArmExplanation(BaseModel):
+    """A row of `Bandit.explain`. The last four are Foresight's."""
+
+    arm: Name
+    eligible: bool
+    probability: float | None
+    estimate: float | None
+    floor: float
+    cap: float
+    practice: float | None = None
+    doubt: Score = None
+    leaving: float | None = None
+    score: Score = None
+
+
+class Explanation(BaseModel):
+    arms: list[ArmExplanation]
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, by_arm: pd.DataFrame, warnings: list[str]) -> Self:
+        worded = by_arm.astype(object).replace({np.inf: "Infinity", -np.inf: "-Infinity"})
+        return cls(arms=rows_of(worded), warnings=warnings)
+
+
+class Change(BaseModel):
+    """A row of `Bandit.changes`."""
+
+    at: datetime
+    actor: str | None = Field(description="The name of the token that was used.")
+    what: str
+    before: Any
+    after: Any
+    reason: str | None
+
+
+class Changes(BaseModel):
+    changes: list[Change]
+
+    @classmethod
+    def of(cls, changes: pd.DataFrame) -> Self:
+        return cls.model_validate({"changes": changes.to_dict("records")})
 
 
 class Health(BaseModel):

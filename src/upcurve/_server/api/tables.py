@@ -1,4 +1,4 @@
-"""Whole tables of cases: to decide for, or to record."""
+"""Whole tables of cases: to decide for, to record, or of outcomes."""
 
 import io
 from typing import Any, Self
@@ -17,11 +17,6 @@ router = new_router("tables", "/v1/bandits/{name}/tables")
 class _Table(Body):
     table: dict[str, list[Any]] | None = Field(None, description="Its columns, by name.")
     file: Base64Bytes | None = Field(None, strict=False, description="Or a file, in Base64.")
-    id: str | None = None
-    segment: str | None = None
-    case_type: str | None = None
-    person: str | None = None
-    at: str | None = None
     where: dict[str, Any] | None = None
     sheet: str | None = None
     encoding: str | None = None
@@ -40,13 +35,33 @@ class _Table(Body):
         return given if file is None else given | {"table": io.BytesIO(file)}
 
 
-class CasesToDecide(_Table):
+class _Cases(_Table):
+    id: str | None = None
+    segment: str | None = None
+    case_type: str | None = None
+    person: str | None = None
+    at: str | None = None
+
+
+class OutcomesToObserve(_Table):
+    """The keywords of `Bandit.observe_table`."""
+
+    id: str = "id"
+    outcome: str = "outcome"
+    outcome_at: str | None = None
+    left: str | None = None
+    provisional: bool = False
+    replace: bool = False
+    success: Any = None
+
+
+class CasesToDecide(_Cases):
     """The keywords of `Bandit.decide_table`."""
 
     eligible: Names | None = None
 
 
-class CasesToRecord(_Table):
+class CasesToRecord(_Cases):
     """The keywords of `Bandit.record_table`."""
 
     arm: str = "arm"
@@ -76,3 +91,13 @@ def record_table(call: Call, name: NameInPath, body: CasesToRecord) -> responses
     with collected() as warnings:
         count = call.catalog.open(name).record_table(**body.arguments())
     return responses.RecordedTable(recorded=count, warnings=warnings)
+
+
+@router.post("/outcomes")
+@lengthy
+def observe_table(call: Call, name: NameInPath, body: OutcomesToObserve) -> responses.ObservedTable:
+    """Report each row's outcome. One unknown id refuses the table."""
+    with collected() as warnings:
+        count = call.catalog.open(name).observe_table(**body.arguments())
+    call.metrics.count_outcomes(name, count)
+    return responses.ObservedTable(observed=count, warnings=warnings)

@@ -10,16 +10,17 @@ from fastapi import Path
 from pydantic import AfterValidator
 
 from upcurve._arms import checked_name
-from upcurve._live.events import EVERY, Scope
+from upcurve._live.ledger.events import EVERY, Scope
 from upcurve._server.app.pages import Visit, with_query
 
-# A browser drops the parts . and .. from a path, so such names get a ~ before them.
-_DOTS = re.compile(r"~*\.\.?")
+# A browser drops the parts . and .. from a path, and a proxy decodes %2F. So such names get a ~
+# before them, and are escaped twice.
+_AWKWARD = re.compile(r"\.\.?|~.*|.*/.*", re.DOTALL)
 
 
 def _name_in(part: str) -> object:
     name = unquote(part)
-    return checked_name(name[1:] if name[0] == "~" and _DOTS.fullmatch(name) else name, "it")
+    return checked_name(unquote(name[1:]) if name[0] == "~" else name, "it")
 
 
 NameInPage = Annotated[str, Path(), AfterValidator(_name_in)]
@@ -27,7 +28,8 @@ NameInPage = Annotated[str, Path(), AfterValidator(_name_in)]
 
 def page_of(name: str, /, tab: str = "", scope: Scope = EVERY, **query: object) -> str:
     """An empty `segment` stands for the cases that have none."""
-    path = f"/bandits/{'~' * bool(_DOTS.fullmatch(name))}{quote(name, safe='')}"
+    part = f"~{quote(name, safe='')}" if _AWKWARD.fullmatch(name) else name
+    path = f"/bandits/{quote(part, safe='')}"
     if scope is not EVERY:
         key = "segment_number" if isinstance(scope, int) else "segment"
         query = {key: "" if scope is None else scope, **query}
@@ -36,8 +38,9 @@ def page_of(name: str, /, tab: str = "", scope: Scope = EVERY, **query: object) 
 
 def request_to_copy(visit: Visit, method: str, path: str, body: object) -> str:
     scheme = "https" if visit.headers.get("x-forwarded-proto") == "https" else "http"
-    address = f"{scheme}://{visit.headers.get('host', '')}{path}"
+    host, prefix = (visit.headers.get(it, "") for it in ("host", "x-forwarded-prefix"))
+    address = f"{scheme}://{host}{prefix.rstrip('/')}{path}"
     lines = [f"curl -X {method} {shlex.quote(address)}", "-H 'Content-Type: application/json'"]
-    if visit.app.state.tokens.full:
+    if visit.access.needs_token:
         lines.append('-H "Authorization: Bearer $UPCURVE_TOKEN"')
     return " \\\n  ".join([*lines, f"-d {shlex.quote(json.dumps(body))}"])

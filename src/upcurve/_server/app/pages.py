@@ -3,6 +3,7 @@
 import functools
 import hmac
 import math
+import re
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import IO, Any, Generic, ParamSpec, TypeVar
@@ -34,6 +35,8 @@ _HEADERS = {
     "Content-Security-Policy": f"{CONTENT_POLICY}; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
 }
+# Users' text cannot match, since its quotes are escaped.
+_OWN_ADDRESS = re.compile(r'( (?:href|action|src|data-from)=")/')
 _LONGEST_NOTICE = 300  # Percent-encoded, it must fit in a cookie.
 
 
@@ -79,6 +82,7 @@ class Visit(Call):
         cookie = cookie_name(self.headers, "notice")
         notice = unquote(self.cookies.get(cookie, ""))
         html = _templates().get_template(template).render(values, visit=self, notice=notice)
+        html = _OWN_ADDRESS.sub(lambda start: start[1] + self.relative("/"), html)
         status = self.problem.status if self.problem else 200
         response = HTMLResponse(html.encode(errors="replace"), status, _HEADERS)
         if notice:
@@ -87,7 +91,7 @@ class Visit(Call):
 
     def redirect(self, address: str, notice: str = "") -> RedirectResponse:
         """End a form that worked. The next page shows the notice, once."""
-        response = RedirectResponse(address, 303)
+        response = RedirectResponse(self.relative(address), 303)
         if notice:
             text = quote(shortened(notice, _LONGEST_NOTICE), safe="", errors="replace")
             response.set_cookie(cookie_name(self.headers, "notice"), text, 60, httponly=True)
@@ -180,7 +184,7 @@ class _PageRoute(APIRoute):
                 if visit.method == "POST":
                     _require_own_form(visit)
                 # Not in the bandit's queue: a page must not keep a decision waiting.
-                async with visit.app.state.queues.turn(
+                async with visit.app.state.queues.alone(
                     (self.endpoint, *visit.path_params.values())
                 ):
                     return await handle(visit)

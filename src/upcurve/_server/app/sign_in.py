@@ -8,7 +8,6 @@ from starlette.exceptions import HTTPException
 
 from upcurve._limits import MAX_SESSION_SECONDS
 from upcurve._server import sessions
-from upcurve._server.access import Tokens
 from upcurve._server.app.pages import Visit, page_router, refused_on
 from upcurve._server.refusals import RefusedError
 
@@ -19,21 +18,20 @@ router = page_router()
 
 @router.get("/sign-in")
 def sign_in_page(visit: Visit) -> Response:
-    return visit.page("sign_in.html") if visit.app.state.tokens.full else visit.redirect("/")
+    return visit.page("sign_in.html") if visit.access.needs_token else visit.redirect("/")
 
 
 @router.post("/sign-in")
 @refused_on(sign_in_page)
 def sign_in(visit: Visit) -> Response:
-    tokens: Tokens = visit.app.state.tokens
-    token = tokens.matching(visit.field("token").encode())
+    token = visit.access.matching(visit.field("token"))
     if token is None:
-        raise RefusedError("forbidden", "that is not this service's token")
+        raise RefusedError("forbidden", "that is not one of this service's tokens")
     wanted = visit.query_params.get("next", "")
     response = visit.redirect(wanted if _OWN_ADDRESS.fullmatch(wanted) else "/")
     response.set_cookie(
         sessions.cookie_name(visit.headers),
-        sessions.new_cookie(token),
+        sessions.new_cookie(token, visit.field("token")),
         MAX_SESSION_SECONDS,
         httponly=True,
         secure=visit.headers.get("origin", "").startswith("https:"),

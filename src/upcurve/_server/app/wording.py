@@ -10,10 +10,27 @@ from upcurve._reports.figures import figure_text
 from upcurve._reports.labels import printable, shortened
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_LABELS = {
+    "success": "The word for 1",
+    "decimal": "Decimal mark",
+    "replace": "Correct outcomes that are already final",
+}
 
 
 def label(name: object) -> str:
     return "" if name is None else printable(name)
+
+
+def as_label(field: str, value: object) -> str:
+    """What the bandits' forms call an argument."""
+    return f"‘{_LABELS[field]}’" if field in _LABELS else f"the {field.replace('_', ' ')}"
+
+
+def setting(value: object) -> str:
+    """Plain data from the audit trail."""
+    if isinstance(value, dict):
+        return ", ".join(f"{label(key)} {setting(item)}" for key, item in value.items())
+    return f"{value:.15g}" if isinstance(value, float) else shortened(label(value), 2_000)
 
 
 def counted(count: int, noun: str) -> str:
@@ -60,6 +77,17 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "numbered": enumerate,
     **{
         each.__name__: each
-        for each in (chance, counted, figure, label, sentence, share, shortened, waited, when)
+        for each in (
+            chance,
+            counted,
+            figure,
+            label,
+            sentence,
+            setting,
+            share,
+            shortened,
+            waited,
+            when,
+        )
     },
 }

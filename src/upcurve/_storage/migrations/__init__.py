@@ -24,6 +24,7 @@ def upgrade(backend: Backend, deadline: float) -> bool:
             connection.begin()
             cursor = driver.cursor()
             backend.begin(cursor, WHOLE_STORE, deadline)
+            backend.allow_any_time(cursor)
             is_new = (schema.version.name,) not in cursor.execute(backend.table_names).fetchall()
             if is_new:
                 backend.claim(cursor)

@@ -91,8 +91,10 @@ def _patience(inputs: IndexInputs, cases: float, unknown: float) -> float:
 
 
 @separate
-def break_even(found: Candidates, known: KnownCurve, inputs: IndexInputs) -> tuple[float, float]:
-    """The index, and the standard deviation of the arm's mean over what remains."""
+def break_even(
+    found: Candidates, known: KnownCurve, inputs: IndexInputs
+) -> tuple[float, float, float]:
+    """The index; and the arm's mean over what remains, with its standard deviation."""
     since, remaining, progress = inputs.experience, inputs.remaining, found.by_slot[0]
     overall, trial, odds = found.by_candidate[0], found.by_candidate[1], found.by_candidate[2]
     mean_progress(known.table, known.span, since, remaining, progress)
@@ -124,4 +126,5 @@ def break_even(found: Candidates, known: KnownCurve, inputs: IndexInputs) -> tup
         index = max(index, best)
         cases *= _TRIAL_GROWTH
     doubt = math.sqrt(variance + 1e-18)
-    return index + TUNING.optimism * doubt - TUNING.caution * _unknown(variance, rise) * rise, doubt
+    index = index + TUNING.optimism * doubt - TUNING.caution * _unknown(variance, rise) * rise
+    return index, mean, doubt

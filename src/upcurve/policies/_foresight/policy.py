@@ -15,20 +15,17 @@ from upcurve._engine import families
 from upcurve._engine.families import Family
 from upcurve._errors import InputError
 from upcurve._limits import MAX_ADJUSTED_COLUMNS, MAX_FORESIGHT_CURVES
-from upcurve._model.case_mix import Effect, case_offset
+from upcurve._model.case_mix import Effect
 from upcurve._model.curves.fitted_prior import PriorCurve, take_priors
 from upcurve._model.curves.shape_table import tabulate
 from upcurve._model.curves.state import KnownCurves
 from upcurve.curves import Curve, Flat
 from upcurve.policies._base import Feature, Policy, Refit, Setting
-from upcurve.policies._foresight import availability, counting, scoring
+from upcurve.policies._foresight import availability, counting, explaining, scoring
 from upcurve.policies._foresight.refitting import refit
 from upcurve.policies._foresight.starting import Told, baseline_of, new_state
 from upcurve.policies._foresight.state import ForesightState
 from upcurve.policies._refits import frame_of
-
-# Of an offset in log odds or in a logarithm: no case is a billion times easier than the usual.
-_LARGEST_LOG_OFFSET = 20.0
 
 
 class Foresight(Policy):
@@ -66,6 +63,7 @@ class Foresight(Policy):
     supports: ClassVar[frozenset[Feature]] = frozenset(
         {"bonus", "case_types", "context", "features", "lower_is_better", "person", "pool_segments"}
     )
+    _score_parts: ClassVar[int] = 4
 
     family: Family = "bernoulli"
     accuracy: Share | None = None
@@ -144,6 +142,7 @@ class Foresight(Policy):
     score = staticmethod(scoring.score)
     use = staticmethod(counting.use)
     learn = staticmethod(counting.learn)
+    _explain = staticmethod(explaining.explain)
     _mark = staticmethod(counting.mark)
     _leave = staticmethod(counting.leave)
     _stamp = staticmethod(counting.stamp)
@@ -157,14 +156,10 @@ class Foresight(Policy):
         return False
 
     def _features(self, context: Any, names: Sequence[str | int], eligible: Booleans) -> Floats:
-        if not self.case_mix:
-            if context is not None:
-                raise InputError(
-                    "Foresight cannot use a context without a case_mix or named features; give "
-                    "the bandit features={name: kind}, or for features of arms choose LinUCB"
-                )
-            return np.empty((len(names), 0))
-        offset = case_offset(self.case_mix, context)
-        if self.family != "gaussian":
-            offset = min(max(offset, -_LARGEST_LOG_OFFSET), _LARGEST_LOG_OFFSET)
-        return np.full((len(names), 1), offset)
+        if context is not None:
+            raise InputError(
+                "Foresight cannot use a context without named features; give the bandit its "
+                "features, or for features of arms choose LinUCB",
+                field="context",
+            )
+        return np.empty((len(names), 0))

@@ -48,9 +48,10 @@ def _appraise(state: ForesightState, kind: int, arm: int, since: float, remainin
     known = known_curve(model.known, arm, Scale(model.binary, 0.0, 1.0, centre, unit, 0.0, 0.0))
     seen, share = model.cache.populations[kind].outcomes, state.fitted.type_shares[kind]
     inputs = IndexInputs(since, float(remaining), seen, share, noise, model.binary)
-    index, sd = break_even(model.cache.candidates, known, inputs)
+    index, mean, sd = break_even(model.cache.candidates, known, inputs)
     entry: CachedIndex = state.cache.indices[kind, arm]
     entry.index = centre + unit * index - (model.binary and model.sign < 0)
+    entry.ahead = entry.index - unit * (index - mean)
     entry.sd, entry.case_worth = unit * sd, sd**2 / noise
     entry.now = curve_mean(model, kind, arm, since)
 
@@ -78,7 +79,7 @@ def refresh(state: ForesightState, kind: int, arm: int, experience: float, remai
     if blank and _is_current(state, kind, twin, since, remaining) and is_blank(model, kind, twin):
         same: CachedIndex = state.cache.indices[kind, twin]
         entry.index, entry.sd, entry.case_worth = same.index, same.sd, same.case_worth
-        entry.now = same.now
+        entry.now, entry.ahead = same.now, same.ahead
     else:
         _appraise(state, kind, arm, since, remaining)
     if blank:
@@ -109,6 +110,14 @@ def _force_looks(state: ForesightState, ask: Offer, scores: Floats) -> None:
             scores[arm] = math.inf
 
 
+@kernel(inner=True)
+def uses_regression(state: ForesightState) -> bool:
+    verdict: Verdict = state.fitted.verdict[0]
+    return len(state.fitted.predictor.shared) > 0 and bool(
+        verdict.trust < 1 or len(state.cache.features) > 0 or verdict.leaving > 0
+    )
+
+
 def score(state: ForesightState, ask: Ask, scores: Floats, stream: Stream) -> None:
     for feature in range(len(state.cache.features)):
         state.cache.features[feature] = ask.context[0, feature]
@@ -121,9 +130,7 @@ def score_offer(state: ForesightState, ask: Offer, scores: Floats) -> None:
     fitted, kind, pooled = state.fitted, ask.case_type, len(state.own) > 0
     verdict: Verdict = fitted.verdict[0]
     trust, remaining = verdict.trust, cases_ahead(ask.step, state.horizon)
-    is_forecast = len(fitted.predictor.shared) > 0 and (
-        trust < 1 or len(state.cache.features) > 0 or verdict.leaving > 0
-    )
+    is_forecast = uses_regression(state)
     if is_forecast:
         # A pooled bandit learns for the segments to come, as many cases as there have been.
         ahead = max(fitted.clock[0].decisions, TUNING.least_lookahead) if pooled else remaining
@@ -157,3 +164,5 @@ def score_offer(state: ForesightState, ask: Offer, scores: Floats) -> None:
             index = trust * index + (1 - trust) * max(value.score, trained)
         scores[arm] = index
     _force_looks(state, ask, scores)
+    for arm in range(len(scores)):
+        state.cache.values[arm].total = scores[arm]

@@ -92,6 +92,8 @@ class CachedIndex(Record):
     index: float
     now: float
     """The mean outcome, in the outcome's own units."""
+    ahead: float
+    """The mean over the cases that remain, as a score."""
     sd: float
     case_worth: float
     """What one more outcome would tell, as a share of what is known."""
@@ -112,6 +114,12 @@ class Value(Record):
     """What it is expected to lose by leaving."""
     shift: float
     """What this case's features, and the doubt about them, add to its link."""
+    link: float
+    taste_doubt: float
+    rise: float
+    """What practice is expected to add to the link."""
+    total: float
+    """The arm's score, with the curves' part in it."""
 
 
 @by_reference

@@ -20,7 +20,7 @@ from upcurve.policies._foresight.state import FIRST_PAIR, ForesightState, Value,
 
 
 @kernel(inner=True)
-def _in_units(shared: Shared, link: float, doubt: float) -> float:
+def in_units(shared: Shared, link: float, doubt: float) -> float:
     return shared.centre + shared.scale * mean_of(shared.kind, link, doubt)
 
 
@@ -31,7 +31,7 @@ def allowance(state: ForesightState, arm: int, now: float) -> float:
     if not value.shift:
         return float(-value.loss)
     usual = link_of(shared.kind, (now - shared.centre) / shared.scale)
-    moved = _in_units(shared, usual + value.shift, 0.0) - _in_units(shared, usual, 0.0)
+    moved = in_units(shared, usual + value.shift, 0.0) - in_units(shared, usual, 0.0)
     return float(state.fitted.curves.sign * moved - value.loss)
 
 
@@ -52,7 +52,7 @@ def after_a_jump(state: ForesightState, now: float, jump: float) -> float:
     """The score of an arm whose mean was `now`."""
     shared = state.fitted.predictor.shared[0]
     link = link_of(shared.kind, (now - shared.centre) / shared.scale)
-    return state.fitted.curves.sign * _in_units(shared, link + jump, 0.0)
+    return state.fitted.curves.sign * in_units(shared, link + jump, 0.0)
 
 
 @kernel(inner=True)
@@ -118,9 +118,9 @@ def value_arms(
     encode(model.columns, cache.features, kind, x[1:])
     if len(state.own):
         take_customer(state)
-    typical, good = _in_units(shared, shared.typical, 0.0), sign
+    typical, good = in_units(shared, shared.typical, 0.0), sign
     if verdict.has_amounts:
-        size = _in_units(model.shared[1], model.shared[1].typical, 0.0) - verdict.usual
+        size = in_units(model.shared[1], model.shared[1].typical, 0.0) - verdict.usual
         typical, good = verdict.usual + typical * size, sign * math.copysign(1.0, size)
     stake = 0.0
     if verdict.leaving:
@@ -145,16 +145,17 @@ def value_arms(
         rise = max(good * _rise(model, 0, arm, experience[arm], own_cases), 0.0)
         jump = abs(jump_hoped(state, arm, serves, pending))
         hoped += jump if jump > max(bonus, 0.0) else bonus
-        plain = _in_units(shared, link, doubt)
-        score = _in_units(shared, link + good * (hoped + rise), doubt)
+        plain = in_units(shared, link, doubt)
+        score = in_units(shared, link + good * (hoped + rise), doubt)
         if verdict.has_amounts:
             sizes, size = model.shared[1], link_for(model, 1, arm, x, experience[arm])
             bonus = _hope(state, 1, arm, size, serves, plain, pending)[0]
             hoped = size + sign * math.copysign(1.0, sizes.scale) * bonus
-            score = verdict.usual + score * (_in_units(sizes, hoped, 0.0) - verdict.usual)
+            score = verdict.usual + score * (in_units(sizes, hoped, 0.0) - verdict.usual)
         value.loss, value.shift = 0.0, case_effect(state, arm) + sign * own_bonus
         if stake:
             value.loss = stake * _leaving_chance(state, arm, experience[arm], link)
+        value.link, value.taste_doubt, value.rise = link, doubt, good * rise
         value.plain, value.score = sign * plain, sign * score - value.loss
 
 

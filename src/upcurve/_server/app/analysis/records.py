@@ -100,12 +100,15 @@ class Detail(BaseModel):
     """These two are the report's."""
     headline: str = ""
     warnings: list[str] = []
-    """About the columns, in the library's words."""
+    """About the columns."""
     bandit: str = ""
+    earlier_bandits: list[str] = []
+    live_segment: str | None = None
+    """By these three, an erasure finds the file and its rows."""
     job: Job = Job(kind="read")
     """The latest."""
     problem: str = ""
-    """Why that job did not finish, in the library's words."""
+    """Why that job did not finish."""
 
 
 class Column(BaseModel):

@@ -16,13 +16,14 @@ import psutil
 
 from upcurve._errors import ConflictError, InputError, StoreError
 from upcurve._limits import MAX_JOB_BYTES, MAX_JOB_SECONDS, MAX_RUNNING_JOBS
-from upcurve._live.catalog import Catalog
 from upcurve._server.app.analysis.folder import Folder
 from upcurve._server.app.analysis.keeping import Analyses, Analysis
 from upcurve._server.app.analysis.records import Detail
 from upcurve._server.app.wording import sentence
 from upcurve._server.refusals import RefusedError, refusal_for
-from upcurve._server.sizes import check_room, check_size
+from upcurve._service.catalog import Catalog
+from upcurve._service.settings import in_use
+from upcurve._service.sizes import check_room, check_size
 
 _COMMAND = [sys.executable, "-P", "-m", "upcurve._server.app.analysis.jobs.main"]
 _ONE_CORE = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -161,9 +162,7 @@ class Runner:
     def _store_bandit(self, folder: Folder, name: str) -> None:
         with contextlib.closing(Catalog(folder.bandit, create=False)) as made:
             bandit = made.open()
-            in_use = set(bandit.arms)
-            arms = [arm for arm in bandit.view.arms() if arm.name in in_use]
-            check_size(bandit.policy, arms, len(bandit.spec.case_types))
+            check_size(bandit.policy, in_use(bandit), len(bandit.spec.case_types))
             check_room(len(self._catalog.names()))
             bandit.copy(self._location, name).close()
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from fastapi import Response
 
 from upcurve._errors import ConflictError
-from upcurve._server.app.analysis.advice import reworded
 from upcurve._server.app.analysis.records import Detail, Kind, Preview, Summary
 from upcurve._server.app.analysis.runner import Runner
 from upcurve._server.app.pages import Visit
@@ -32,7 +31,7 @@ class Shown:
 
     @property
     def has_report(self) -> bool:
-        return self.detail.fitted is not None
+        return "summary" in self.detail.files
 
     def preview(self) -> Preview:
         if "preview" not in self.detail.files:
@@ -71,6 +70,6 @@ class Shown:
             analysis=self.analysis,
             detail=self.detail,
             tab=tab,
-            setback=reworded(self.detail.problem) if is_here else "",
+            setback=self.detail.problem if is_here else "",
             **values,
         )

@@ -12,13 +12,13 @@ from upcurve._descriptions import brief
 from upcurve._errors import ConflictError
 from upcurve._server.app.addresses import page_of
 from upcurve._server.app.analysis import fields
-from upcurve._server.app.analysis.advice import LABELS, field_asked, reworded
+from upcurve._server.app.analysis.advice import LABELS, field_asked
 from upcurve._server.app.analysis.command import command_for
 from upcurve._server.app.analysis.records import ROSTER_FILE, Detail, Terms
 from upcurve._server.app.analysis.shown import Shown
 from upcurve._server.app.bandits.fields import FAMILIES, as_percent
 from upcurve._server.app.pages import Visit, page_router, refused_on
-from upcurve._server.sizes import check_room
+from upcurve._service.sizes import check_room
 from upcurve._tables.conditions import OPERATORS
 
 _DOWNLOADS = {
@@ -37,11 +37,11 @@ def columns_page(visit: Visit, key: str) -> Response:
     blocking = field_asked(detail.problem) if shown.form == "columns" else None
     questions: dict[str | None, list[str]] = {}
     for message in [detail.problem] * bool(blocking) + detail.warnings:
-        questions.setdefault(field_asked(message), []).append(reworded(message))
+        questions.setdefault(field_asked(message), []).append(message)
     return shown.page(
         "columns",
         preview=preview,
-        notes=list(map(reworded, preview.notes)),
+        notes=preview.notes,
         places={column.name: place for place, column in enumerate(preview.columns)},
         questions=questions,
         blocking=blocking,
@@ -169,6 +169,8 @@ def go_live(visit: Visit, key: str) -> Response:
     check_room(len(names))
 
     def change(detail: Detail) -> None:
+        detail.earlier_bandits = sorted({*detail.earlier_bandits, detail.bandit} - {"", name})
         detail.bandit = name
+        detail.live_segment = (detail.fitted and detail.fitted.segment) or detail.live_segment
 
     return shown.ask("live", change)

@@ -8,7 +8,8 @@ import pandas as pd
 from scipy.special import bdtr, bdtrc
 
 from upcurve._errors import InputError
-from upcurve._live.events import EVERY, Scope, SegmentName
+from upcurve._live.ledger.events import EVERY, Scope, SegmentName
+from upcurve._server.app.bandits.samples import chosen_since_change
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.wording import chance, counted, waited
 
@@ -56,7 +57,7 @@ class Assessment:
         if self.beliefs is not None and self.by_today:
             self.beliefs["p_best"] = self.beliefs["p_best_now"]
         self.arms = self._ranked()
-        recent = bandit.survey.chosen_since_change(scope, _RECENT_CASES)
+        recent = chosen_since_change(bandit, scope, _RECENT_CASES)
         self.recent_cases = len(recent)
         counts = Counter(recent)
         self.shares = {
@@ -94,11 +95,9 @@ class Assessment:
         )
 
     def alerts(self) -> list[Alert]:
-        shown, survey, alerts = self.shown, self.shown.bandit.survey, []
-        if overdue := survey.count_waiting(until=time.time() - OVERDUE_DAYS * 86_400):
-            oldest = "".join(
-                f", for up to {waited(case.at)}" for case in survey.waiting(None, 1)[0]
-            )
+        shown, cases, alerts = self.shown, self.shown.bandit.cases, []
+        if overdue := shown.count_waiting(until=time.time() - OVERDUE_DAYS * 86_400):
+            oldest = "".join(f", for up to {waited(case.at)}" for case in cases.waiting(None, 1)[0])
             where = "" if self.scope == shown.whole else " in all segments"
             text = f"{counted(overdue, 'outcome')} overdue{where}{oldest}"
             alerts.append(Alert(text, shown.link("pending")))

@@ -1,4 +1,4 @@
-"""Assigning a case, looking one up, and changing its outcome."""
+"""Assigning a case, looking one up, and moving it or changing its outcome."""
 
 import secrets
 from datetime import UTC, datetime
@@ -7,14 +7,16 @@ from typing import Any
 from fastapi import Response
 
 from upcurve._errors import ConflictError, InputError, UnknownDecisionError
-from upcurve._live.events import EVERY, OPEN_STATUSES
-from upcurve._live.typed import number_in
+from upcurve._live.ledger.events import EVERY, OPEN_STATUSES
 from upcurve._server.api import paging
 from upcurve._server.app.addresses import NameInPage
 from upcurve._server.app.bandits import fields
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.pages import Visit, page_router, refused_on
 from upcurve._server.refusals import refusal_for
+from upcurve._service.bandit import ManagedBandit
+from upcurve._service.typed import outcome_in
+from upcurve._warnings import collected
 
 _ON_A_PAGE = 50
 
@@ -25,7 +27,7 @@ router = page_router("/bandits/{name}")
 def assign_page(visit: Visit, name: NameInPage) -> Response:
     shown, id = Shown(visit, name), visit.query_params.get("id")
     policy, in_use = shown.spec.policy, set(shown.bandit.arms)
-    last = None if id is None or visit.problem else shown.bandit.view.case(id)
+    last = None if id is None or visit.problem else shown.bandit.cases.one(id)
     return shown.page(
         "assign",
         "assign",
@@ -33,7 +35,7 @@ def assign_page(visit: Visit, name: NameInPage) -> Response:
         # The case's id is made with the form, so that sending the form twice assigns it once.
         new_id=f"{datetime.now(UTC):%y%m%d}-{secrets.token_hex(5)}",
         arms=[(place, arm) for place, arm in enumerate(shown.arm_names) if arm in in_use],
-        features=_features(shown),
+        features=shown.spec.features or {},
         needs_rows=policy._needs_context() and not shown.spec.features,
         needs_threshold=policy._needs_threshold(),
     )
@@ -45,7 +47,7 @@ def assign(visit: Visit, name: NameInPage) -> Response:
     shown, case = Shown(visit, name), dict[str, Any]()
     bandit, kinds = shown.bandit, shown.spec.case_types
     if segment := visit.field("segment"):
-        case["segment"] = bandit.view.segment_called(segment)
+        case["segment"] = bandit.called("segment", segment)
     if kinds:
         case["case_type"] = fields.option_at(visit.field("case_type"), kinds, "a case type")
     if away := visit.fields.getlist("away"):
@@ -53,12 +55,9 @@ def assign(visit: Visit, name: NameInPage) -> Response:
         case["eligible"] = [arm for arm in bandit.arms if arm not in excluded]
         if not case["eligible"]:
             raise InputError("every arm is marked as unable to take the case")
-    if features := _features(shown):
-        case["context"] = {
-            feature: (number_in(text, feature) if kind == "number" else text) if text else None
-            for place, (feature, kind) in enumerate(features.items())
-            for text in [visit.field(f"feature-{place}")]
-        }
+    if features := shown.spec.features:
+        typed = {name: visit.field(f"feature-{place}") for place, name in enumerate(features)}
+        case["context"] = bandit.features_called(typed)
     threshold = fields.optional_number(visit, "threshold", "the threshold")
     decision = bandit.decide(
         id=visit.field("id") or visit.field("new_id"), threshold=threshold, **case
@@ -72,11 +71,11 @@ def cases(visit: Visit, name: NameInPage) -> Response:
     shown = Shown(visit, name)
     if id := visit.query_params.get("find", "").strip():
         try:
-            return visit.redirect(shown.link("case", id=shown.bandit.view.case(id).id))
+            return visit.redirect(shown.link("case", id=shown.bandit.cases.one(id).id))
         except (InputError, UnknownDecisionError) as error:
             visit.problem = refusal_for(error)
     scope, before = shown.scope(), paging.position(visit.query_params.get("before"), int)
-    rows, last = shown.bandit.survey.newest_first(scope, before, _ON_A_PAGE)
+    rows, last = shown.bandit.cases.page(scope, before, _ON_A_PAGE, newest_first=True)
     scope = EVERY if scope == shown.whole else scope
     older = last and shown.link("cases", scope, before=paging.cursor(last))
     values = {"scope": scope, "is_all": scope is EVERY, "is_first": before is None}
@@ -86,8 +85,25 @@ def cases(visit: Visit, name: NameInPage) -> Response:
 @router.get("/case")
 def case_page(visit: Visit, name: NameInPage) -> Response:
     shown = Shown(visit, name)
-    case = shown.bandit.view.case(visit.query_params.get("id", ""))
-    return shown.page("case", "cases", case=case, is_open=case.status in OPEN_STATUSES)
+    case = shown.bandit.cases.one(visit.query_params.get("id", ""))
+    with collected() as notes:
+        why = shown.bandit.explain(case.id)
+    in_use, is_shown = set(shown.bandit.arms), why["eligible"] | (len(why) <= _ON_A_PAGE)
+    ranked = why[is_shown].sort_values("probability", ascending=False, kind="stable")
+    return shown.page(
+        "case",
+        "cases",
+        case=case,
+        is_open=case.status in OPEN_STATUSES,
+        why=ranked.head(_ON_A_PAGE).reset_index().to_dict("records"),
+        notes=notes,
+        changes=list(shown.bandit.changes(case.id).itertuples()),
+        others=[
+            (place, shown.arm(arm))
+            for place, arm in enumerate(shown.arm_names)
+            if arm in in_use and (arm != case.arm or case.status == "cancelled")
+        ],
+    )
 
 
 @router.post("/case")
@@ -97,8 +113,12 @@ def change_case(visit: Visit, name: NameInPage) -> Response:
     if visit.field("action") == "cancel":
         bandit.cancel(id)
         return visit.redirect(visit.address, "The case is cancelled.")
-    outcome = fields.outcome_in(visit.field("outcome"))
-    flags = {key: bool(visit.field(key)) for key in ("provisional", "replace", "left")}
+    if visit.field("action") == "reassign":
+        return _reassign(visit, bandit, id)
+    outcome = outcome_in(visit.field("outcome"))
+    flags: dict[str, Any] = {key: bool(visit.field(key)) for key in ("provisional", "replace")}
+    if visit.field("left") or visit.field("had_left"):
+        flags["left"] = bool(visit.field("left"))
     try:
         bandit.observe(id, outcome, **flags)
     except ConflictError:
@@ -107,8 +127,15 @@ def change_case(visit: Visit, name: NameInPage) -> Response:
     return visit.redirect(visit.address, "The outcome is saved.")
 
 
-def _features(shown: Shown) -> dict[str, str]:
-    """Its named features, or else the columns that its prior adjusts for."""
-    case_mix = getattr(shown.spec.policy, "case_mix", None) or {}
-    adjusted = {name: "category" if it.levels else "number" for name, it in case_mix.items()}
-    return dict(shown.spec.features or adjusted)
+def _reassign(visit: Visit, bandit: ManagedBandit, id: str) -> Response:
+    place = visit.field("arm")
+    arm = fields.option_at(place, bandit.arm_names, "an arm") if place else None
+
+    def move() -> None:
+        # Sent twice, the form would have the bandit choose twice.
+        if visit.field("changes") != str(len(bandit.changes(id))):
+            raise ConflictError("the case was changed meanwhile; it now stands as below")
+        bandit.reassign(id, arm, reason=visit.field("reason"))
+
+    bandit.batch(move)
+    return visit.redirect(visit.address, "The case is moved.")

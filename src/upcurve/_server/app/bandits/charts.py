@@ -8,10 +8,10 @@ import numpy as np
 from markupsafe import Markup
 
 from upcurve._arrays import Floats
-from upcurve._live.history import Row
-from upcurve._live.survey import Curves
+from upcurve._live.queries.history import Row
 from upcurve._reports.labels import short_labels
 from upcurve._reports.plots import COLOURS, GREY, Mark, key, percent, plain_number, plot, y_range
+from upcurve._server.app.bandits.samples import Curves
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.wording import moment
 

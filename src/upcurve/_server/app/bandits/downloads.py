@@ -8,8 +8,7 @@ from urllib.parse import quote
 
 from fastapi.responses import StreamingResponse
 
-from upcurve._live import exporting
-from upcurve._live.survey import Survey
+from upcurve._live.queries.cases import Cases
 from upcurve._server.app.addresses import NameInPage
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.pages import Visit, page_router
@@ -24,20 +23,20 @@ router = page_router("/bandits/{name}")
 @router.get("/cases.csv")
 def export(visit: Visit, name: NameInPage) -> StreamingResponse:
     shown = Shown(visit, name)
-    return _download(name, *exporting.table(shown.bandit.view, shown.scope(), cancelled=False))
+    return _download(name, *shown.bandit.export(shown.scope(), cancelled=False))
 
 
 @router.get("/pending.csv")
 def export_pending(visit: Visit, name: NameInPage) -> StreamingResponse:
     """A sheet to fill in and upload."""
     header = "id", "assigned_utc", "segment", "arm", "outcome"
-    return _download(f"{name}-pending", header, _pending(visit.catalog.open(name).survey))
+    return _download(f"{name}-pending", header, _pending(visit.catalog.open(name).cases))
 
 
-def _pending(survey: Survey) -> Iterator[Sequence[object]]:
+def _pending(reader: Cases) -> Iterator[Sequence[object]]:
     after = None
     while True:
-        cases, after = survey.waiting(after, _ROWS_AT_ONCE)
+        cases, after = reader.waiting(after, _ROWS_AT_ONCE)
         yield from ((case.id, when(case.at), case.segment, case.arm, None) for case in cases)
         if after is None:
             return

@@ -5,8 +5,9 @@ from typing import Any, TypeVar
 
 from upcurve._descriptions import brief
 from upcurve._errors import InputError
-from upcurve._live.typed import number_in
 from upcurve._server.app.pages import Visit
+from upcurve._service.settings import with_family
+from upcurve._service.typed import number_in
 from upcurve.policies import Policy
 
 _Option = TypeVar("_Option")
@@ -21,11 +22,6 @@ POLICIES = {
     "Thompson": "Thompson: arms stay the same",
     "Uniform": "Equal chances: an A/B test",
 }
-_WORDS = {"yes": 1, "no": 0}
-
-
-def outcome_in(text: str, what: str = "the outcome") -> float:
-    return _WORDS[text.lower()] if text.lower() in _WORDS else number_in(text, what)
 
 
 def optional_number(visit: Visit, field: str, what: str) -> Any:
@@ -68,5 +64,4 @@ def policy_in(visit: Visit, before: Policy | None = None) -> dict[str, Any]:
     """A policy that keeps its kind keeps its other settings too."""
     kind = visit.field("policy")
     policy = before if before and type(before).__name__ == kind else Policy.from_dict(kind)
-    has_family = hasattr(policy, "family") and visit.field("family")
-    return policy.to_dict() | ({"family": visit.field("family")} if has_family else {})
+    return with_family(policy, visit.field("family") if hasattr(policy, "family") else None)

@@ -6,12 +6,12 @@ from fastapi import Response
 
 from upcurve._descriptions import brief
 from upcurve._errors import InputError, UpcurveError
-from upcurve._server import changes
+from upcurve._server.api import operations
 from upcurve._server.app.addresses import page_of, request_to_copy
 from upcurve._server.app.bandits import fields
 from upcurve._server.app.bandits.assessment import Alert, Assessment
 from upcurve._server.app.bandits.shown import Shown
-from upcurve._server.app.pages import Visit, page_router, paged, refused_on, with_query
+from upcurve._server.app.pages import Visit, page_router, paged, refused_on
 from upcurve._server.refusals import refusal_for
 
 _ON_A_PAGE = 20
@@ -29,15 +29,19 @@ class _Listed(NamedTuple):
 
 @router.get("/")
 def overview(visit: Visit) -> Response:
-    names, query = sorted(visit.catalog.names()), dict(visit.query_params)
-    if query.keys() & {"bandit", "segment", "segment_number", "find"} and names:
-        # The addresses of version 0.1.
-        name = query.pop("bandit", "") or names[0]
-        return visit.redirect(with_query(page_of(name, "segments" * ("find" in query)), **query))
-    part = paged(visit, names, _ON_A_PAGE)
+    part = paged(visit, sorted(visit.catalog.names()), _ON_A_PAGE)
     listed = sorted((_listed(visit, name) for name in part.items), key=lambda it: not it.alerts)
     request = request_to_copy(visit, "POST", "/v1/bandits", _EXAMPLE)
-    return visit.page("bandits/overview.html", listed=listed, part=part, request=request)
+    is_file = visit.catalog.store.backend.dialect.name == "sqlite"
+    return visit.page(
+        "bandits/overview.html", listed=listed, part=part, request=request, is_file=is_file
+    )
+
+
+@router.post("/backup")
+@refused_on(overview)
+def backup(visit: Visit) -> Response:
+    return operations.backup(visit)
 
 
 @router.get("/new")
@@ -69,7 +73,7 @@ def create(visit: Visit) -> Response:
         or None,
         "pool_segments": bool(visit.field("pool_segments")),
     }
-    _, is_new = changes.create(visit.catalog, name, description)
+    _, is_new = visit.catalog.create(name, description)
     notice = "The bandit is ready for its first case." if is_new else "It was there already."
     return visit.redirect(page_of(name), notice)
 

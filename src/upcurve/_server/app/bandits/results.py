@@ -5,9 +5,9 @@ from typing import Any
 from fastapi import Response
 
 from upcurve._errors import InputError
-from upcurve._live.events import EVERY
+from upcurve._live.ledger.events import EVERY
 from upcurve._server.app.addresses import NameInPage
-from upcurve._server.app.bandits import charts, fields
+from upcurve._server.app.bandits import charts, fields, samples
 from upcurve._server.app.bandits.assessment import Assessment
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.pages import Visit, page_router, paged
@@ -20,16 +20,16 @@ router = page_router("/bandits/{name}")
 @router.get("")
 def results(visit: Visit, name: NameInPage) -> Response:
     shown = Shown(visit, name)
-    scope, kinds, survey = shown.scope(), shown.spec.case_types, shown.bandit.survey
+    scope, kinds, bandit = shown.scope(), shown.spec.case_types, shown.bandit
     place = visit.query_params.get("case_type", "0")
     kind = fields.option_at(place, kinds, "a case type") if kinds else None
     found = Assessment(shown, scope, kind)
     ranked = [arm["arm"] for arm in found.arms]
-    cases, is_sample = survey.spread(scope)
+    cases, is_sample = samples.spread(bandit, scope)
     fitted = None
     if found.beliefs is not None:
         furthest = max((case.experience for case in cases), default=0) if scope is EVERY else 0
-        fitted = survey.curves(found.segment, kind, furthest)
+        fitted = samples.curves(bandit, found.segment, kind, furthest)
     drawn = paged(visit, ranked, _CURVES_ON_A_PAGE, "curves")
     of_kind = [case for case in cases if case.case_type == kind]
     return shown.page(
@@ -44,21 +44,23 @@ def results(visit: Visit, name: NameInPage) -> Response:
         curves=charts.curves(shown, drawn.items, of_kind, fitted) if found.has_outcomes else None,
         shares=charts.shares(shown, ranked, cases),
         sample=len(cases) if is_sample else 0,
-        oldest=next(iter(survey.waiting(None, 1)[0]), None),
+        oldest=next(iter(bandit.cases.waiting(None, 1)[0]), None),
     )
 
 
 @router.get("/segments")
 def segments(visit: Visit, name: NameInPage) -> Response:
     shown, typed = Shown(visit, name), visit.query_params.get("find", "").strip()
-    names, sought = shown.bandit.survey.segment_names(), typed.casefold()
+    names, sought = list(shown.bandit.cases.all_names("segment")), typed.casefold()
     matches = [each for each in names if sought in str(each).casefold()] if sought else names
     if sought:
         matches.sort(key=lambda each: str(each).casefold() != sought)
     part = paged(visit, matches, _SEGMENTS_ON_A_PAGE)
-    has_unnamed = names and not sought and part.number == 1 and shown.bandit.view.newest(None, 1)
+    has_unnamed = (
+        names and not sought and part.number == 1 and shown.bandit.cases.page(None, 0, 1)[0]
+    )
     rows = [_totals(shown, each) for each in [None] * bool(has_unnamed) + list(part.items)]
-    totals = shown.bandit.summary(all_segments=True)[["decisions", "outcomes", "pending"]].sum()
+    totals = shown.bandit.summary()[["decisions", "outcomes", "pending"]].sum()
     values = {"typed": typed, "count": len(names), "part": part, "rows": rows}
     return shown.page("segments", "segments", totals=totals.to_dict(), **values)
 
@@ -75,7 +77,7 @@ def _chances(found: Assessment) -> dict[Any, float]:
 
 
 def _totals(shown: Shown, segment: str | int | None) -> dict[str, Any]:
-    arms = shown.bandit.summary(segment=segment)
+    arms = shown.bandit.summary(segment=segment, all_segments=False)
     outcomes = int(arms["outcomes"].sum())
     return {
         "segment": segment,

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import math
+import time
 from collections import Counter
 from typing import Any
 from urllib.parse import quote
@@ -10,8 +12,8 @@ from fastapi import Response
 
 from upcurve._arms import checked_name
 from upcurve._descriptions import brief
-from upcurve._live.events import EVERY, Scope
-from upcurve._live.history import Row
+from upcurve._live.ledger.events import EVERY, Scope
+from upcurve._live.queries.history import Row
 from upcurve._server.app import wording
 from upcurve._server.app.addresses import page_of, request_to_copy
 from upcurve._server.app.pages import Visit
@@ -28,12 +30,15 @@ class Shown:
 
     @functools.cached_property
     def has_segments(self) -> bool:
-        return bool(self.bandit.view.segments(limit=1))
+        return bool(self.bandit.cases.names("segment", None, 1))
 
     @property
     def whole(self) -> Scope:
         """All its cases, as one segment where it can be."""
         return EVERY if self.has_segments else None
+
+    def count_waiting(self, until: float = math.inf) -> int:
+        return self.bandit.count_waiting(time.time(), until)
 
     def scope(self) -> Scope:
         """The segment that the address names, which must have had a case."""
@@ -79,7 +84,7 @@ class Shown:
         return request_to_copy(self.visit, "PUT", path, {"outcome": 1})
 
     def _existing(self, segment: str | int) -> str | int:
-        if not self.bandit.view.newest(checked_name(segment, "a segment's name"), 1):
+        if not self.bandit.cases.exist("segment", [checked_name(segment, "a segment's name")]):
             raise RefusedError(
                 "unknown_bandit", f"no segment named {brief(segment)} has had a case"
             )

@@ -11,9 +11,9 @@ from upcurve._analysis.plan.plan import Plan
 from upcurve._arrays import Floats
 from upcurve._errors import InputError
 from upcurve._live.values import checked_id
-from upcurve._server.app.analysis.jobs.guesses import is_reference
 from upcurve._server.app.analysis.records import PlannedArm, Summary
 from upcurve._tables import Table
+from upcurve._tables.redacting import is_reference
 
 
 def summary(plan: Plan) -> Summary:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from upcurve._limits import MAX_ADJUSTED_CATEGORIES, MAX_FITTED_ARMS
 from upcurve._server.app.analysis.records import Column, Columns
+from upcurve._tables.redacting import words_in
 
 
 def _any_of(words: str) -> re.Pattern[str]:
@@ -34,19 +35,13 @@ _BAD = _any_of(
 _OUTCOME = _any_of("outcome result score output")
 _NEGATION = _any_of("no not non free without avoided until to since per fixed found saved")
 _IDENTIFIER = _any_of("id code number")
-_REFERENCE = re.compile(r"(case|call|ticket|order) ?(id|ref|reference|no|number)|id|ref|reference")
 
 
 def lower_is_better(name: str) -> bool | None:
     """None where the name does not say, so that the user must."""
-    words = _words(name)
+    words = words_in(name)
     is_good, is_bad = bool(_GOOD.search(words)), bool(_BAD.search(words))
     return None if is_good == is_bad or _NEGATION.search(words) else is_bad
-
-
-def is_reference(name: str) -> bool:
-    """A patient's or a customer's number is not one: it must not pass into a bandit unasked."""
-    return bool(_REFERENCE.fullmatch(_words(name)))
 
 
 def guessed(columns: Sequence[Column], rows: int) -> Columns:
@@ -63,14 +58,14 @@ def guessed(columns: Sequence[Column], rows: int) -> Columns:
         return [
             column
             for column in free
-            if column.kind in kinds and (named is None or named.search(_words(column.name)))
+            if column.kind in kinds and (named is None or named.search(words_in(column.name)))
         ]
 
     def groups(among: list[Column]) -> list[Column]:
         return [it for it in among if 1 < it.distinct <= min(MAX_FITTED_ARMS, rows / 2)]
 
     def amounts(among: list[Column]) -> list[Column]:
-        return [it for it in among if not _IDENTIFIER.search(_words(it.name))][::-1]
+        return [it for it in among if not _IDENTIFIER.search(words_in(it.name))][::-1]
 
     order = take(
         of("dates", named=_DATE),
@@ -85,7 +80,7 @@ def guessed(columns: Sequence[Column], rows: int) -> Columns:
         column
         for column in of("numbers", "words", named=_CASE_MIX)
         if column.kind == "numbers" or column.distinct <= MAX_ADJUSTED_CATEGORIES
-        if not any(words.search(_words(column.name)) for words in (_GOOD, _BAD, _OUTCOME))
+        if not any(words.search(words_in(column.name)) for words in (_GOOD, _BAD, _OUTCOME))
     ]
     free = [column for column in free if column not in adjusted]
     outcome = take(
@@ -108,7 +103,3 @@ def guessed(columns: Sequence[Column], rows: int) -> Columns:
 
 def _name(column: Column | None) -> str | None:
     return None if column is None else column.name
-
-
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()

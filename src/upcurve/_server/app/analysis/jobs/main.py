@@ -17,8 +17,8 @@ from upcurve._analysis.fit.fit import Fit, fit
 from upcurve._analysis.plan.export import report_bytes
 from upcurve._analysis.plan.plan import Plan
 from upcurve._analysis.plan.wording import Wording
-from upcurve._errors import UpcurveError
-from upcurve._server.app.analysis.advice import field_asked, reworded
+from upcurve._errors import UpcurveError, worded
+from upcurve._server.app.analysis.advice import as_label, field_asked
 from upcurve._server.app.analysis.folder import Folder
 from upcurve._server.app.analysis.jobs import going_live, preview, saved_fit
 from upcurve._server.app.analysis.records import ROSTER_FILE, Columns, Detail, Terms
@@ -36,7 +36,8 @@ class Task:
     def run(self) -> None:
         steps = {"read": self._read, "fit": self._fit, "plan": self._plan, "live": self._go_live}
         try:
-            steps[self._detail.job.kind]()
+            with worded(as_label):
+                steps[self._detail.job.kind]()
         except UpcurveError as error:
             self._detail.problem = str(error)
         self._folder.result.write_text(self._detail.model_dump_json(), "utf-8")
@@ -52,6 +53,9 @@ class Task:
     def _fit(self) -> None:
         detail = self._detail
         detail.warnings = []
+        if "preview" not in detail.files:  # An erasure took it.
+            found = preview.read(self._log(), detail.columns)[0]
+            self._folder.output("preview").write_text(found.model_dump_json(), "utf-8")
         fitted = self._fitted(detail.columns)
         keeps_terms = detail.fitted and detail.fitted.has_arms_and_outcome_of(detail.columns)
         terms = detail.planned if keeps_terms else Terms()
@@ -99,9 +103,6 @@ class Task:
     def _write_report(self, fitted: Fit, terms: Terms) -> None:
         self._folder.report("Planning")
         plan = _planned(fitted, terms)
-        findings = fitted._findings
-        for messages in findings.cautions, findings.log.notes, plan._proposal.cautions:
-            messages[:] = map(reworded, messages)
         self._folder.report("Writing the report")
         made = {kind: report_bytes(plan, f".{kind}") for kind in ("html", "xlsx", "csv")}
         made["summary"] = going_live.summary(plan).model_dump_json().encode()

@@ -8,10 +8,10 @@ import numpy as np
 
 from upcurve._analysis.fit.case_log import read_log
 from upcurve._analysis.fit.roles import Roles
-from upcurve._errors import InputError
+from upcurve._errors import InputError, worded
 from upcurve._limits import MAX_PREVIEWED_COLUMNS
 from upcurve._reports.labels import shortened
-from upcurve._server.app.analysis.advice import field_asked
+from upcurve._server.app.analysis.advice import as_label, field_asked
 from upcurve._server.app.analysis.jobs.guesses import guessed, lower_is_better
 from upcurve._server.app.analysis.records import Column, ColumnKind, Columns, Preview
 from upcurve._tables import Table, read_table
@@ -21,6 +21,7 @@ _EXAMPLES, _FEW_VALUES, _LONGEST_EXAMPLE = 4, 30, 60
 _SAMPLE_ROWS = 2_000
 
 
+@worded(as_label)
 def read(file: io.BytesIO, given: Columns) -> tuple[Preview, Columns, str, list[str]]:
     """The preview and the guesses; then what keeps them from being fitted, and any doubts."""
     reading = given.model_dump(include={"sheet", "encoding", "decimal", "day_first"})

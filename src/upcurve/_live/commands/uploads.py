@@ -1,0 +1,53 @@
+"""Erasing from the rest of a store: the files of the analyses that a bandit was made from."""
+
+import io
+import json
+from typing import Any
+
+from upcurve._errors import ConflictError
+from upcurve._live.ledger.base import Ledger
+from upcurve._live.ledger.stored import StoredLedger
+from upcurve._model.labels import name_key
+from upcurve._storage import analyses
+from upcurve._storage.store import Store
+
+_READING = "sheet", "encoding", "decimal", "day_first"
+
+
+def scrub(ledger: Ledger, kind: str, name: str | int) -> None:
+    assert isinstance(ledger, StoredLedger)
+    store = ledger.store
+    for row in analyses.read(store, analyses.Rows.all) if kind != "person" else ():
+        detail = json.loads(row.detail)
+        if ledger.stored.name in (detail.get("bandit"), *detail.get("earlier_bandits", ())):
+            _erase_from(store, row, detail, kind, str(name))
+    store.backend.scrub()
+
+
+def _erase_from(store: Store, row: analyses.Row, detail: Any, kind: str, name: str) -> None:
+    """The file loses those rows, and all that was made from it is queued to be made again."""
+    from upcurve._tables.redacting import without_cases  # Loads pandas.
+
+    fitted, log = detail["fitted"] or detail["columns"], detail["files"]["log"]
+    content = io.BytesIO(b"".join(analyses.file_parts(store, row.key, log)))
+    reading = {key: fitted.get(key) for key in _READING}
+    if found := without_cases(
+        content, reading, kind, name, detail.get("live_segment") or fitted["segment"]
+    ):
+        new = analyses.add_file(store, row.key, io.BytesIO(found[0]))
+
+        def swap(rows: analyses.Rows) -> None:
+            now = rows.find(row.key)
+            if now is None or (detail := json.loads(now.detail))["files"]["log"] != log:
+                raise ConflictError("an analysis was changed during the erasure; repeat it")
+            where = [it for it in fitted["where"] if name_key(it[2]) != name_key(name)]
+            detail["columns"] = detail["fitted"] = fitted | found[1] | {"where": where}
+            detail |= {"files": {"log": new}, "job": {"kind": "fit"}}
+            detail |= {"headline": "", "problem": "", "warnings": []}
+            rows.change(now._replace(state="waiting", detail=json.dumps(detail)))
+
+        analyses.write(store, swap)
+        detail["files"] = {"log": new}
+    if found or detail["files"].keys() == {"log"}:
+        parts = analyses.read(store, lambda rows: rows.parts_of(row.key))
+        analyses.drop_parts(store, (it for it in parts if it.file != detail["files"]["log"]))

@@ -1,0 +1,1 @@
+"""What a policy has learned from a ledger."""

@@ -1,0 +1,255 @@
+"""One running copy of a bandit's policy: its learned state, which replaying events rebuilds."""
+
+import bisect
+import math
+import sys
+from array import array
+
+import numpy as np
+
+from upcurve._arrays import Floats, arrays_in
+from upcurve._compile.cache import entry
+from upcurve._compile.state_pointer import StatePointer
+from upcurve._engine.protocol import (
+    DUE,
+    EXPIRING,
+    NAMELESS,
+    NO_ARM,
+    RECORDED,
+    SERIAL,
+    TIMED,
+    PolicyRun,
+)
+from upcurve._limits import MAX_EXPLAINED_ARMS
+from upcurve._live.arguments import Question, unpack_arms
+from upcurve._live.learning import kernels
+from upcurve._live.learning.kernels import LEARN, LEARN_PROVISIONAL, LEFT, TAKE, TAKE_DECIDED
+from upcurve._live.learning.pool import Pool
+from upcurve._live.learning.records import CASE, DERIVED, TERMS, TOLD, CaseNumbers, Terms
+from upcurve._live.ledger.events import EVERY, CaseAssigned, CaseEvent, Scope, SegmentName, Standing
+from upcurve._live.roster import NO_ROW, Roster
+from upcurve.policies import Policy
+from upcurve.policies._runtime import decision_key, refitter_of, start_run, unusable_scores
+
+# The `seq` of a learner that is half changed. It is thrown away, and rebuilt from the events.
+UNSOUND = -1
+_FIRST_CAPACITY = 256
+# What Python itself spends on a learner, and on each of its arrays.
+_OVERHEAD, _ARRAY_OVERHEAD = 3_000, 250
+
+# What follows for a case from those before it: its pull, experience and mark.
+Derived = tuple[int, float, int]
+
+
+class Learner:
+    """It serves one segment, or all of a pooled bandit's. `name` is the segment in hand.
+
+    A change reaches the learner first and the ledger second. So `decide`, `take` and `apply` leave
+    `seq` at `UNSOUND`, and their caller sets it once the event is in the ledger.
+    """
+
+    # Python reads this many attributes faster from slots, and every live call reads a dozen.
+    # fmt: off
+    __slots__ = (
+        "_decide", "_held", "_pointer", "_refit", "_room", "_terms", "books", "bytes", "capacity",
+        "edition", "handle", "id_prefix", "key", "misfits", "name", "non_binary", "policy", "pool",
+        "record", "rederived", "rederived_seqs", "roster", "run", "run_update", "scope", "seq",
+        "serial", "unsaved", "width",
+    )
+    # fmt: on
+    roster: Roster
+    run: PolicyRun
+
+    def __init__(self, roster: Roster, scope: Scope, width: int, room: int = 1) -> None:
+        """Start with no cases, and with room for at least this many."""
+        self.scope, self.width, self.policy = scope, width, roster.spec.policy
+        self.edition, arms = roster.edition_of(scope), len(roster.arms)
+        self._room = max(_FIRST_CAPACITY, 1 << (room - 1).bit_length())
+        self.capacity = self._room if self.policy._keeps_history(roster.arms) else sys.maxsize
+        # The last event that it has taken in, and those that a new process would have to replay.
+        self.seq = self.unsaved = 0
+        # After an erasure or a change of policy, what follows for a case can differ from what was
+        # stored with it. These are such cases, in order, and their pull, experience and mark.
+        self.rederived_seqs, self.rederived = array("q"), bytearray()
+        # The cases whose context has another width, which holds only until they are cancelled.
+        self.misfits: dict[int, int] = {}
+        # Outcomes in force that are neither 0 nor 1, as far as `apply` has seen them.
+        self.non_binary, self.books = np.zeros(1, np.int64), np.zeros((arms, 2))
+        # The case in hand, then the width of its explanation, then that.
+        rows, columns = arms if arms <= MAX_EXPLAINED_ARMS else 1, 1 + self.policy._score_parts
+        self.record = bytearray(CASE.size + 4 * (1 + rows * columns))
+        numbers = np.frombuffer(self.record, np.float32, offset=CASE.size)
+        numbers[0], case = columns, np.frombuffer(self.record, CaseNumbers.dtype, 1)
+        self.run = self._new_run(roster)
+        self._terms: object = None
+        scratch = np.zeros(arms), self.books, np.ones(arms, bool), Terms.zeros(1), case
+        self._held = kernels.Held(self.run, *scratch, numbers[1:].reshape(rows, columns))
+        self._refit = refitter_of(self.policy, roster.setting(scope, width, self._room))
+        self._bind(roster, self.run)
+        run = self.run
+        self.pool = Pool([run.state.own, *run.tally, self.books]) if scope is EVERY else None
+        self.take_in_hand(None if scope is EVERY else scope)
+
+    def follow(self, roster: Roster) -> None:
+        """Go on under a later roster of the same edition."""
+        if roster.spec.floors != self.roster.spec.floors:
+            seq, self.seq = self.seq, UNSOUND
+            kept = {"state": self.run.state, "tally": self.run.tally}
+            self._bind(roster, self._new_run(roster)._replace(**kept))
+            self.seq = seq
+        self.roster, self._terms = roster, None
+
+    def enter(self, name: SegmentName) -> None:
+        """Turn a pooled learner to this segment."""
+        if self.pool is not None and name != self.name:
+            seq, self.seq = self.seq, UNSOUND
+            self.pool.swap(self.name, self.serial > 0, name)
+            self.take_in_hand(name)
+            self.seq = seq
+
+    def take_in_hand(self, name: SegmentName) -> None:
+        self.name, self.serial = name, int(self.run.tally.clock[SERIAL])
+        # The unnamed segment draws as a simulation's first trial does.
+        self.key = decision_key(self.roster.spec.seed, 0 if name is None else (name,))
+        # An erased case's id must not come again, or its late outcome would go to another case.
+        erasures = self.roster.erasures(name)
+        self.id_prefix = f"{self.key:016x}-" + (f"e{erasures}-" if erasures else "")
+
+    def decide(self, question: Question, now: float) -> tuple[int, float]:
+        """The arm and its chance. The case is left in `record`."""
+        eligible, matrix, terms, _, _ = question
+        if terms != self._terms:
+            self._set_terms(terms, self.roster.extra_draws, False)
+        self.seq = UNSOUND
+        made: tuple[int, float] = self._decide(self.handle, self.key, eligible, matrix, now)
+        if made[0] < 0:
+            made = self._decide_after_fit(question, now)
+        self.serial += 1
+        self.unsaved += 1
+        return made
+
+    def chances(self, question: Question, extra_draws: int, at: float) -> Floats:
+        """A fit that is due is made for this answer alone, so that asking changes no choice."""
+        self._set_terms(question.terms, extra_draws, True)
+        state, seq, self.seq = self.run.state, self.seq, UNSOUND
+        self._decide_after_fit(question, at)
+        if self.run.state is not state:
+            self.hold(state)
+        self.seq = seq
+        return self._held.sums / (extra_draws + 1)
+
+    def take(self, case: CaseAssigned) -> Derived:
+        """Give a case to the arm that it names."""
+        self.seq, on_offer = UNSOUND, self._held.on_offer
+        self.enter(case.segment)
+        is_narrowed = case.eligible and type(self.policy)._offered is not Policy._offered
+        if is_narrowed:
+            unpack_arms(case.eligible or b"", on_offer)
+        # One that only keeps the cases for `beliefs` decides nothing, and so needs no fit.
+        may_fit = case.chosen and not (case.position or case.revision or self.roster.shadow_family)
+        is_recorded = not (case.chosen or case.revision)
+        flags = TIMED * case.timed + RECORDED * is_recorded + NAMELESS * (case.segment is None)
+        given = case, (0, 0.0, 0), self.row(case), 0.0, 0.0, case.at, flags
+        while not self._update(TAKE_DECIDED if may_fit else TAKE, *given):
+            self._refitted(case.at if may_fit else None)
+        if is_narrowed:
+            on_offer[:] = True
+        self.serial, self.unsaved = self.serial + 1, self.unsaved + 1
+        return DERIVED.unpack_from(self.record)
+
+    def apply(self, event: CaseEvent) -> None:
+        if isinstance(event, CaseAssigned):
+            if (derived := self.take(event)) != event[:3]:
+                self.rederived_seqs.append(event.seq)
+                self.rederived += DERIVED.pack(*derived)
+            if self.roster.width is None and width_of(event) != self.width:
+                self.misfits[event.seq] = width_of(event)
+            return
+        case, self.seq = event.case, UNSOUND
+        self.enter(case.segment)
+        derived, row = self._derived(case), self.row(case)
+        self._learn(case, derived, row, event.before, -1)
+        self._learn(case, derived, row, event.after, 1)
+        if event.after.status in ("cancelled", "moved") and event.before.status != "cancelled":
+            self._update(kernels.WITHDRAW, case, derived, row, 0.0, 0.0, 0.0, 0)
+            self.misfits.pop(case.seq, None)
+        self.unsaved += 1
+
+    def hold(self, state: object) -> None:
+        """Go on with this state, which has the type of the last."""
+        run = self.run = self.run._replace(state=state)
+        self._held = self._held._replace(run=run)
+        self._pointer = StatePointer(tuple(self._held), state)
+        self.handle = self._pointer.handle
+        own = arrays_in((state, run.tally, run.work, self.books, self._held.sums))
+        self.bytes = _OVERHEAD + sum(_ARRAY_OVERHEAD + part.nbytes for part in own)
+
+    def row(self, case: CaseAssigned) -> Floats:
+        if case.context is not None:
+            return self.roster.row_of(case.context, case.features)
+        is_whole = case.features and width_of(case) == self.width
+        return np.frombuffer(case.features or b"").copy() if is_whole else np.zeros(self.width)
+
+    def _set_terms(self, terms: tuple[object, ...], extra_draws: int, preview: bool) -> None:
+        self._terms, roster = None, self.roster
+        how = extra_draws, roster.knows_chances, preview, roster.nameless_key
+        TERMS.pack_into(self._held.terms.view(np.uint8).data, 0, *terms, *how)
+        self._terms = None if preview else terms
+
+    def _decide_after_fit(self, question: Question, now: float) -> tuple[int, float]:
+        *_, at, _, may_fit = question.terms
+        made: tuple[int, float]
+        while (made := self._decide(self.handle, self.key, *question[:2], now))[0] == DUE:
+            self._refitted((now if math.isnan(at) else at) if may_fit else None)
+        if made[0] == NO_ARM:
+            raise unusable_scores(self.policy)
+        return made
+
+    def _refitted(self, at: float | None) -> None:
+        if self._refit is not None:
+            self.hold(self._refit(self.run.state, at))
+
+    def _learn(
+        self, case: CaseAssigned, derived: Derived, row: Floats, standing: Standing, weight: int
+    ) -> None:
+        status, outcome, left, at, timed = standing
+        if outcome is None:
+            return
+        if outcome not in (0, 1):
+            self.non_binary[0] += weight
+        # An earlier policy may have taken a value, since corrected, that this one cannot.
+        if self.roster.lowest <= outcome <= self.roster.highest:
+            flags = TIMED * timed + EXPIRING * (status == "expired") + LEFT * bool(left)
+            given = case, derived, row, outcome, float(weight), math.nan if at is None else at
+            self._update(LEARN_PROVISIONAL if status == "provisional" else LEARN, *given, flags)
+
+    def _update(self, action: int, case: CaseAssigned, derived: Derived, *given: object) -> bool:
+        TOLD.pack_into(self.record, 0, *derived, *case[3:7])
+        return bool(self.run_update(self.handle, action, *given))
+
+    def _derived(self, case: CaseAssigned) -> Derived:
+        place = bisect.bisect_left(self.rederived_seqs, case.seq)
+        if place < len(self.rederived_seqs) and self.rederived_seqs[place] == case.seq:
+            return DERIVED.unpack_from(self.rederived, place * DERIVED.size)
+        return case[:3]
+
+    def _new_run(self, roster: Roster) -> PolicyRun:
+        setting = roster.setting(self.scope, self.width, self._room)
+        return start_run(self.policy, setting, roster.floors, roster.rank_floors, roster.sharing)
+
+    def _bind(self, roster: Roster, run: PolicyRun) -> None:
+        self.roster, self.run = roster, run
+        self.hold(run.state)
+        example, asked = self._pointer.example, (self._held.on_offer, np.empty((1, 0)), 0.0)
+        self._decide = entry(kernels.decide, example, 0, *asked, state=run.state)
+        told = NO_ROW, 0.0, 0.0, 0.0, 0
+        self.run_update = entry(kernels.update, example, 0, *told, state=run.state)
+
+
+def width_of(case: CaseAssigned) -> int:
+    return len(case.features or b"") // 8
+
+
+def try_policy(roster: Roster) -> None:
+    """Start the policy once. It may refuse the settings, and may take a while to compile."""
+    Learner(roster, roster.scope_of(None), roster.width or 0)

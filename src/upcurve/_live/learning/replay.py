@@ -1,0 +1,173 @@
+"""Bringing learners up to date with their ledger. All but `_load` run inside a transaction."""
+
+import functools
+from collections.abc import Callable, Iterable
+
+from upcurve._live.arguments import other_width
+from upcurve._live.learning.cache import key_of
+from upcurve._live.learning.learner import UNSOUND, Learner, width_of
+from upcurve._live.ledger.base import Ledger
+from upcurve._live.ledger.events import EVERY, CaseAssigned, CaseEvent, Scope, SegmentName, case_of
+from upcurve._live.roster import Roster
+
+# The events that one transaction replays.
+REPLAY_PAGE = 1_000
+# A segment with this many cases takes long enough to replay that it is done ahead of a change.
+LONG = 2_000
+
+
+def learner_for(
+    ledger: Ledger,
+    name: SegmentName,
+    width: int | None = None,
+    room: int = 0,
+    roster: Roster | None = None,
+) -> Learner:
+    """The segment's learner, up to date, with room for more cases with contexts this wide."""
+    roster = roster or ledger.roster
+    scope, needed = roster.scope_of(name), room or 1
+    learner = _cached(ledger, roster, scope)
+    if learner is None or learner.serial + needed > learner.capacity:
+        learner = new_learner(ledger, roster, scope, width, needed)
+        if learner.seq < ledger.size:
+            ledger.restore(learner)
+    if learner.seq < ledger.last_seq(scope):
+        learner = _replayed(ledger, learner, needed)
+    if learner.misfits:
+        learner = _anew(ledger, learner, next(reversed(learner.misfits.values())), needed)
+    if roster.width is None and width not in (None, learner.width):
+        if learner.run.tally.pulls.any() or (learner.pool and learner.pool.nbytes):
+            raise other_width(width or 0, learner.width)
+        learner = _anew(ledger, learner, width or 0, needed)
+    learner.seq = ledger.size
+    if room or learner.serial or learner.pool:
+        ledger.keep(learner)
+        ledger.learners.in_hand = learner
+    learner.enter(name)
+    return learner
+
+
+def loaded(ledger: Ledger, name: SegmentName) -> Learner | None:
+    """The segment's learner, if it is in memory and up to date. Others catch up when used."""
+    scope = ledger.roster.scope_of(name)
+    learner = _cached(ledger, ledger.roster, scope)
+    if learner is None or learner.seq < ledger.last_seq(scope):
+        return None
+    ledger.keep(learner)
+    return learner
+
+
+def load_ahead(ledger: Ledger, names: Iterable[SegmentName]) -> None:
+    """Before a transaction's first change, a long replay can still be done outside it."""
+    for scope in set(map(ledger.roster.scope_of, names)):
+        learner = _cached(ledger, ledger.roster, scope)
+        if (not learner or ledger.size - learner.seq > REPLAY_PAGE) and is_long(ledger, scope):
+            learner_for(ledger, None if scope is EVERY else scope)
+
+
+def is_long(ledger: Ledger, scope: Scope) -> bool:
+    newest = ledger.size >= LONG and ledger.cases(scope, newest_first=True, limit=1)
+    return bool(newest and (scope is EVERY or newest[0].case.number >= LONG))
+
+
+def new_learner(
+    ledger: Ledger, roster: Roster, scope: Scope, width: int | None, room: int
+) -> Learner:
+    """One that has taken in nothing yet, sized for the cases that it will."""
+    for case, *_ in (newest := ledger.cases(scope, newest_first=True, limit=1)):
+        width, room = width_of(case), case.number + 1 + room
+    learner = _build(ledger, roster, scope, width or 0, room)
+    learner.seq = 0 if newest else ledger.size
+    return learner
+
+
+def replay(
+    ledger: Ledger, learner: Learner, is_erased: Callable[[CaseAssigned], bool] | None = None
+) -> bool:
+    """Take in a page of events, and say whether there are no more."""
+    if learner.seq >= ledger.last_seq(learner.scope):
+        return True
+    page = ledger.events(learner.scope, learner.seq, REPLAY_PAGE)
+    is_whole = not (is_erased or learner.roster.erasures(learner.scope) or learner.pool)
+    for event in page:
+        if isinstance(event, CaseEvent) and not (is_erased and is_erased(case_of(event))):
+            if isinstance(event, CaseAssigned):
+                if learner.serial >= learner.capacity:
+                    return False
+                if is_whole and event.number != learner.serial:
+                    raise ledger.out_of_order(event)
+            learner.apply(event)
+        learner.seq = event.seq
+    if len(page) < REPLAY_PAGE:
+        learner.seq = ledger.size
+    return learner.seq >= ledger.size
+
+
+def adopt(ledger: Ledger, learner: Learner) -> None:
+    """Use a learner that was made ahead of the change that it is for."""
+    if _is_usable(learner, ledger.roster):
+        ledger.keep(learner)
+        ledger.save(learner_for(ledger, learner.name))
+
+
+def _is_usable(learner: Learner, roster: Roster) -> bool:
+    return learner.seq != UNSOUND and (
+        learner.roster is roster or learner.edition == roster.edition_of(learner.scope)
+    )
+
+
+def _cached(ledger: Ledger, roster: Roster, scope: Scope) -> Learner | None:
+    learner = ledger.learners.use(key := key_of(roster, scope))
+    if learner is not None and not _is_usable(learner, roster):
+        ledger.learners.drop(key)
+        return None
+    if learner is not None and learner.roster is not roster:
+        learner.follow(roster)
+    return learner
+
+
+def _anew(ledger: Ledger, old: Learner, width: int, room: int) -> Learner:
+    """For contexts of another width, which is fine if the cases that had one were cancelled."""
+    learner = _replayed(ledger, _build(ledger, old.roster, old.scope, width, room), room)
+    if learner.misfits:
+        raise ledger.damaged("its contexts differ in width, so some do not follow from the rest")
+    return learner
+
+
+def _build(ledger: Ledger, roster: Roster, scope: Scope, width: int, room: int) -> Learner:
+    width = width if roster.width is None else roster.width
+    kind = roster.edition_of(EVERY)[0], roster.shadow_family, roster.pooled, scope is None
+    if kind not in ledger.compiled:
+        ledger.compiled.add(kind)
+        ledger.postpone(kind, functools.partial(Learner, roster, scope, width))
+    return Learner(roster, scope, width, room)
+
+
+def _replayed(ledger: Ledger, learner: Learner, room: int) -> Learner:
+    while not replay(ledger, learner) or learner.serial + room > learner.capacity:
+        if learner.serial + room > learner.capacity:
+            more = 2 * learner.serial + room
+            learner = _build(ledger, learner.roster, learner.scope, learner.width, more)
+        else:
+            key = key_of(learner.roster, learner.scope)
+            ledger.postpone(key, functools.partial(_load, ledger, learner))
+    return learner
+
+
+def _load(ledger: Ledger, learner: Learner) -> None:
+    """Replay a page in each transaction, so that a long replay holds up no one else."""
+
+    def step() -> bool:
+        nonlocal learner
+        if not _is_usable(learner, ledger.roster):
+            return True
+        # Another thread may be loading the same one.
+        rival = ledger.learners.by_key.get(key_of(learner.roster, learner.scope))
+        if rival and rival.edition == learner.edition and rival.seq > learner.seq:
+            is_alike = (rival.width, rival.capacity) == (learner.width, learner.capacity)
+            learner = rival if is_alike else learner
+        ledger.keep(learner)
+        return replay(ledger, learner) or learner.serial >= learner.capacity
+
+    while not ledger.read(step):
+        ledger.give_way()

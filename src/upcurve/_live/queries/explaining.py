@@ -1,0 +1,102 @@
+"""Why a case went where it did, and who changed what."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from upcurve._descriptions import Description, brief
+from upcurve._limits import MAX_EXPLAINED_ARMS
+from upcurve._live.arguments import unpack_arms
+from upcurve._live.ledger.base import LAST, Ledger
+from upcurve._live.ledger.descriptions import as_given
+from upcurve._live.ledger.events import EVERY, CaseAssigned, OutcomeChanged, Standing
+from upcurve._live.queries.history import Change
+from upcurve._live.queries.summary import by_arm
+from upcurve._warnings import warn
+
+_PARTS = "probability", "estimate", "practice", "doubt", "leaving"
+
+
+def explain(ledger: Ledger, id: str) -> pd.DataFrame:
+    """All of it comes from what was stored at the time, so no later model or erasure changes it."""
+    case = ledger.entry(id).case
+    roster = ledger.first_roster.after([it for it in ledger.roster.events if it.seq < case.seq])
+    eligible = np.ones(len(roster.arms), bool)
+    # Format version 2 keeps a slate's eligible arms with its first case alone.
+    count = 0 if case.revision else case.position
+    earlier = ledger.events(EVERY, case.seq - count - 1, count)
+    slate = [it for it in earlier if isinstance(it, CaseAssigned) and it.slate == case.slate]
+    for offered in filter(None, (it.eligible for it in (*slate, case))):
+        unpack_arms(offered, eligible)
+    eligible[[it.arm for it in slate if it.seq < case.seq]] = False
+    eligible &= roster.active
+    # 32-bit floats: the number of columns, then a row for each arm, or for the chosen one alone.
+    numbers = np.frombuffer(case.explanation or np.float32(2).tobytes(), "<f4").astype(float)
+    rows = numbers[1:].reshape(-1, int(numbers[0]))
+    parts = np.full((len(eligible), rows.shape[1]), np.nan)
+    parts[slice(None) if len(rows) == len(parts) else [case.arm] * len(rows)] = rows
+    if not case.chosen:
+        parts[:], eligible = np.nan, eligible | (np.arange(len(eligible)) == case.arm)
+        warn(f"The bandit did not choose the arm of {brief(id)}, so there are no figures to show.")
+    elif len(rows) < len(parts):
+        cause = "An earlier release made this decision, and kept"
+        if len(rows):
+            cause = f"With over {MAX_EXPLAINED_ARMS} arms, a decision keeps"
+        warn(f"{cause} only the chosen arm's figures. The others are unknown.")
+    if case.chosen:
+        parts[~eligible | (case.probability == 1), 0] = 0
+        parts[case.arm, 0] = np.nan if case.probability is None else case.probability
+    found = dict(zip(_PARTS, parts.T, strict=False))
+    columns = {"eligible": eligible} | {name: found.pop(name) for name in _PARTS[:2]}
+    columns |= {"floor": roster.floors * roster.active, "cap": roster.caps * roster.active}
+    if found:
+        score = np.where(np.isinf(found["doubt"]), found["doubt"], parts[:, 1:].sum(axis=1))
+        columns |= found | {"score": score}
+    return by_arm(roster, columns)
+
+
+def changes(ledger: Ledger, id: str | None) -> list[Change]:
+    return list(_of_bandit(ledger) if id is None else _of_case(ledger, id))[::-1]
+
+
+def _of_bandit(ledger: Ledger) -> Iterator[Change]:
+    settings, arms = dict(vars(ledger.first_roster.spec)), dict(enumerate(ledger.first_roster.arms))
+    for kind, detail, arm, _, at, actor in ledger.roster.events:
+        found: list[tuple[str, Any, Any]] = []
+        if kind == "settings_changed":
+            found = [(key, settings[key], value) for key, value in detail.items()]
+            settings |= detail
+        elif kind == "cases_erased":
+            found = [("erased", None, None)]
+        elif kind == "arm_retired":
+            found = [("arm retired", arms[arm or 0].name, None)]
+        elif kind == "arm_added":
+            found, arms[arm or 0] = [("arm added", None, detail.name)], detail
+        elif kind == "arm_changed":
+            found, arms[arm or 0] = [("arm changed", arms[arm or 0], detail)], detail
+        for what, *values in found:
+            plain = (as_given(it) if isinstance(it, Description) else it for it in values)
+            yield Change(at, actor, what, *plain, None)  # type: ignore[call-arg]
+
+
+def _of_case(ledger: Ledger, id: str) -> Iterator[Change]:
+    arm = None
+    for event in ledger.events(EVERY, 0, LAST, ledger.entry(id).case.id):
+        if isinstance(event, CaseAssigned):
+            what = "reassigned" if event.revision else "decided" if event.chosen else "recorded"
+            before, arm = arm, ledger.roster.names[event.arm]
+            yield Change(event.written, event.actor, what, before, arm, event.reason)
+        elif isinstance(event, OutcomeChanged) and event.after.status != "moved":
+            for found in _differences(event.before, event.after):
+                yield Change(event.written, event.actor, *found, None)
+
+
+def _differences(old: Standing, new: Standing) -> Iterator[tuple[str, Any, Any]]:
+    if new[:2] != old[:2]:
+        yield "outcome" if new.status == "final" else new.status, old.outcome, new.outcome
+    elif new.at != old.at:
+        yield "outcome_at", old.at, new.at
+    if new.left != old.left:
+        yield "left", old.left, new.left

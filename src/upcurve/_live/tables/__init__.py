@@ -1,0 +1,1 @@
+"""Calls on a whole table of cases."""

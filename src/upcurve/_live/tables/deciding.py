@@ -1,0 +1,90 @@
+"""Deciding for every row of a table, a part in each transaction."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from upcurve._descriptions import checked
+from upcurve._errors import UpcurveError
+from upcurve._live.arguments import Asked
+from upcurve._live.commands.deciding import decide_new, repeated
+from upcurve._live.learning.replay import load_ahead
+from upcurve._live.ledger.base import Ledger
+from upcurve._live.ledger.events import Decision, SegmentName
+from upcurve._live.queries.cases import Cases
+from upcurve._live.queries.history import decisions_frame
+from upcurve._live.tables import cells
+from upcurve._live.tables.segments import segments_in
+from upcurve._tables import Table
+
+ROWS_AT_ONCE = 2_000
+# A slow policy makes fewer decisions in a transaction.
+_PART_SECONDS = 0.25
+# A row's arguments for `decide`: its id, segment, question, person and time.
+_Request = tuple[Any, SegmentName, Asked, SegmentName, float | None]
+
+
+class Columns(NamedTuple):
+    id: str | None
+    segment: str | None
+    case_type: str | None
+    person: str | None
+    at: str | None
+
+
+def decide_table(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> pd.DataFrame:
+    requests = _requests(ledger, table, columns, eligible)
+    # A conflict is found before any decision is made.
+    list(Cases(ledger).in_pages(lambda part: list(_earlier(ledger, part)), requests))
+    made: list[Decision] = []
+    try:
+        while part := requests[len(made) : len(made) + ROWS_AT_ONCE]:
+            made += ledger.write(_decide, ledger, part, len(made) + len(part) == len(requests))
+            ledger.give_way()
+    except UpcurveError as error:
+        if not made:
+            raise
+        advice = "repeat the call" if columns.id else "the history has them"
+        raise type(error)(f"{error}. The first {len(made):,} rows are decided; {advice}") from None
+    return decisions_frame(made)
+
+
+def _requests(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> list[_Request]:
+    roster, nothing = ledger.latest(), [None] * len(table)
+    eligible = None if eligible is None else checked(eligible, tuple[Any, ...], "eligible")
+    types = roster.spec.case_types or [None]
+    kinds = [types[at] for at in cells.case_types_in(table, columns.case_type, roster)]
+    contexts: Sequence[Any] = nothing
+    if roster.features:
+        cells.warn_of_missing_features(table, roster)
+        contexts = cells.values_in(table, (), roster)
+    asked = [(eligible, kind, context, None) for kind, context in zip(kinds, contexts, strict=True)]
+    segments = segments_in(table, columns.segment, Cases(ledger))
+    if columns.segment is not None and None in segments:
+        place, count = table.place(segments.index(None), columns.segment), segments.count(None)
+        note = f"{place}: the segment is blank. All such rows ({count:,}) count as one segment."
+        table.note(note, warn=True)
+    ids = nothing if columns.id is None else cells.ids_in(table, columns.id, ledger)
+    times = nothing if columns.at is None else cells.times_in(table, columns.at).tolist()
+    people = cells.people_in(table, columns.person, ledger)
+    return list(zip(ids, segments, asked, people, times, strict=True))
+
+
+def _earlier(ledger: Ledger, requests: Sequence[_Request]) -> dict[str, Decision]:
+    by_id = {id: rest[:3] for id, *rest in requests if id is not None}
+    return {it.case.id: repeated(ledger, it, *by_id[it.case.id]) for it in ledger.cases(ids=by_id)}  # type: ignore[arg-type]
+
+
+def _decide(ledger: Ledger, requests: Sequence[_Request], is_last: bool) -> list[Decision]:
+    """The first of them at least."""
+    load_ahead(ledger, (request[1] for request in requests))
+    earlier, made = _earlier(ledger, requests), []
+    ledger.skips_snapshots = ledger.roster.pooled and not is_last
+    deadline = time.monotonic() + _PART_SECONDS
+    for request in requests:
+        made.append(earlier.get(request[0]) or decide_new(ledger, *request))
+        if time.monotonic() > deadline:
+            break
+    return made

@@ -1,0 +1,101 @@
+"""Reporting a table of outcomes for known cases, a part in each transaction."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from upcurve._errors import InputError, UpcurveError
+from upcurve._live.commands.outcomes import report, standing_after
+from upcurve._live.ledger.base import Ledger
+from upcurve._live.ledger.events import Standing
+from upcurve._live.queries.cases import Cases
+from upcurve._live.tables import cells
+from upcurve._live.tables.deciding import ROWS_AT_ONCE
+from upcurve._tables import Table
+from upcurve._tables.cells import listed
+
+
+class Columns(NamedTuple):
+    id: str
+    outcome: str
+    outcome_at: str | None
+    left: str | None
+
+
+def observe_table(
+    ledger: Ledger, table: Table, columns: Columns, success: object, status: str, replace: bool
+) -> int:
+    """Every row is checked before any is stored."""
+    reports, count = _news_in(ledger, table, columns, success, status, replace), 0
+
+    def store(part: Sequence[tuple[str, Standing]], is_last: bool) -> int:
+        ledger.skips_snapshots = ledger.roster.pooled and not is_last
+        found = {entry.case.id: entry for entry in ledger.cases(ids=[id for id, _ in part])}
+        return sum(
+            report(ledger, found.get(id) or ledger.entry(id), it, replace) for id, it in part
+        )
+
+    for start in range(0, len(reports), ROWS_AT_ONCE):
+        end = start + ROWS_AT_ONCE
+        try:
+            count += ledger.write(store, reports[start:end], end >= len(reports))
+        except UpcurveError as error:
+            if not start:
+                raise
+            raise type(error)(f"{error}. {count:,} outcomes are stored; repeat the call") from None
+        ledger.give_way()
+    return count
+
+
+def _news_in(
+    ledger: Ledger, table: Table, columns: Columns, success: object, status: str, replace: bool
+) -> list[tuple[str, Standing]]:
+    roster, cases = ledger.latest(), Cases(ledger)
+    times = columns.outcome_at or ("outcome_at" if table.has("outcome_at") else None)
+    standings = cells.standings_in(table, roster, columns.outcome, success, columns.left, times)
+    if success is not None:
+        _require_one_failure(table, columns.outcome, standings)
+    filled = [row for row, standing in enumerate(standings) if standing.outcome is not None]
+    texts = cells.exact_names(table, columns.id, "an id")
+    # Some systems save an accent apart from its letter.
+    forms = {row: "" if texts[row] is None else str(texts[row]) for row in filled}
+    spellings = {it for id in forms.values() for it in (id, unicodedata.normalize("NFC", id))}
+    known = {entry.case.id: entry for entry in cases.with_ids(list(spellings))}
+    ids = {
+        row: id if id in known else unicodedata.normalize("NFC", id) for row, id in forms.items()
+    }
+    is_known = [row not in ids or ids[row] in known for row in range(len(table))]
+    table.require(columns.id, is_known, "this bandit has no case with that id", field="id")
+    exported = table.text("status") if table.has("status") else [None] * len(table)
+    given: dict[str, Standing] = {}
+    news = []
+    for row, id in ids.items():
+        entry, standing = known[id], standings[row]._replace(status=status)  # type: ignore[arg-type]
+        # In an export, an estimate or a default is not to be taken for the final outcome.
+        if exported[row] in ("provisional", "expired") and (
+            standing.outcome in (entry.standing.outcome, cases.row(entry).outcome)
+        ):
+            continue
+        try:
+            if id in given and given[id][1:3] != standing[1:3]:
+                raise InputError("an earlier row gave this case another outcome")
+            if id not in given and standing_after(entry, standing, replace) != entry.standing:
+                news.append((id, standing))
+        except UpcurveError as error:
+            place = table.place(row, columns.outcome)
+            raise type(error)(f"{place}: {error}", field=error.field) from None
+        given[id] = standing
+    return news
+
+
+def _require_one_failure(table: Table, column: str, standings: list[Standing]) -> None:
+    """Of several other words, one may be a typo or mean that the case is still open."""
+    failures = table.take(np.flatnonzero([it.outcome == 0 for it in standings])).names(column)
+    if len(failures.labels) > 1:
+        raise InputError(
+            f"the column {column!r} holds {listed(failures.labels)} besides the word for 1. Use "
+            "one word for 0, and leave the outcome blank where it is not known",
+            field="success",
+        )

@@ -1,0 +1,1 @@
+"""What the routes, the pages and the commands all do."""

@@ -1,0 +1,132 @@
+"""A stored bandit as the routes, the pages and the commands hold it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from upcurve._arms import Arm, checked_name
+from upcurve._descriptions import brief
+from upcurve._errors import InputError
+from upcurve._limits import DEFAULT_CACHE_BYTES
+from upcurve._live.bandit import Bandit
+from upcurve._live.commands import erasing
+from upcurve._live.learning.replay import load_ahead
+from upcurve._live.ledger import opening
+from upcurve._live.ledger.base import Result
+from upcurve._live.ledger.events import Scope, SegmentName
+from upcurve._live.ledger.stored import StoredLedger
+from upcurve._live.names import meant
+from upcurve._live.queries.cases import Cases
+from upcurve._live.spec import Spec, spec_in
+from upcurve._service.typed import number_in
+from upcurve._storage import queries
+
+
+class ManagedBandit(Bandit):
+    """Each method that ends in `_called` finds what a piece of typed text names."""
+
+    _ledger: StoredLedger
+
+    @classmethod
+    def described(
+        cls, store: object, name: str | None, description: Mapping[str, Any]
+    ) -> tuple[Self, bool]:
+        """The bandit, and whether it is new. One that is there already must match."""
+        ledger, is_new = opening.matching(store, name, *spec_in(description), DEFAULT_CACHE_BYTES)
+        return cls._on(ledger), is_new
+
+    @property
+    def name(self) -> str:
+        return self._ledger.stored.name
+
+    @property
+    def label(self) -> str:
+        return self._ledger.label
+
+    @property
+    def cases(self) -> Cases:
+        return Cases(self._ledger)
+
+    @property
+    def spec(self) -> Spec:
+        """The settings in force. Its `arms` are those that it started with."""
+        return self._ledger.latest().spec
+
+    @property
+    def all_arms(self) -> tuple[Arm, ...]:
+        """Retired ones too."""
+        return self._ledger.latest().arms
+
+    @property
+    def arm_names(self) -> list[str | int]:
+        return [arm.name for arm in self.all_arms]
+
+    def description(self) -> dict[str, Any]:
+        roster = self._ledger.latest()
+        return {
+            **roster.spec.to_dict(),
+            "arms": [arm.to_dict() for arm in roster.arms],
+            "retired": [roster.names[arm] for arm in np.flatnonzero(~roster.active)],
+        }
+
+    def batch(self, calls: Callable[[], Result], segments: Sequence[SegmentName] = ()) -> Result:
+        """Make the calls in one transaction, after loading the segments that they decide for.
+
+        The function may be cut off before it has changed anything, and then run again.
+        """
+
+        def loaded_first() -> Result:
+            load_ahead(self._ledger, segments)
+            return calls()
+
+        return self._ledger.write(loaded_first)
+
+    def arms_called(self, texts: Iterable[str] | None) -> list[str | int] | None:
+        names = self.arm_names
+        return [meant(text, names) for text in texts] if texts else None
+
+    def case_type_called(self, text: str | None) -> str | int | None:
+        return None if text is None else meant(text, self.spec.case_types)
+
+    def called(self, kind: str, text: str | None, existing: bool = False) -> str | int | None:
+        """An id, a segment or a person. For a reader, an unknown one is most likely a slip."""
+        if text is None or kind == "id":
+            return text
+        name = self.cases.called(kind, [str(checked_name(text, kind, kind))])[text]
+        if existing and not self.cases.exist(kind, [name]):
+            raise InputError(f"the {kind} {brief(text)} has no cases", field=kind)
+        return name
+
+    def features_called(self, texts: Mapping[str, str]) -> dict[str, Any]:
+        """A blank is a missing value."""
+        kinds = self.spec.features or {}
+        return {
+            name: number_in(text, name, "context") if kinds.get(name) == "number" else text
+            for name, text in texts.items()
+            if text.strip() or name not in kinds
+        }
+
+    def count_erasable(self, kind: str, name: str | int) -> int:
+        return len(self._ledger.read(erasing.selected, self._ledger, kind, name, True))
+
+    def lookalikes(self, kind: str, name: str | int) -> list[str | int]:
+        return erasing.lookalikes(self._ledger, kind, name)
+
+    def count_waiting(self, now: float, until: float) -> int:
+        """The cases up to this time, in all segments, that await an outcome."""
+        ledger = self._ledger
+
+        def count() -> int:
+            bounds = until, min(until, ledger.roster.matured_by(now))
+            due, matured = (ledger.query(queries.COUNT_DUE, until=it)[0][0] for it in bounds)
+            return int(due - matured)
+
+        return ledger.read(count)
+
+    def export(
+        self, scope: Scope, cancelled: bool, now: float | None = None
+    ) -> tuple[list[str], Iterator[Sequence[object]]]:
+        from upcurve._live.tables import exporting
+
+        return exporting.table(self._ledger, scope, cancelled, now)
