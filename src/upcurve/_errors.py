@@ -39,7 +39,8 @@ class StoreError(UpcurveError):
 
 
 def as_keyword(field: str, value: object) -> str:
-    return f"{field}=" + ("" if value is None else repr(value).replace("Ellipsis", "..."))
+    shown = "" if value is None else repr(value).replace("Ellipsis", "...")
+    return f"`{field}={shown}`"
 
 
 _WORDING: ContextVar[Wording] = ContextVar("wording", default=as_keyword)

@@ -100,7 +100,7 @@ def test_an_uneven_spread_of_levels_is_not_learning():
 
 
 def test_the_wrong_direction_is_pointed_out():
-    with pytest.warns(UserWarning, match="'score' rises with experience.*leave out --lower-is"):
+    with pytest.warns(UserWarning, match="'score' rises with experience.*leave out `lower_is"):
         uc.fit(three_arms(30), arm="who", outcome="score", lower_is_better=True)
 
 

@@ -24,7 +24,7 @@ def with_a_leaver():
 
 
 def test_a_leaver_is_left_out_with_a_note_on_bringing_them_back():
-    with pytest.warns(UserWarning, match="having gone: 'Gone'.*--eligible or in a --roster"):
+    with pytest.warns(UserWarning, match="having gone: 'Gone'.*eligible="):
         arms = with_a_leaver().plan().arms
     assert arms.loc["Gone", ["next_cases", "status", "p_best_eligible"]].tolist() == [0, "left", 0]
     assert arms["p_best_eligible"].sum() == pytest.approx(1)

@@ -107,7 +107,7 @@ def test_no_advice_of_the_library_reaches_a_page_as_an_option():
 @pytest.mark.parametrize(
     ("wording", "said"),
     [
-        (as_keyword, "with success=;"),
+        (as_keyword, "with `success=`;"),
         (as_option, "with --success;"),
         (as_label, "with the field ‘What counts as a yes’;"),
     ],

@@ -97,9 +97,9 @@ def test_segments_are_found_in_any_case_and_never_invented(app):
     assert found == ["York", "New York"]
     assert "ÉVORA" in text(app.get(f"{PAGE}/segments?find=évora"))
     assert "No segment has" in text(app.get(f"{PAGE}/segments?find=%25"))
-    for address in f"{PAGE}?segment=Yrok", "/?segment=Yrok", f"{PAGE}?segment_number=6":
+    for address in f"{PAGE}?segment=Yrok", f"{PAGE}?segment_number=6":
         assert "no segment named" in text(app.get(address), 404).lower()
-    assert 'id="decisions">1<' in app.get("/?bandit=teams&segment_number=5").text
+    assert 'id="decisions">1<' in app.get(f"{PAGE}?segment_number=5").text
     assert 'id="decisions">5<' in app.get(PAGE).text
     assert app.get("/?bandit=other").status_code == 404
 

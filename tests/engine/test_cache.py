@@ -67,6 +67,16 @@ def test_racing_processes_compile_once_and_an_edit_two_imports_away_is_seen(pack
 
 
 @pytest.mark.slow
+def test_neither_a_date_in_the_future_nor_a_count_of_threads_compiles_again(
+    package, tmp_path, monkeypatch
+):
+    os.utime(package / "_probe.py", (time.time() + 86_400,) * 2)
+    assert finish(start(package, tmp_path / "cache")) == "42 compiled"
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
+    assert finish(start(package, tmp_path / "cache")) == "42 loaded"
+
+
+@pytest.mark.slow
 def test_a_damaged_cache_is_replaced(package, tmp_path):
     finish(start(package, tmp_path / "cache"))
     (damaged,) = (tmp_path / "cache").glob("*.code")

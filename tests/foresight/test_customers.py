@@ -100,7 +100,7 @@ def test_leaving_that_is_corrected_is_no_longer_held_against_an_arm():
         leavers += [(case.id, bought)] * bool(left and arm == "a")
     assert favourite(bandit, segment="new") == "b"
     for id, bought in leavers:
-        bandit.observe(id, bought, replace=True)
+        bandit.observe(id, bought, left=False, replace=True)
     assert favourite(bandit, segment="new") == "a"
 
 

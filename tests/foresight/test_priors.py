@@ -38,18 +38,25 @@ def test_prior_curves_are_followed_from_the_first_case(horizon, best):
 
 
 @pytest.mark.parametrize(
-    ("case_mix", "hard"), [(RISK, {"risk": 10}), (RISK, {"risk": 99}), (WARD, {"ward": " acute"})]
+    ("case_mix", "hard", "easy"),
+    [
+        (RISK, {"risk": 10}, {"risk": 0}),
+        (RISK, {"risk": 99}, {"risk": 0}),
+        (WARD, {"ward": " acute"}, None),
+    ],
 )
-def test_hard_cases_are_not_held_against_an_arm(case_mix, hard):
+def test_hard_cases_are_not_held_against_an_arm(case_mix, hard, easy):
     arms = [uc.Arm(name, curves.Flat()) for name in ("hard", "easy")]
     bandit = uc.Bandit(arms, Foresight(case_mix=case_mix), horizon=600)
     # An arm with a usual rate of 0.9 has odds of 9 / e² on these cases.
     for on_hard, on_easy in zip(evenly(9 / (9 + math.e**2), 256), evenly(0.8, 256), strict=True):
         bandit.record("hard", on_hard, context=hard)
-        bandit.record("easy", on_easy)
+        bandit.record("easy", on_easy, context=easy)
     found = belief(bandit, "hard")
     assert found.weight @ found.plateau == pytest.approx(0.9, abs=0.015)
-    assert favourite(bandit) == "hard"
+    assert favourite(bandit, context=easy) == "hard"
+    estimates = bandit.explain(bandit.decide(context=hard).id)["estimate"]
+    assert estimates.tolist() == pytest.approx([9 / (9 + math.e**2), 4 / (4 + math.e**2)], abs=0.03)
 
 
 @pytest.mark.parametrize(
@@ -57,9 +64,9 @@ def test_hard_cases_are_not_held_against_an_arm(case_mix, hard):
 )
 def test_a_continuous_outcome_is_taken_back_to_the_usual_case(family, harder):
     plain, mixed = (uc.Bandit(["a"], Foresight(family, case_mix=RISK)) for _ in range(2))
-    for place, value in enumerate(np.random.default_rng(1).gamma(5, size=32)):
-        plain.record("a", value)
-        mixed.record("a", harder(value), context={"risk": 5 if place % 2 else None})
+    for value in np.random.default_rng(1).gamma(5, size=32):
+        plain.record("a", value, context={"risk": 0})
+        mixed.record("a", harder(value), context={"risk": 5})
     assert belief(mixed, "a").index == pytest.approx(belief(plain, "a").index, rel=1e-4)
 
 
@@ -92,10 +99,10 @@ def test_bad_settings_are_refused(settings, message):
 @pytest.mark.parametrize(
     ("case_mix", "context", "message"),
     [
-        (None, {"risk": 1}, "without a case_mix"),
+        (None, {"risk": 1}, "without named features"),
         (RISK, {"age": 1}, "risk"),
-        (RISK, {"risk": "high"}, "must be a number"),
-        (RISK, {"risk": math.inf}, "must be a number"),
+        (RISK, {"risk": "high"}, "must be a finite number"),
+        (RISK, {"risk": math.inf}, "must be a finite number"),
     ],
 )
 def test_a_bad_context_is_refused(case_mix, context, message):

@@ -83,7 +83,7 @@ def seeded_ids(monkeypatch):
     """The ids of a bandit in memory, for a stored one that is compared with a twin."""
 
     def new_id(ledger, learner):
-        id = f"{learner.id_prefix}{learner.serial}"
+        id = f"{learner.key:016x}-{learner.serial}"
         return id + "+" * bool(ledger.find(id))
 
     monkeypatch.setattr(StoredLedger, "new_id", new_id)

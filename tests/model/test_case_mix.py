@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import upcurve as uc
-from upcurve._model.case_mix import Effect, case_offset
+from upcurve._model.case_mix import Effect
 
 
 @functools.cache
@@ -36,7 +36,7 @@ def test_a_category_has_one_effect_in_predictions_and_in_choices(ward, effect, i
     fit = fitted()
     with warnings.catch_warnings(record=True, action="always") as caught:
         predicted = fit.predict(0, 200, {"ward": ward})["mean"].item()
-    offset = case_offset(fit._as_prior(None).case_mix, {"ward": ward})
+    offset = fit._as_prior(None).case_mix["ward"]._of(ward, "ward")
     assert offset == pytest.approx(effect, abs=0.2)
     assert predicted - fit.predict(0, 200)["mean"].item() == pytest.approx(offset, abs=1e-6)
     assert [("'annex'" in str(each.message), each.filename) for each in caught] == [

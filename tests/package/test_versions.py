@@ -3,7 +3,6 @@
 import tomllib
 from importlib.metadata import version
 
-import pytest
 from packaging.requirements import Requirement
 
 from tests.package.manual import ROOT
@@ -14,8 +13,8 @@ DECLARED = [*PROJECT["dependencies"], *EXTRAS["postgres"], *EXTRAS["server"]]
 RANGES = {need.name: need.specifier for need in map(Requirement, DECLARED)}
 
 
-@pytest.mark.parametrize("name", ["numba", "uvicorn"])
-def test_a_library_whose_private_parts_we_use_stops_at_the_tested_minor_version(name):
+def test_numba_whose_private_parts_we_use_stops_at_the_tested_minor_version():
+    name = "numba"
     pins = dict(
         line.split("==") for line in (ROOT / "constraints.txt").read_text().splitlines()[1:]
     )

@@ -53,7 +53,7 @@ def test_a_bad_number_is_named(cell):
 
 @pytest.mark.parametrize(("cell", "separator"), [("1,234", ","), ("1,234", ";"), ("1.234", ";")])
 def test_an_unclear_decimal_mark_is_asked_for(cell, separator):
-    with pytest.raises(InputError, match=r"row 3, column 'x'.*--decimal"):
+    with pytest.raises(InputError, match=r"row 3, column 'x'.*decimal="):
         column("7", cell, separator=separator).numbers("x")
     assert column(cell, separator=separator, decimal=cell[1]).numbers("x") == [1.234]
     assert column(cell, separator=separator, decimal=",."[cell[1] == ","]).numbers("x") == [1234]
@@ -90,7 +90,7 @@ def test_times_of_day_order_rows():
 
 
 def test_day_or_month_first():
-    with pytest.raises(InputError, match=r"row 3, column 'x': '01/02/2024'.*--day-first"):
+    with pytest.raises(InputError, match=r"row 3, column 'x': '01/02/2024'.*day_first="):
         column("01/01/2024", "01/02/2024").order("x")
     assert column("01/02/2024", day_first=True).order("x") == [seconds(2024, 2, 1)]
     assert column("01/02/2024", day_first=False).order("x") == [seconds(2024, 1, 2)]
@@ -115,7 +115,7 @@ def test_dates_written_as_six_digits():
     table = column(*cells, day_first=True)
     assert table.order("x").tolist() == table.times("x").tolist() == days
     assert column("013123", day_first=False).times("x") == [days[1]]
-    with pytest.warns(UserWarning, match="sorted as numbers.*--day-first"):
+    with pytest.warns(UserWarning, match="sorted as numbers.*day_first="):
         assert column(*cells).order("x").tolist() == [20123, 310123, 10223]
 
 
@@ -127,7 +127,7 @@ def test_outcome_words():
 
 def test_other_words_need_the_success():
     table = column("Alive", "dead", "", "alive ")
-    with pytest.raises(InputError, match=r"--success.*'Alive', 'dead'"):
+    with pytest.raises(InputError, match=r"success=.*'Alive', 'dead'"):
         table.outcomes("x")
     with pytest.raises(InputError, match="holds the success 'living'"):
         table.outcomes("x", success="living")

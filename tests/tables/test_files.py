@@ -105,7 +105,7 @@ def test_reads_like_the_clean_file(source):
 @pytest.mark.parametrize(
     ("data", "warning"),
     [
-        (CLEAN.encode("cp1252"), "cp1252.*--encoding"),
+        (CLEAN.encode("cp1252"), "cp1252.*encoding="),
         (f"{CLEAN}Total,,1,1236.25\n".encode(), "row 5 .*'Total', as a row of totals"),
         (f"{CLEAN}\n,Source: audit\n".encode(), "row 6 .*as a footnote"),
     ],
@@ -152,7 +152,7 @@ def test_short_rows_are_padded_with_a_warning():
 
 def test_several_fitting_sheets_need_a_choice():
     data = workbook(Old=[COLUMNS, ROWS[0]], New=[COLUMNS, *ROWS])
-    with pytest.raises(InputError, match=r"'Old', 'New'.*--sheet"):
+    with pytest.raises(InputError, match=r"'Old', 'New'.*sheet="):
         read(data)
     with pytest.raises(InputError, match="no sheet 'Newer'"):
         read(data, sheet="Newer")

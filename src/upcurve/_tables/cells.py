@@ -91,6 +91,8 @@ def check_size(label: str, rows: int = 0, columns: int = 0, *, size: int = 0) ->
 
 
 def as_cell(value: object) -> Cell:
+    if type(value) is int:
+        return value
     if type(value) is not str and isinstance(value, enum.Enum):
         value = value.value
     if isinstance(value, str):

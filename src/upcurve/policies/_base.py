@@ -158,8 +158,8 @@ class Policy(Description):
         return False
 
     @staticmethod
-    def _explain(state: Any, ask: Ask, arm: int, parts: Any) -> None:
-        """After `score`: fill in the arm's `_score_parts`. The first starts as its mean outcome."""
+    def _explain(state: Any, ask: Ask, first: int, parts: Any) -> None:
+        """After `score`: from column 1, fill in the `_score_parts` of each arm from `first`."""
 
     @staticmethod
     def _leaders(

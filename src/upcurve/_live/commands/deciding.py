@@ -61,25 +61,22 @@ def assign(
 
 
 def decide(
-    ledger: Ledger, id: str | None, name: SegmentName, asked: Asked, person: Any, at: float | None
+    ledger: Ledger,
+    id: str | None,
+    name: SegmentName,
+    asked: Asked,
+    person: Any,
+    at: float | None,
+    is_new: bool = False,
 ) -> Decision:
-    if id is not None and (first := ledger.find(id)):
+    """`is_new` says that the id is known to be free."""
+    if id is not None and not is_new and (first := ledger.find(id)):
         return repeated(ledger, first, name, asked, person)
     if person is None and at is None:
-        roster = ledger.roster
-        question = (asked is None and roster.plain) or checked_question(roster, asked)
+        question = (asked is None and ledger.roster.plain) or checked_question(ledger.roster, asked)
         return assign(ledger, id, name, question)
-    return decide_new(ledger, id, name, asked, person, at)
-
-
-def decide_new(
-    ledger: Ledger, id: str | None, name: SegmentName, asked: Asked, person: Any, at: float | None
-) -> Decision:
-    """For an id that is known to be free."""
-    if person is None and at is None:
-        return assign(ledger, id, name, checked_question(ledger.roster, asked))
-    question, person, is_new = _question_for(ledger, name, asked, person)
-    question = question.about(is_new, 0, at, at is not None, True)
+    question, person, newcomer = _question_for(ledger, name, asked, person)
+    question = question.about(newcomer, 0, at, at is not None, True)
     return assign(ledger, id, name, question, (person, None, 0, None))
 
 

@@ -92,13 +92,14 @@ def decide(
         chance, least = 1 / ties, 1 / ties if ties == terms["eligible_count"] else 0.0
     else:
         chance, least = work.chances[arm], _least(work.chances, eligible)
+    first = 0 if is_whole else arm
     for place in range(len(explanation)):
-        each, parts = place if is_whole else arm, explanation[place]
-        parts[:] = math.nan
-        parts[0] = sums[each] / (extra_draws + 1) if summing else chance
-        if books[each, FINAL_COUNT]:
-            parts[1] = books[each, FINAL_TOTAL] / books[each, FINAL_COUNT]
-        hooks.explain(run.state, ask, each, parts[1:])
+        each, count = first + place, books[first + place, FINAL_COUNT]
+        explanation[place, 0] = sums[each] / (extra_draws + 1) if summing else chance
+        explanation[place, 1] = books[each, FINAL_TOTAL] / count if count else math.nan
+        for column in range(2, explanation.shape[1]):
+            explanation[place, column] = math.nan
+    hooks.explain(run.state, ask, first, explanation)
     if position == 0:
         hooks.offered(run.state, eligible if terms["is_narrowed"] else on_offer)
     row = context[min(arm, len(context) - 1)]

@@ -26,7 +26,15 @@ from upcurve._live.learning import kernels
 from upcurve._live.learning.kernels import LEARN, LEARN_PROVISIONAL, LEFT, TAKE, TAKE_DECIDED
 from upcurve._live.learning.pool import Pool
 from upcurve._live.learning.records import CASE, DERIVED, TERMS, TOLD, CaseNumbers, Terms
-from upcurve._live.ledger.events import EVERY, CaseAssigned, CaseEvent, Scope, SegmentName, Standing
+from upcurve._live.ledger.events import (
+    EVERY,
+    CaseAssigned,
+    CaseEvent,
+    Scope,
+    SegmentName,
+    Standing,
+    Values,
+)
 from upcurve._live.roster import NO_ROW, Roster
 from upcurve.policies import Policy
 from upcurve.policies._runtime import decision_key, refitter_of, start_run, unusable_scores
@@ -111,9 +119,7 @@ class Learner:
         self.name, self.serial = name, int(self.run.tally.clock[SERIAL])
         # The unnamed segment draws as a simulation's first trial does.
         self.key = decision_key(self.roster.spec.seed, 0 if name is None else (name,))
-        # An erased case's id must not come again, or its late outcome would go to another case.
-        erasures = self.roster.erasures(name)
-        self.id_prefix = f"{self.key:016x}-" + (f"e{erasures}-" if erasures else "")
+        self.id_prefix = ""
 
     def decide(self, question: Question, now: float) -> tuple[int, float]:
         """The arm and its chance. The case is left in `record`."""
@@ -149,7 +155,7 @@ class Learner:
         may_fit = case.chosen and not (case.position or case.revision or self.roster.shadow_family)
         is_recorded = not (case.chosen or case.revision)
         flags = TIMED * case.timed + RECORDED * is_recorded + NAMELESS * (case.segment is None)
-        given = case, (0, 0.0, 0), self.row(case), 0.0, 0.0, case.at, flags
+        given = case, (0, 0.0, 0), self.row(case.features, case.context), 0.0, 0.0, case.at, flags
         while not self._update(TAKE_DECIDED if may_fit else TAKE, *given):
             self._refitted(case.at if may_fit else None)
         if is_narrowed:
@@ -167,7 +173,7 @@ class Learner:
             return
         case, self.seq = event.case, UNSOUND
         self.enter(case.segment)
-        derived, row = self._derived(case), self.row(case)
+        derived, row = self._derived(case), self.row(case.features, case.context)
         self._learn(case, derived, row, event.before, -1)
         self._learn(case, derived, row, event.after, 1)
         if event.after.status in ("cancelled", "moved") and event.before.status != "cancelled":
@@ -184,11 +190,11 @@ class Learner:
         own = arrays_in((state, run.tally, run.work, self.books, self._held.sums))
         self.bytes = _OVERHEAD + sum(_ARRAY_OVERHEAD + part.nbytes for part in own)
 
-    def row(self, case: CaseAssigned) -> Floats:
-        if case.context is not None:
-            return self.roster.row_of(case.context, case.features)
-        is_whole = case.features and width_of(case) == self.width
-        return np.frombuffer(case.features or b"").copy() if is_whole else np.zeros(self.width)
+    def row(self, features: bytes | None, values: Values | None) -> Floats:
+        if values is not None:
+            return self.roster.row_of(values, features)
+        is_whole = features and len(features) == 8 * self.width
+        return np.frombuffer(features or b"").copy() if is_whole else np.zeros(self.width)
 
     def _set_terms(self, terms: tuple[object, ...], extra_draws: int, preview: bool) -> None:
         self._terms, roster = None, self.roster

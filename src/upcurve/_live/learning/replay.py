@@ -25,7 +25,12 @@ def learner_for(
 ) -> Learner:
     """The segment's learner, up to date, with room for more cases with contexts this wide."""
     roster = roster or ledger.roster
-    scope, needed = roster.scope_of(name), room or 1
+    scope, needed, learner = roster.scope_of(name), room or 1, ledger.learners.in_hand
+    is_current = learner and learner.seq == ledger.size and learner.roster is roster
+    if learner and is_current and learner.pool and learner.width == roster.width:
+        learner.enter(name)
+        if learner.serial + needed <= learner.capacity:
+            return learner
     learner = _cached(ledger, roster, scope)
     if learner is None or learner.serial + needed > learner.capacity:
         learner = new_learner(ledger, roster, scope, width, needed)

@@ -163,9 +163,9 @@ def case_of(event: CaseEvent) -> CaseAssigned:
 
 
 # `json.dumps` would make an encoder at every call.
-as_json = json.JSONEncoder(ensure_ascii=False).encode
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def as_key(name: SegmentName) -> str:
     """A name as JSON, which keeps `7` and `"7"` apart."""
-    return "null" if name is None else str(name) if type(name) is int else as_json(name)
+    return "null" if name is None else str(name) if type(name) is int else _as_json(name)

@@ -42,7 +42,7 @@ from upcurve._live.spec import Spec
 # The `seq` of the case and of its last event, the revision, a `Standing`, and when it was written.
 _CHANGE = struct.Struct("<qqiBd?d?d")
 _STATUSES: tuple[Any, ...] = (*STATUSES, "moved")
-_FINAL = _STATUSES.index("final")
+_FINAL, _TOLD = _STATUSES.index("final"), TOLD.size
 # In place of a segment, for an event that is no `CaseAssigned`.
 _NO_CASE: Any = object()
 
@@ -132,14 +132,14 @@ class MemoryLedger(Ledger):
                 if (learner := loaded(self, name)) is None:
                     return False
                 learner.enter(name)
-            details = self._details.get(seq, NO_DETAILS)
-            if details[0] or (learner.rederived_seqs and seq <= learner.rederived_seqs[-1]):
+            features, values, _, _, _, revision, _, _ = self._details.get(seq, NO_DETAILS)
+            if learner.rederived_seqs and seq <= learner.rederived_seqs[-1]:
                 return False
-            row = roster.row_of(details[1]) if learner.width else NO_ROW
+            row = learner.row(features, values) if learner.width else NO_ROW
             start, now, learner.seq = self._ends[seq - 1], time(), UNSOUND
-            learner.record[: TOLD.size] = self._bytes[start : start + TOLD.size]
+            learner.record[:_TOLD] = self._bytes[start : start + _TOLD]
             learner.run_update(learner.handle, LEARN, row, float(outcome), 1.0, now, 0)
-            change = _CHANGE.pack(seq, seq, details[5] + 1, _FINAL, outcome, 0, now, 0, now)
+            change = _CHANGE.pack(seq, seq, revision + 1, _FINAL, outcome, 0, now, 0, now)
             try:
                 self._append(change, id, name, None)
             except BaseException:
@@ -150,6 +150,10 @@ class MemoryLedger(Ledger):
 
     def new_id(self, learner: Learner) -> str:
         """It follows from the seed, so that a seeded script repeats exactly."""
+        if not learner.id_prefix:
+            # An erased case's id must not come again, or its late outcome would go to another case.
+            erasures = self.roster.erasures(learner.name)
+            learner.id_prefix = f"{learner.key:016x}-" + (f"e{erasures}-" if erasures else "")
         id = f"{learner.id_prefix}{learner.serial}"
         while id in self._last_of:
             id += "+"

@@ -1,9 +1,10 @@
 """Events as the rows of a store. What is written here must be read for ever."""
 
-import functools
 import json
 from collections.abc import Callable, Sequence
 from typing import Any
+
+from pydantic_core import from_json, to_json
 
 from upcurve._arms import Arm
 from upcurve._live.ledger.descriptions import in_full, settings_in_full
@@ -16,7 +17,6 @@ from upcurve._live.ledger.events import (
     OutcomeChanged,
     SegmentName,
     Standing,
-    as_json,
     as_key,
 )
 from upcurve._live.spec import checked_settings
@@ -42,7 +42,7 @@ def of_event(event: Event, features: Sequence[str]) -> tuple[str, tuple[Any, ...
         row[16:18] = as_key(event.segment), event.explanation or None
         if event.context is not None:
             values = zip(features, event.context, strict=True)
-            row[19] = as_json({name: value for name, value in values if value is not None})
+            row[19] = to_json({name: it for name, it in values if it is not None}).decode()
         row[21] = None if event.person is None else as_key(event.person)
         return "case", tuple(row)
     if isinstance(event, OutcomeChanged):
@@ -91,7 +91,7 @@ def case_in(columns: Sequence[Any], features: Sequence[str]) -> CaseAssigned:
         raise _unknown(row[7])
     row[5:9] = row[5] or 0, bool(row[6]), row[7] == DECIDED, bool(row[8])
     row[16], row[21] = name_in(row[16]), row[21] and name_in(row[21])
-    row[19] = tuple(map(json.loads(row[19] or "{}").get, features)) if features else None
+    row[19] = tuple(map(from_json(row[19] or "{}").get, features)) if features else None
     return CaseAssigned._make(row)
 
 
@@ -109,9 +109,8 @@ def status_in(kind: str) -> str:
     return standing_in(kind, None, None, None, None).status
 
 
-@functools.lru_cache(maxsize=1024)
 def name_in(key: str) -> SegmentName:
-    name: SegmentName = json.loads(key)
+    name: SegmentName = from_json(key)
     return name
 
 

@@ -49,7 +49,6 @@ class StoredLedger(Transactions):
         for scope in (EVERY, *{entry.case.segment for entry in entries}):
             for key in snapshots.keys_of(scope):
                 self.query(queries.DROP_SNAPSHOT, segment=key)
-        rows.name_in.cache_clear()
 
     def _close_case(self, case: CaseAssigned, status: str) -> None:
         # Looking this up first also has its rows sent first.

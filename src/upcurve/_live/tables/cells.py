@@ -1,6 +1,7 @@
 """Reading a table's cells as a bandit's names and contexts."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -24,7 +25,7 @@ from upcurve._tables import Table
 from upcurve._tables.names import Names
 from upcurve.policies._runtime import require
 
-_PADDED_SAMPLE = 1_000
+_PADDED_SAMPLE, _NUMERIC = 1_000, re.compile(r"[0-9][0-9.,' ]*")
 
 
 def exact_names(table: Table, column: str | None, what: str) -> list[str | int | None]:
@@ -80,7 +81,7 @@ def ids_in(table: Table, column: str, ledger: Ledger) -> list[str]:
 
 def _refuse_respelled(table: Table, column: str, ids: list[str], cases: Cases) -> None:
     """A spreadsheet makes 123 of 00123, and pandas 123.0. Each would be taken for a new case."""
-    plain = {id: key for id in ids if id[0].isdigit() and (key := loosely(id)).isdecimal()}
+    plain = {id: key for id in ids if _NUMERIC.fullmatch(id) and (key := loosely(id)).isdecimal()}
     if not plain:
         return
     # Ids that start with 0 come first among those that start with a digit.

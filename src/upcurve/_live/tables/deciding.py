@@ -9,7 +9,7 @@ import pandas as pd
 from upcurve._descriptions import checked
 from upcurve._errors import UpcurveError
 from upcurve._live.arguments import Asked
-from upcurve._live.commands.deciding import decide_new, repeated
+from upcurve._live.commands.deciding import decide, repeated
 from upcurve._live.learning.replay import load_ahead
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import Decision, SegmentName
@@ -84,7 +84,7 @@ def _decide(ledger: Ledger, requests: Sequence[_Request], is_last: bool) -> list
     ledger.skips_snapshots = ledger.roster.pooled and not is_last
     deadline = time.monotonic() + _PART_SECONDS
     for request in requests:
-        made.append(earlier.get(request[0]) or decide_new(ledger, *request))
+        made.append(earlier.get(request[0]) or decide(ledger, *request, is_new=True))
         if time.monotonic() > deadline:
             break
     return made

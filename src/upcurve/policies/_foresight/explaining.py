@@ -3,26 +3,35 @@
 import math
 from typing import Any
 
+from upcurve._compile.decorators import kernel
 from upcurve._compile.separate_compilation import separate
 from upcurve._engine.protocol import Ask
 from upcurve._model.links import link_of
 from upcurve._model.predictor import link_for
 from upcurve.policies._foresight.counting import case_effect
-from upcurve.policies._foresight.scoring import uses_regression
+from upcurve.policies._foresight.scoring import Offer, uses_regression
 from upcurve.policies._foresight.state import CachedIndex, ForesightState, Value, Verdict
 from upcurve.policies._foresight.valuation import in_units
 
 
-def explain(state: ForesightState, ask: Ask, arm: int, parts: Any) -> None:
-    parts[0] = math.nan
-    if ask.eligible[arm]:
-        found = score_parts(state, int(ask.case_type), int(arm), float(ask.experience[arm]))
-        parts[0], parts[1], parts[2], parts[3] = found
+def explain(state: ForesightState, ask: Ask, first: int, parts: Any) -> None:
+    offset = float(ask.context[0, -1]) if state.adjusted else 0.0
+    offer = Offer(int(ask.step), int(ask.case_type), ask.eligible, ask.experience)
+    explain_offer(state, offer, offset, int(first), parts)
 
 
 @separate
-def score_parts(
-    state: ForesightState, kind: int, arm: int, experience: float
+def explain_offer(state: ForesightState, ask: Offer, offset: float, first: int, parts: Any) -> None:
+    for row in range(len(parts)):
+        arm, parts[row, 1] = first + row, math.nan
+        if ask.eligible[arm]:
+            found = _parts(state, ask.case_type, arm, ask.experience[arm], offset)
+            parts[row, 1], parts[row, 2], parts[row, 3], parts[row, 4] = found
+
+
+@kernel(inner=True)
+def _parts(
+    state: ForesightState, kind: int, arm: int, experience: float, offset: float
 ) -> tuple[float, float, float, float]:
     """Estimate, practice, doubt and leaving."""
     model, sign = state.fitted.predictor, state.fitted.curves.sign
@@ -34,8 +43,9 @@ def score_parts(
         estimate, practice = entry.now, sign * entry.ahead - entry.now
     if uses_regression(state):
         shared, leaving = model.shared[0], 0 - sign * value.loss
-        now = in_units(shared, value.link, value.taste_doubt)
-        rise = in_units(shared, value.link + value.rise, value.taste_doubt) - now
+        now, rise = sign * value.plain, 0.0
+        if value.rise:
+            rise = in_units(shared, value.link + value.rise, value.taste_doubt) - now
         if verdict.has_amounts:
             link = link_for(model, 1, arm, state.cache.row, experience)
             size = in_units(model.shared[1], link, 0.0) - verdict.usual
@@ -43,12 +53,27 @@ def score_parts(
         if verdict.training and verdict.training * sign * practice > sign * rise:
             rise = verdict.training * practice
         if trust:
-            usual = link_of(shared.kind, (estimate - shared.centre) / shared.scale)
-            moved = in_units(shared, usual + case_effect(state, arm), 0.0)
-            now += trust * (estimate + moved - in_units(shared, usual, 0.0) - now)
+            effect = case_effect(state, arm)
+            if effect:
+                usual = link_of(shared.kind, (estimate - shared.centre) / shared.scale)
+                estimate += in_units(shared, usual + effect, 0.0) - in_units(shared, usual, 0.0)
+            now += trust * (estimate - now)
             rise += trust * (practice - rise)
         estimate, practice = now, rise
     if not state.fitted.curves.binary and not state.fitted.clock[0].outcomes:
         # With no outcome yet there is no scale.
         return math.nan, math.nan, sign * math.inf, leaving
-    return estimate, practice, sign * value.total - estimate - practice - leaving, leaving
+    first, score = _on_case(state, estimate, offset), _on_case(state, sign * value.total, offset)
+    practised = _on_case(state, estimate + practice, offset)
+    return first, practised - first, score - practised - leaving, leaving
+
+
+@kernel(inner=True)
+def _on_case(state: ForesightState, mean: float, offset: float) -> float:
+    """A case mix moves all arms alike, so scores leave it out."""
+    curves = state.fitted.curves
+    if not offset or (curves.binary and not 0 < mean < 1):
+        return mean
+    if curves.binary:
+        return mean / (mean + (1 - mean) * math.exp(-offset))
+    return mean + offset if curves.identity_link else mean * math.exp(offset)

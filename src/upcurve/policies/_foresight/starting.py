@@ -24,7 +24,7 @@ from upcurve.curves import Curve
 from upcurve.policies._base import Setting
 from upcurve.policies._foresight import counting, scoring
 from upcurve.policies._foresight import state as s
-from upcurve.policies._foresight.explaining import score_parts
+from upcurve.policies._foresight.explaining import explain_offer
 from upcurve.policies._foresight.index import IndexInputs, break_even
 from upcurve.policies._foresight.valuation import value_arms
 from upcurve.policies._refits import link_fit, new_schedule
@@ -114,5 +114,5 @@ def _link_parts(state: s.ForesightState) -> None:
     link(counting.count_in_turn, state, 0)
     link(value_arms, state, 0, *offer, 0, 0)
     link(scoring.refresh, state, 0, 0, 0.0, 0)
-    link(score_parts, state, 0, 0, 0.0)
+    link(explain_offer, state, scoring.Offer(0, 0, *offer), 0.0, 0, np.zeros((1, 5), np.float32))
     link(scoring.score_offer, state, scoring.Offer(0, 0, *offer), offer[1])
