@@ -283,6 +283,6 @@ def test_what_it_cannot_use_is_refused(policy):
         if name not in policy.supports:
             with pytest.raises(uc.InputError, match=name):
                 bandit.decide(**{**asked, name: value})
-    with pytest.raises(uc.InputError, match="case.type"):
+    with pytest.raises(uc.InputError, match=r"case.type"):
         bandit.decide(case_type="x", **asked)
     assert bandit.history().empty
