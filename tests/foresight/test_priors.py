@@ -48,10 +48,18 @@ def test_prior_curves_are_followed_from_the_first_case(horizon, best):
 def test_hard_cases_are_not_held_against_an_arm(case_mix, hard, easy):
     arms = [uc.Arm(name, curves.Flat()) for name in ("hard", "easy")]
     bandit = uc.Bandit(arms, Foresight(case_mix=case_mix), horizon=600)
-    # An arm with a usual rate of 0.9 has odds of 9 / e² on these cases.
-    for on_hard, on_easy in zip(evenly(9 / (9 + math.e**2), 256), evenly(0.8, 256), strict=True):
-        bandit.record("hard", on_hard, context=hard)
-        bandit.record("easy", on_easy, context=easy)
+    # On easy cases the arms' odds are 9 and 4, and on hard ones e² times less.
+    for name, odds, mostly_hard in ("hard", 9, True), ("easy", 4, False):
+        on_hard, on_easy = (
+            iter(evenly(odds / (odds + math.e**2), 400)),
+            iter(evenly(odds / (odds + 1), 400)),
+        )
+        for case in range(400):
+            is_hard = mostly_hard == (case % 5 > 0)
+            bandit.record(
+                name, next(on_hard if is_hard else on_easy), context=hard if is_hard else easy
+            )
+    assert bandit.summary()["mean"].idxmax() == "easy"
     found = belief(bandit, "hard")
     assert found.weight @ found.plateau == pytest.approx(0.9, abs=0.015)
     assert favourite(bandit, context=easy) == "hard"
