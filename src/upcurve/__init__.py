@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from upcurve._fairness import Caps, Floors
     from upcurve._live.bandit import Bandit
     from upcurve._live.ledger.events import Decision
+    from upcurve._live.queries.history import Gain
     from upcurve._simulation.delay import Delay
     from upcurve._simulation.result import Result
     from upcurve._simulation.run import simulate
@@ -45,6 +46,7 @@ __all__ = [
     "Evaluation",
     "Fit",
     "Floors",
+    "Gain",
     "InputError",
     "Plan",
     "Result",
@@ -74,6 +76,7 @@ _HOMES = {
     "Evaluation": "_analysis.evaluate.result",
     "Fit": "_analysis.fit.fit",
     "Floors": "_fairness",
+    "Gain": "_live.queries.history",
     "Plan": "_analysis.plan.plan",
     "Result": "_simulation.result",
     "Study": "_simulation.study",

@@ -1,5 +1,6 @@
 """Arms, their names, and the experience that they pass to each other."""
 
+import decimal
 import enum
 import numbers
 import re
@@ -57,6 +58,28 @@ SharedExperience = Annotated[
 ]
 
 
+def _plain_features(given: Any) -> dict[str, Any]:
+    """As JSON holds them, without those that are missing. The bandit checks what they mean."""
+    if not hasattr(given, "items") or not all(isinstance(name, str) for name, _ in given.items()):
+        raise InputError(f"an arm's features must map names to values, not be {brief(given)}")
+    found: dict[str, Any] = {}
+    for name, value in given.items():
+        value = value.value if isinstance(value, enum.Enum) else value
+        value = value.tolist() if hasattr(value, "tolist") else value
+        if isinstance(value, list | tuple):
+            found[name] = tuple(it.item() if isinstance(it, np.generic) else it for it in value)
+        elif isinstance(value, decimal.Decimal):
+            found[name] = float(value)
+        elif not isinstance(value, str | int | float | None):
+            raise InputError(
+                f"the arm feature {brief(name)} must be a number, text or a list of numbers, not "
+                + brief(value)
+            )
+        elif value is not None and value == value:
+            found[name] = value
+    return found
+
+
 class Arm(Description):
     """An option, and what is known of it beforehand.
 
@@ -70,6 +93,8 @@ class Arm(Description):
         The cases that it has already had.
     bonus : float, default 0
         Added to its value, in the outcome's units. A positive one always favours it.
+    features : mapping, optional
+        Its values of the bandit's `arm_features`, by name.
 
     Examples
     --------
@@ -81,6 +106,7 @@ class Arm(Description):
     curve: Curve | None = None
     experience: NonNegative = 0
     bonus: Number = 0
+    features: Annotated[Mapping[str, Any], pydantic.PlainValidator(_plain_features)] | None = None
 
 
 def checked_arms(given: Any) -> tuple[Arm, ...]:

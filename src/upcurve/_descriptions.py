@@ -184,7 +184,7 @@ def plain(value: Any) -> Any:
     return [plain(item) for item in value] if isinstance(value, tuple | list) else value
 
 
-def _from_pairs(value: object) -> object:
+def from_pairs(value: object) -> object:
     pairs = isinstance(value, list | tuple) and all(
         isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], str | int)
         for pair in value
@@ -193,7 +193,7 @@ def _from_pairs(value: object) -> object:
 
 
 # Marks a mapping whose keys may be numbers; it reads the pairs that `plain` writes for those.
-Pairs = pydantic.BeforeValidator(_from_pairs)
+Pairs = pydantic.BeforeValidator(from_pairs)
 
 
 class _FrozenDict(dict[Any, Any]):

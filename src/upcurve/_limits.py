@@ -16,9 +16,15 @@ MAX_SHARING_ARMS = 2_000
 # Information-directed sampling weighs every pair of arms at each decision.
 MAX_IDS_ARMS = 2_000
 MAX_FEATURES = 128
-# The labels that get an effect of their own: of one category, and of all together.
+# The labels that get a column of their own: of one category, and of all together.
 MAX_LABELS, MAX_TOTAL_LABELS = 64, 256
+# Those of a larger category that get an effect of their own under Foresight.
+MAX_TABLE_LABELS = 100_000
+# A vector's length, and the numbers into which a longer one is folded for the policy.
+MAX_VECTOR_LENGTH, MAX_VECTOR_ENTRIES = 4_096, 512
 MAX_SLATE = 1_000
+# Rows times arms with places, in a table that is matched.
+MAX_MATCHED_CELLS = 20_000_000
 # With more arms, a decision keeps the figures of its chosen arm alone.
 MAX_EXPLAINED_ARMS = 100
 MAX_REASON_LENGTH = 2_000
@@ -77,9 +83,9 @@ MAX_SERVER_WORKERS = 64
 MAX_SHUTDOWN_SECONDS = 25
 # Of bandits that are described over HTTP.
 MAX_SERVED_BANDITS = 1_000
-MAX_SERVED_ARMS = 1_000
-# Each of these two keeps a segment to some tens of megabytes.
-MAX_SERVED_FORESIGHT_CURVES = 3_000
+MAX_SERVED_ARMS = 10_000
+# Each of these two keeps a segment to about a hundred megabytes.
+MAX_SERVED_FORESIGHT_CURVES = 10_000
 MAX_SERVED_CANDIDATES = 75_000
 
 # The app's analyses, in one store. A job reads, fits, plans or makes a bandit.

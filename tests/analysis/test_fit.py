@@ -115,7 +115,7 @@ def test_newest_first_is_not_mistaken_for_the_wrong_direction():
 @pytest.mark.parametrize(
     ("outcome", "lower", "message"),
     [
-        (lambda rise: 60 - 50 * rise, True, "never below 0.*--family exponential"),
+        (lambda rise: 60 - 50 * rise, True, "never below 0.*family='exponential'"),
         (lambda rise: 0.45 + 0.45 * rise, False, "never above 1,"),
         (lambda rise: np.round(1.5 + 3.5 * rise).clip(1, 5), False, "never above 5,"),
     ],

@@ -54,7 +54,8 @@ def test_the_better_arm_is_chosen_though_it_takes_the_hard_cases(family):
 
     # The bandit sees the same difference between two cases as the fit does.
     easy = {"id": False, "age": 0.1, "ward": 7}
-    offsets = [bandit.policy._features(c, [0], None)[0, 0] for c in (case, easy)]
+    features = bandit._ledger.roster.features
+    offsets = [features.row(features.checked(c))[-1] for c in (case, easy)]
     means = np.array([fit.predict(1, 1500, c)["mean"].item() for c in (case, easy)])
     links = fit._findings.log.family.link(means)
     assert np.diff(offsets) == pytest.approx(np.diff(links), rel=0.02)

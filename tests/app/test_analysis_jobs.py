@@ -219,8 +219,8 @@ def test_a_fit_that_fails_leaves_the_report_and_a_bandit_is_made_once(app):
     assert "already; give another name" in text(submit(app, f"{address}/live", name="taken"), 409)
     for _ in range(2):
         assert submit(app, f"{address}/live", name="a/b").status_code == 200
-    assert ended(app, address).url.raw_path == b"/bandits/a%2Fb"
-    assert submit(app, f"{address}/live", name="a/b").url.raw_path == b"/bandits/a%2Fb"
+    assert ended(app, address).url.raw_path == b"/bandits/~a%252Fb"
+    assert submit(app, f"{address}/live", name="a/b").url.raw_path == b"/bandits/~a%252Fb"
     assert len(app.get("/v1/bandits/a%2Fb/decisions").json()["decisions"]) == 20
 
 

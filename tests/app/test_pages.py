@@ -101,7 +101,6 @@ def test_segments_are_found_in_any_case_and_never_invented(app):
         assert "no segment named" in text(app.get(address), 404).lower()
     assert 'id="decisions">1<' in app.get(f"{PAGE}?segment_number=5").text
     assert 'id="decisions">5<' in app.get(PAGE).text
-    assert app.get("/?bandit=other").status_code == 404
 
 
 def test_a_form_sent_twice_counts_once(app):

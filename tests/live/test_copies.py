@@ -6,7 +6,7 @@ import pickle
 import pytest
 
 import upcurve as uc
-from tests.live.driving import ARMS, play, state
+from tests.live.driving import ARMS, play, play_as_told, state
 from upcurve.policies import UCB, LinUCB, Thompson
 
 pytestmark = pytest.mark.usefixtures("seeded_ids")
@@ -31,9 +31,9 @@ def assert_twins(bandit, twin):
     assert state(twin) == state(bandit)
     assert (twin.arms, twin.caps, twin.seed) == (bandit.arms, bandit.caps, bandit.seed)
     before = state(bandit)
-    ahead = play(twin, 5, context={"age": 20})
+    ahead = play_as_told(twin, 5, context={"age": 20})
     assert state(bandit) == before
-    assert play(bandit, 5, context={"age": 20}) == ahead
+    assert play_as_told(bandit, 5, context={"age": 20}) == ahead
 
 
 def test_a_copy_in_memory(make):

@@ -17,10 +17,10 @@ from upcurve._cli.plan import plan
 from upcurve._cli.serve import open_app, serve
 from upcurve._cli.simulate import simulate
 from upcurve._cli.store.cases import changes, decide, explain, observe, reassign
-from upcurve._cli.store.changes import copy, delete, erase, update
+from upcurve._cli.store.changes import add_arm, copy, delete, erase, retire_arm, update
 from upcurve._cli.store.files import decide_table, export, import_, observe_table
 from upcurve._cli.store.init import init
-from upcurve._cli.store.status import status
+from upcurve._cli.store.status import gain, status
 from upcurve._cli.store.tokens import backup, token
 from upcurve._errors import StoreError, UpcurveError, worded
 
@@ -38,9 +38,19 @@ app.command(rich_help_panel=_STORED)(decide_table)
 # An outcome may be negative, and so look like an option.
 app.command(rich_help_panel=_STORED, context_settings={"ignore_unknown_options": True})(observe)
 app.command("import", rich_help_panel=_STORED)(import_)
-for _command in observe_table, reassign, status, explain, changes, export, update, copy, erase:
+_READERS = status, gain, explain, changes, export
+for _command in (
+    observe_table,
+    reassign,
+    *_READERS,
+    update,
+    add_arm,
+    retire_arm,
+    copy,
+    erase,
+    delete,
+):
     app.command(rich_help_panel=_STORED)(_command)
-app.command(rich_help_panel=_STORED)(delete)
 app.command(rich_help_panel="A whole store")(backup)
 app.add_typer(token, name="token", rich_help_panel="A whole store")
 

@@ -1,5 +1,6 @@
 """`Bandit`'s methods as requests to the service, written once for both clients."""
 
+import math
 import os
 import re
 import tempfile
@@ -20,6 +21,7 @@ from upcurve._live.ledger.events import Decision
 from upcurve._live.queries.history import (
     TIME_COLUMNS,
     Change,
+    Gain,
     Row,
     changes_frame,
     decisions_frame,
@@ -84,6 +86,14 @@ class Calls:
         outcome: float | None = yield from self._setting("default_outcome")
         return outcome
 
+    def holdout(self) -> Steps[float | None]:
+        share: float | None = yield from self._setting("holdout")
+        return share
+
+    def control(self) -> Steps[_Name | None]:
+        arm: _Name | None = yield from self._setting("control")
+        return arm
+
     def seed(self) -> Steps[int]:
         return int((yield from self._setting("seed")))
 
@@ -126,9 +136,11 @@ class Calls:
         *,
         id: str | None = None,
         eligible: Iterable[_Name] | None = None,
+        capacity: Mapping[Any, int] | None = None,
         **options: Any,
     ) -> "Steps[pd.DataFrame]":
         body = options | table_of(table) | {"id": id, "eligible": _names(eligible)}
+        body["capacity"] = list(capacity.items()) if hasattr(capacity, "items") else capacity  # type: ignore[union-attr]
         answer = yield from self._send_table("/tables/decisions", body)
         return decisions_frame(list(map(Decision, *map(answer.get, Decision._fields))))
 
@@ -237,8 +249,10 @@ class Calls:
         policy: "Policy | Unchanged | None" = UNCHANGED,
         matures: timedelta | Unchanged | None = UNCHANGED,
         default_outcome: float | timedelta | Unchanged | None = UNCHANGED,
+        holdout: float | Unchanged | None = UNCHANGED,
+        control: _Name | Unchanged | None = UNCHANGED,
     ) -> Steps[None]:
-        body = changes_in(floors, caps, horizon, policy, matures, default_outcome)
+        body = changes_in(floors, caps, horizon, policy, matures, default_outcome, holdout, control)
         yield from self._ask("PATCH", "", body)
 
     def erase(
@@ -279,10 +293,16 @@ class Calls:
         segment: _Name | None = None,
         context: Any = None,
         case_type: _Name | None = None,
+        by: str | None = None,
         at: _Time | None = None,
     ) -> "Steps[pd.DataFrame]":
-        body = _question(None, segment, case_type, context) | _when(at)
-        return _by_arm((yield from self._ask("POST", "/beliefs", body)))
+        body = _question(None, segment, case_type, context) | _when(at) | {"by": by}
+        return _by_arm((yield from self._ask("POST", "/beliefs", body)), by)
+
+    def gain(self, *, at: _Time | None = None) -> Steps[Gain]:
+        found = yield from self._ask("GET", "/gain", query=_scope(None, None, at))
+        unknown = Gain(math.nan, -math.inf, math.inf, math.nan, "")
+        return unknown._replace(**{it: found[it] for it in Gain._fields if found[it] is not None})
 
     def summary(
         self,
@@ -414,8 +434,10 @@ def _decision(body: Mapping[str, Any]) -> Decision:
     return Decision(body["id"], body["arm"], body["probability"])
 
 
-def _by_arm(body: Mapping[str, Any]) -> "pd.DataFrame":
+def _by_arm(body: Mapping[str, Any], by: str | None = None) -> "pd.DataFrame":
     import pandas as pd
 
-    frame = pd.DataFrame(body["arms"]).set_index("arm")
+    index = ["arm"] if by is None else ["band", "arm"]
+    frame = pd.DataFrame(body["arms"] or {key: [] for key in index}).set_index(index)
+    frame.index.names = [by, "arm"][-len(index) :]
     return frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "object"], float))

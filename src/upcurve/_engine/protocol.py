@@ -41,8 +41,10 @@ class Case(NamedTuple):
 
 
 # What `_stamp` says of the next event: the caller gave its time; its case was recorded, not
-# decided; it is an expiry; its case names no segment.
-TIMED, RECORDED, EXPIRING, NAMELESS = 1, 2, 4, 8
+# decided; it is an expiry; its case names no segment; another case of its slate came before it.
+TIMED, RECORDED, EXPIRING, NAMELESS, FOLLOWS = 1, 2, 4, 8, 16
+# The bits from this one up are the case's holdout, in which a share is a number of these steps.
+HOLDOUT_BIT, HOLDOUT_STEPS = 8, 1_000_000
 
 
 class Tally(NamedTuple):

@@ -57,6 +57,15 @@ def choose(run: PolicyRun, ask: Ask, key: int, number: int) -> tuple[int, int]:
     return break_tie(work.tied, ties, position), ties
 
 
+@shared
+def score_all(run: PolicyRun, ask: Ask, key: int, number: int, out: Floats) -> None:
+    """What each eligible arm is ranked by, or its weight, before floors and caps."""
+    state, tally, rules, work = run
+    seek(work.stream.position, key, number)
+    hooks.score(state, ask, out, work.stream)
+    rank_all(out, rules.bonus, tally.pulls, rules.warm_up)
+
+
 @kernel
 def _count(tally: Tally, rules: Rules, arm: int, change: int) -> None:
     tally.pulls[arm] += change

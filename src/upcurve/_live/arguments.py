@@ -27,7 +27,7 @@ class Question(NamedTuple):
 
     eligible: Booleans
     matrix: Floats
-    terms: tuple[int, bool, int, float, bool, int, float, bool, bool]
+    terms: tuple[int, bool, int, float, bool, int, float, bool, bool, bool]
     """As `Terms` lists them."""
     values: Values | None
     columns: tuple[str, ...] | None
@@ -47,15 +47,24 @@ class Question(NamedTuple):
         return _packed_arms(self.eligible) if self.terms[1] else None
 
     def about(
-        self, newcomer: bool, position: int, at: float | None, timed: bool, may_fit: bool
+        self, newcomer: bool, position: int, at: float | None, timed: bool, may_fit: bool, rank: int
     ) -> "Question":
-        terms = *self.terms[:4], newcomer, position, math.nan if at is None else at, timed, may_fit
+        moment = math.nan if at is None else at
+        terms = *self.terms[:4], newcomer, position, moment, timed, may_fit, rank > 0
         return Question(self.eligible, self.matrix, terms, self.values, self.columns)
 
     def without(self, arm: int) -> "Question":
         eligible = self.eligible.copy()
         eligible[arm] = False
         return self._replace(eligible=eligible, terms=(self.eligible_count - 1, *self.terms[1:]))
+
+
+class Given(NamedTuple):
+    """What is settled of a decision before the policy is asked."""
+
+    arm: int | None
+    chances: Floats | None
+    holdout: int
 
 
 class CaseFacts(NamedTuple):
@@ -129,7 +138,7 @@ def checked_question(roster: Roster, asked: Asked) -> Question:
         row = roster.row_of(values)
         matrix = row[np.newaxis] if len(row) else np.empty((len(allowed), 0))
     else:
-        if policy._needs_context():
+        if roster.width is None:
             context, columns = _in_known_order(roster, context)
         matrix = _checked_matrix(roster, context, allowed)
     if threshold is not None:
@@ -144,7 +153,7 @@ def checked_question(roster: Roster, asked: Asked) -> Question:
     is_typed = case_type is not None or roster.spec.case_types
     kind = checked_case_type(case_type, roster.spec) if is_typed else 0
     level = math.nan if threshold is None else threshold
-    terms = count, eligible is not None, kind, level, True, 0, math.nan, False, True
+    terms = count, eligible is not None, kind, level, True, 0, math.nan, False, True, False
     return tuple.__new__(Question, (allowed, matrix, terms, values, columns))
 
 
@@ -153,7 +162,7 @@ def checked_facts(roster: Roster, arm: int, context: Any) -> CaseFacts:
     if roster.features:
         return CaseFacts(None, roster.features.checked(context), None)
     columns = None
-    if roster.spec.policy._needs_context():
+    if roster.width is None:
         context, columns = _in_known_order(roster, context)
         if not isinstance(context, Mapping) and _is_one_row(context):
             context = [context]
@@ -211,10 +220,13 @@ def _is_one_row(context: Any) -> bool:
 def _checked_matrix(roster: Roster, context: Any, eligible: Booleans) -> Floats:
     policy = roster.spec.policy
     if context is None:
-        if policy._needs_context():
-            raise InputError(
-                f"{type(policy).__name__} needs a context: features for each arm", field="context"
-            )
-    elif "context" not in policy.supports:
+        if roster.width is not None:
+            return np.empty((len(eligible), 0))
+        raise InputError(
+            f"{type(policy).__name__} needs a context: features for each arm", field="context"
+        )
+    if policy._needs_context() and roster.width is not None:
+        raise InputError("with arm_features, a context needs named features", field="context")
+    if "context" not in policy.supports:
         require(policy, "context", "a context")
     return policy._features(context, roster.names, eligible)

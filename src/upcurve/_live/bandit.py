@@ -19,7 +19,7 @@ from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import CANCELLED, EVERY, Decision, Scope, Standing
 from upcurve._live.ledger.memory import MemoryLedger
 from upcurve._live.queries.cases import Cases
-from upcurve._live.queries.history import changes_frame, history_frame
+from upcurve._live.queries.history import Gain, changes_frame, history_frame
 from upcurve._live.spec import Spec, checked_settings, spec_from, unset_in
 from upcurve._live.values import (
     CHANGEABLE,
@@ -70,8 +70,11 @@ class Bandit:
         For durations, costs and complications.
     case_types : iterable of str or int, optional
         Kinds of case that have a plateau each.
-    features : mapping of str to {"number", "category"}, optional
+    features : mapping of str to {"number", "category", "vector"}, optional
         Facts about each case, which `context` then gives by name, in their own units.
+    arm_features : mapping, optional
+        The same for facts about arms, which `Arm(features=)` gives. A new arm then starts from
+        what arms like it have shown.
     pool_segments : bool, default False
         Segments learn from one another. Each keeps its own experience, floors and horizon.
     matures : timedelta, optional
@@ -79,6 +82,10 @@ class Bandit:
     default_outcome : float or timedelta, optional
         The outcome of a case that has no final one by then: 0 for purchases, and 1 for survival.
         Later news still replaces it.
+    holdout : float, optional
+        This share of segments, or of cases that name none, gets an arm at random, for `gain`.
+    control : str or int, optional
+        The arm that the holdout gets instead, where it is eligible.
     shared_experience : mapping, optional
         `{"a": {"b": 0.5}}` gives arm b half a case's experience from each of a's.
     prior : Fit, optional
@@ -116,9 +123,12 @@ class Bandit:
         lower_is_better: bool | None = None,
         case_types: Iterable[str | int] = (),
         features: Mapping[str, str] | None = None,
+        arm_features: Mapping[str, str] | None = None,
         pool_segments: bool = False,
         matures: timedelta | None = None,
         default_outcome: float | timedelta | None = None,
+        holdout: float | None = None,
+        control: str | int | None = None,
         shared_experience: SharedExperience | None = None,
         prior: Any = None,
         log_probabilities: bool | None = None,
@@ -134,6 +144,9 @@ class Bandit:
             "lower_is_better": lower_is_better,
             "case_types": case_types,
             "features": features,
+            "arm_features": arm_features,
+            "holdout": holdout,
+            "control": control,
             "pool_segments": pool_segments,
             "matures": checked_window(matures),
             "default_outcome": checked_default(default_outcome),
@@ -216,6 +229,16 @@ class Bandit:
         return None if seconds is None else timedelta(seconds=seconds)
 
     @property
+    def holdout(self) -> float | None:
+        """The share that is held out."""
+        return self._spec().holdout
+
+    @property
+    def control(self) -> str | int | None:
+        """The arm that the holdout gets."""
+        return self._spec().control
+
+    @property
     def seed(self) -> int:
         """The seed, as given or as drawn."""
         return self._ledger.roster.spec.seed
@@ -278,10 +301,11 @@ class Bandit:
         person: str | int | None = None,
         at: datetime | str | float | None = None,
     ) -> list[Decision]:
-        """Choose `k` different arms for one occasion, best first, and store them together.
+        """Choose `k` different arms for one occasion, in the order of their places.
 
-        Each is a case with an id and an outcome of its own, and its probability is that of its arm
-        given those before it.
+        The best comes first, unless Foresight has found that another place is seen more. Each is a
+        case with an id and an outcome of its own. Its probability is that of its arm given those
+        that were chosen before it.
 
         Parameters
         ----------
@@ -341,6 +365,8 @@ class Bandit:
         person: str | None = None,
         at: str | None = None,
         eligible: Iterable[str | int] | None = None,
+        eligible_column: str | None = None,
+        capacity: Mapping[Any, int] | None = None,
         where: Mapping[str, object] | None = None,
         sheet: str | None = None,
         encoding: str | None = None,
@@ -360,6 +386,11 @@ class Bandit:
             The names of columns. With an `id` column, a call that was cut off can be repeated.
         eligible : iterable of str or int, optional
             The arms that can take these cases.
+        eligible_column : str, optional
+            A column with each row's own arms: a list, or names between commas. A blank is all.
+        capacity : mapping of arm to int, optional
+            Each arm's places; none for an arm that is left out. The rows are then matched to the
+            places jointly, and have no probability. Floors and caps hold over the table.
         where, sheet, encoding, decimal, day_first : optional
             As for `record_table`.
 
@@ -374,9 +405,9 @@ class Bandit:
         """
         from upcurve._live.tables.deciding import Columns, decide_table
 
-        columns = Columns(id, segment, case_type, person, at)
+        columns = Columns(id, segment, case_type, person, at, eligible_column)
         found = self._read(table, columns, sheet, encoding, decimal, day_first)
-        return decide_table(self._ledger, found.where(where), columns, eligible)
+        return decide_table(self._ledger, found.where(where), columns, eligible, capacity)
 
     def observe(
         self,
@@ -612,12 +643,14 @@ class Bandit:
         policy: Policy | Unchanged | None = UNCHANGED,
         matures: timedelta | Unchanged | None = UNCHANGED,
         default_outcome: float | timedelta | Unchanged | None = UNCHANGED,
+        holdout: float | Unchanged | None = UNCHANGED,
+        control: str | int | Unchanged | None = UNCHANGED,
     ) -> None:
         """Change settings, for every process that shares the bandit. History and experience stay.
 
         Parameters
         ----------
-        floors, caps, horizon, matures, default_outcome : optional
+        floors, caps, horizon, matures, default_outcome, holdout, control : optional
             The new setting. None removes it, and one that is left out stays as it is.
         policy : Policy, optional
             It learns from all the cases so far. None is the default policy.
@@ -630,7 +663,9 @@ class Bandit:
         >>> bandit.floors
         Floors(each=0.1)
         """
-        settings = changes_in(floors, caps, horizon, policy, matures, default_outcome)
+        settings = changes_in(
+            floors, caps, horizon, policy, matures, default_outcome, holdout, control
+        )
         if not settings:
             raise InputError(f"there is nothing to update; give one of {', '.join(CHANGEABLE)}")
         upkeep.update(self._ledger, checked_settings(settings))
@@ -733,6 +768,7 @@ class Bandit:
         segment: str | int | None = None,
         context: Any = None,
         case_type: str | int | None = None,
+        by: str | None = None,
         at: datetime | str | float | None = None,
     ) -> "pd.DataFrame":
         """What the outcomes say of each arm, whatever the policy. This changes nothing.
@@ -751,12 +787,28 @@ class Bandit:
             Values of the named features; the usual case by default.
         case_type : str or int, optional
             By default, the average of the case types.
+        by : str, optional
+            A feature. There is then a row for each arm in each of its categories or bands.
         at : datetime, str or float, optional
             The present, for a script that keeps its own clock.
         """
         from upcurve._live.queries.beliefs import beliefs
 
-        return beliefs(self._ledger, checked_segment(segment), context, case_type, present(at))
+        return beliefs(self._ledger, checked_segment(segment), context, case_type, by, present(at))
+
+    def gain(self, *, at: datetime | str | float | None = None) -> Gain:
+        """What the bandit's own choices have gained over the holdout's, on mature outcomes.
+
+        With no holdout it is the model's estimate against an even split. This changes nothing.
+
+        Parameters
+        ----------
+        at : datetime, str or float, optional
+            The present, for a script that keeps its own clock.
+        """
+        from upcurve._live.queries.gain import gain
+
+        return gain(self._ledger, present(at))
 
     def summary(
         self,
@@ -886,6 +938,9 @@ class Bandit:
                 f"{type(roster.spec.policy).__name__} does not choose by features, though the "
                 "ledger keeps them; Foresight, LinUCB and HRUCB do"
             )
+        if roster.spec.arm_features and not roster.uses_arm_features:
+            name = type(roster.spec.policy).__name__
+            warn(f"{name} does not choose by arm_features; Foresight and LinUCB do")
 
 
 def _observe(ledger: Ledger, id: str, news: tuple[Any, ...], replace: bool) -> None:

@@ -1,6 +1,8 @@
 """Named features: their values as the ledger keeps them, and as the row that a policy sees."""
 
+import contextlib
 import functools
+import itertools
 import math
 import numbers
 from collections.abc import Mapping
@@ -13,15 +15,17 @@ from upcurve._arrays import Floats
 from upcurve._descriptions import brief, listing
 from upcurve._engine.stream import key_for
 from upcurve._errors import InputError
-from upcurve._limits import MAX_MAGNITUDE
+from upcurve._limits import MAX_MAGNITUDE, MAX_VECTOR_ENTRIES, MAX_VECTOR_LENGTH
 from upcurve._live.ledger.events import Values
 from upcurve._live.values import PLAIN_NUMBERS, checked_number, is_missing
 from upcurve._model.labels import name_key
 from upcurve.policies import Policy
 
-FeatureKind = Literal["number", "category"]
+FeatureKind = Literal["number", "category", "vector"]
 # Of an offset in log odds or in a logarithm: no case is a billion times easier than the usual.
 _LARGEST_LOG_OFFSET = 20.0
+# With random signs, folding a long vector keeps its lengths and angles on average.
+_SIGNS = np.random.PCG64(0).random_raw(MAX_VECTOR_LENGTH) % 2 * 2.0 - 1
 
 
 class CheckedValues(tuple[Any, ...]):
@@ -31,15 +35,29 @@ class CheckedValues(tuple[Any, ...]):
 
 
 class Features:
-    def __init__(self, kinds: Mapping[str, FeatureKind], policy: Policy) -> None:
-        self.names, self.kinds = tuple(kinds), tuple(kinds.values())
-        self._places = {name: place for place, name in enumerate(kinds)}
+    """Of cases, or with no `policy` of arms. A vector with no known length counts as missing."""
+
+    def __init__(
+        self, kinds: Mapping[str, FeatureKind], lengths: Mapping[str, int], policy: Policy | None
+    ) -> None:
+        self.named, self.names, self.kinds = kinds, tuple(kinds), tuple(kinds.values())
+        self._places, self.lengths = {name: at for at, name in enumerate(kinds)}, lengths
+        self._what, self._field = ("feature", "context") if policy else ("arm feature", "arm")
         self._case_mix = case_mix_of(policy)
         is_linear = getattr(policy, "family", None) == "gaussian"
         self._largest_offset = math.inf if is_linear else _LARGEST_LOG_OFFSET
-        if unlisted := [column for column in self._case_mix if column not in kinds]:
+        if unlisted := [name for name in self._case_mix if kinds.get(name, "vector") == "vector"]:
             raise InputError(f"the prior adjusts for {listing(unlisted)}; list each in features")
-        self.width = len(kinds) + bool(self._case_mix)
+        sizes = [min(lengths.get(name, 1), MAX_VECTOR_ENTRIES) for name in kinds]
+        ends = list(itertools.accumulate(sizes, initial=0))
+        # Each feature's places in a row, and the kind of each place.
+        self.entries = list(map(range, ends, ends[1:]))
+        of_kinds = list(zip(self.entries, self.kinds, strict=True))
+        self.vectors = tuple(places for places, kind in of_kinds if kind == "vector")
+        self.entry_kinds: tuple[Literal["number", "category"], ...] = tuple(
+            "category" if kind == "category" else "number" for at, kind in of_kinds for _ in at
+        )
+        self.width = ends[-1] + bool(self._case_mix)
         self.missing: Values = (None,) * len(kinds)
         self._latest: tuple[Values | None, Floats] = None, np.empty(0)
 
@@ -61,41 +79,68 @@ class Features:
             place = self._places.get(name)
             if place is None:
                 raise InputError(
-                    f"unknown feature {brief(name)}; the bandit's are {listing(self.names)}",
-                    field="context",
+                    f"unknown {self._what} {brief(name)}; the bandit's are {listing(self.names)}",
+                    field=self._field,
                 )
-            if type(value) in PLAIN_NUMBERS and abs(value) <= MAX_MAGNITUDE:
+            kind = self.kinds[place]
+            if type(value) in PLAIN_NUMBERS and abs(value) <= MAX_MAGNITUDE and kind != "vector":
                 values[place] = value
-            elif type(value) is str and self.kinds[place] == "category":
+            elif type(value) is str and kind == "category":
                 values[place] = _text_label(value, name)
             else:
-                values[place] = self._checked(value, name, self.kinds[place])
+                values[place] = self._checked(value, name, kind)
         return tuple(values)
 
-    def _checked(self, value: Any, name: str, kind: FeatureKind) -> str | int | float | None:
+    def _checked(self, value: Any, name: str, kind: FeatureKind) -> Any:
         if isinstance(value, str) and kind == "number" and name in self._case_mix:
             value = _as_in_a_log(value)
-        return None if is_missing(value) else _CHECKS[kind](value, name)
+        if is_missing(value):
+            return None
+        if kind == "vector":
+            return checked_vector(value, name, self.lengths.get(name))
+        return _number(value, name) if kind == "number" else _label(value, name)
+
+    def new_lengths(self, cases: list[Values]) -> dict[str, int]:
+        """Of the vectors that these are the first to have. Refuses one of another length."""
+        lengths = dict(self.lengths)
+        for values in cases:
+            for name, value in zip(self.names, values, strict=True):
+                if type(value) is bytes and lengths.setdefault(name, len(value) // 8) * 8 != len(
+                    value
+                ):
+                    raise _other_length(name, len(value) // 8, lengths[name])
+        return {name: length for name, length in lengths.items() if name not in self.lengths}
 
     def row(self, values: Values) -> Floats:
         # An outcome often follows its decision at once.
         if (latest := self._latest)[0] is values:
             return latest[1]
-        row = [
-            math.nan if value is None else value if kind == "number" else _label_number(value)
+        row: Any = [
+            math.nan if value is None else _label_number(value) if kind == "category" else value
             for value, kind in zip(values, self.kinds, strict=True)
         ]
         if self._case_mix:
             row.append(self._offset(values))
-        self._latest = latest = values, np.array(row, np.float64)
+        self._latest = latest = values, self._spread(row) if self.vectors else np.array(row, float)
         return latest[1]
+
+    def label_number(self, label: object) -> float:
+        return _label_number(label)
+
+    def _spread(self, cells: list[Any]) -> Floats:
+        row = np.full(self.width, cells[-1] if self._case_mix else math.nan)
+        for name, places, cell in zip(self.names, self.entries, cells, strict=False):
+            if type(cell) is bytes:
+                cell = _folded(np.frombuffer(cell)) if name in self.lengths else math.nan
+            row[places.start : places.stop] = cell
+        return row
 
     def _offset(self, values: Values) -> float:
         effects = (it._of(values[self._places[name]], name) for name, it in self._case_mix.items())
         return min(max(math.fsum(effects), -self._largest_offset), self._largest_offset)
 
 
-def case_mix_of(policy: Policy) -> Mapping[str, Any]:
+def case_mix_of(policy: Policy | None) -> Mapping[str, Any]:
     return getattr(policy, "case_mix", None) or {}
 
 
@@ -103,6 +148,51 @@ def features_for(policy: Policy) -> dict[str, FeatureKind]:
     """The features that the policy's case mix adjusts for."""
     case_mix = case_mix_of(policy).items()
     return {name: "number" if it.levels is None else "category" for name, it in case_mix}
+
+
+def checked_vector(value: Any, name: str, length: int | None = None) -> bytes:
+    vector = np.empty((0, 0))
+    if not isinstance(value, str | bytes | Mapping):
+        with contextlib.suppress(TypeError, ValueError):
+            vector = np.asarray(value)
+    if (
+        vector.ndim != 1
+        or vector.dtype.kind not in "biuf"
+        or not 0 < len(vector) <= MAX_VECTOR_LENGTH
+    ):
+        found = (
+            f"has {len(vector):,}"
+            if vector.ndim == 1 and vector.dtype.kind in "biuf"
+            else f"is {brief(value)}"
+        )
+        raise InputError(
+            f"the vector {brief(name)} must be a list of 1 to {MAX_VECTOR_LENGTH:,} numbers, but "
+            + found,
+            field="context",
+        )
+    vector = vector.astype(np.float64, copy=False)
+    if not np.abs(vector).max() <= MAX_MAGNITUDE:
+        place = int(np.argmin(np.abs(vector) <= MAX_MAGNITUDE))
+        raise InputError(
+            f"the vector {brief(name)} must hold finite numbers within ±{MAX_MAGNITUDE:g}, but "
+            f"has {vector[place]} at index {place}",
+            field="context",
+        )
+    if length not in (None, len(vector)):
+        raise _other_length(name, len(vector), length or 0)
+    return vector.tobytes()
+
+
+def _other_length(name: str, length: int, earlier: int) -> InputError:
+    message = f"the vector {brief(name)} has {length:,} numbers, but earlier ones had {earlier:,}"
+    return InputError(message, field="context")
+
+
+def _folded(vector: Floats) -> Floats:
+    if len(vector) <= MAX_VECTOR_ENTRIES:
+        return vector
+    places = np.arange(len(vector)) % MAX_VECTOR_ENTRIES
+    return np.asarray(np.bincount(places, vector * _SIGNS[: len(vector)]), float)
 
 
 def _number(value: Any, name: str) -> int | float:
@@ -132,9 +222,6 @@ def _label(value: Any, name: str) -> str | int | float:
 @functools.lru_cache(maxsize=4096)
 def _text_label(text: str, name: str) -> str | int | float | None:
     return None if is_missing(text) else _label(text, name)
-
-
-_CHECKS = {"number": _number, "category": _label}
 
 
 @functools.lru_cache(maxsize=4096, typed=True)

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import math
 import zlib
 from collections.abc import Iterable, Sequence
@@ -12,12 +13,13 @@ import numpy as np
 from upcurve._arms import Arm, position_of, positions, sharing_matrix
 from upcurve._arrays import Booleans, Floats
 from upcurve._descriptions import brief, is_ours
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._fairness import Caps, Floors
 from upcurve._limits import MAX_ARMS, MAX_MAGNITUDE
 from upcurve._live.features import Features
 from upcurve._live.ledger.events import EVERY, BanditChanged, Scope, SegmentName, Values, as_key
 from upcurve._live.spec import Spec
+from upcurve._model.traits import traits_of
 from upcurve.policies import Policy, Setting
 from upcurve.policies._runtime import check_setting, decision_key, reach_of, require
 
@@ -44,6 +46,8 @@ class Roster:
         self.nameless_key = decision_key(spec.seed, 0)
         # Counts the events after which all learned state must be rebuilt.
         self._edition = 0
+        # The event that last gave the model an arm or a column. Cases before it need no fits.
+        self.reshaped_at, self._lengths = 0.0, dict[str, int]()
         self._erasures: dict[int | None, int] = {}
         self._column_orders: dict[frozenset[str], tuple[str, ...]] = {}
         # Of a policy that only watches another's cases, for `beliefs`.
@@ -61,7 +65,7 @@ class Roster:
         self.sharing = sharing_matrix(spec.shared_experience, self.names)
         self._set_active(active)
 
-        self.features = Features(spec.features, policy) if spec.features else None
+        self.features = Features(spec.features, self._lengths, policy) if spec.features else None
         self.uses_features = bool(self.features) and "features" in policy.supports
         if self.features and policy._needs_context():
             require(policy, "features", "named features")
@@ -69,8 +73,10 @@ class Roster:
         self.width: int | None = 0
         if self.features and self.uses_features:
             self.width = self.features.width
-        elif policy._needs_context():
+        elif policy._needs_context() and not spec.arm_features:
             self.width = None
+        self.has_vectors = bool(self.features and self.features.vectors)
+        self._describe_arms()
         self.pooled = spec.pool_segments
         if self.pooled:
             require(policy, "pool_segments", "pool_segments")
@@ -81,10 +87,44 @@ class Roster:
         self.extra_draws = _LOGGED_DRAWS if sampling and spec.log_probabilities else 0
         self.knows_chances = spec.log_probabilities or not sampling
         self.is_built_in = is_ours(type(policy)) and policy._runner() is policy
-        check_setting(policy, self.setting(None, self.width or 0, capacity=0))
+        check_setting(policy, self._setting(None, self.width or 0, capacity=0))
+
+    def _describe_arms(self) -> None:
+        spec, kinds = self.spec, self.spec.arm_features or {}
+        self.uses_arm_features = bool(kinds) and "arm_features" in spec.policy.supports
+        if kinds and spec.policy._needs_context():
+            require(spec.policy, "arm_features", "arm_features")
+        described, values = Features(kinds, {}, None), []
+        for arm in self.arms:
+            try:
+                values.append(described.checked(arm.features))
+                if described.vectors and (new := described.new_lengths(values[-1:])):
+                    described = Features(kinds, {**described.lengths, **new}, None)
+            except InputError as error:
+                advice = "none; name them in arm_features" * (not kinds)
+                raise InputError(f"arm {brief(arm.name)}: {error}{advice}", field="arm") from None
+        self._traits = functools.cache(functools.partial(_traits, described, values))
+
+    @property
+    def control(self) -> int | None:
+        return None if self.spec.control is None else self.position(self.spec.control, "control")
+
+    def _check_control(self) -> None:
+        if (arm := self.control) is None:
+            return
+        if not self.spec.holdout:
+            problem = f"is what a holdout gets; give {option('holdout')} too, or no control"
+        elif not self.active[arm]:
+            problem = "cannot be retired; choose another control first"
+        elif self.caps[arm] < 1:
+            problem = "gets every held-out case, so it cannot have a cap"
+        else:
+            return
+        raise InputError(f"the control, {brief(self.names[arm])}, {problem}", field="control")
 
     def _set_active(self, active: Booleans) -> None:
         self.active, self.active_count = active, int(np.count_nonzero(active))
+        self._check_control()
         # The question of a decision with no arguments, once it has been checked.
         self.plain: Question | None = None
         self._last_eligible: tuple[object, Booleans] = NO_ROW, active
@@ -95,7 +135,7 @@ class Roster:
         new.events, new._erasures = (*self.events, *events), dict(self._erasures)
         spec, added, active = self.spec, dict[int, Arm](), self.active.copy()
         count, is_described = len(active), True
-        for kind, detail, arm, *_ in events:
+        for kind, detail, arm, seq, *_ in events:
             position = count if arm is None else arm
             if kind == "arm_retired":
                 active[position] = False
@@ -103,15 +143,19 @@ class Roster:
                 if position == count:
                     added[position], count = detail, count + 1
                     active = np.resize(active, 2 * count) if count > len(active) else active
-                    new._edition += 1
+                    # An event that is only planned has no number yet, and will come after all.
+                    new._edition, new.reshaped_at = new._edition + 1, seq or math.inf
                 active[:count][position], is_described = True, False
             elif kind == "arm_changed":
                 added[range(count)[position]], is_described = detail, False
                 new._edition += 1
             elif kind == "settings_changed":
                 spec, is_described = dataclasses.replace(spec, **detail), False
-                # Floors are laid over the scores, and leave no mark on a policy's state.
-                new._edition += bool(set(detail) - {"floors"})
+                # These are laid over the scores, and leave no mark on a policy's state.
+                new._edition += bool(set(detail) - {"floors", "holdout", "control"})
+            elif kind == "vectors_sized":
+                new._lengths, is_described = new._lengths | detail, False
+                new._edition, new.reshaped_at = new._edition + 1, seq or math.inf
             elif kind == "columns_named":
                 new._column_orders = {frozenset(detail): detail} | new._column_orders
             else:
@@ -146,13 +190,19 @@ class Roster:
         return self._edition, self.erasures(scope)
 
     def setting(self, scope: Scope, width: int, capacity: int) -> Setting:
+        traits = self._traits() if self.uses_arm_features else None
+        return dataclasses.replace(self._setting(scope, width, capacity), arm_features=traits)
+
+    def _setting(self, scope: Scope, width: int, capacity: int) -> Setting:
+        features = self.features if self.uses_features else None
         return Setting(
             arms=self.arms,
             horizon=self.spec.horizon,
             sign=-1.0 if self.spec.lower_is_better else 1.0,
             case_types=max(len(self.spec.case_types), 1),
             features=width,
-            feature_kinds=self.features.kinds if self.features and self.uses_features else (),
+            feature_kinds=features.entry_kinds if features else (),
+            vectors=features.vectors if features else (),
             capacity=capacity,
             reach=reach_of(self.arms, self.sharing, capacity),
             caps=tuple(self.caps.tolist()) if self.spec.caps else (),
@@ -172,11 +222,8 @@ class Roster:
         if not (self.features and self.uses_features):
             return NO_ROW
         row = self.features.row(values)
-        return (
-            np.append(row[:-1], np.frombuffer(offset))
-            if offset and row[len(values) :].size
-            else row
-        )
+        is_adjusted = offset and len(row) > len(self.features.entry_kinds)
+        return np.append(row[:-1], np.frombuffer(offset or b"")) if is_adjusted else row
 
     def column_order(
         self, names: tuple[str, ...]
@@ -238,6 +285,11 @@ class Roster:
         if self.active[position] and self.active_count == 1:
             raise InputError(f"arm {brief(name)} is the last one in use; add another first")
         return [BanditChanged("arm_retired", None, position)] if self.active[position] else []
+
+
+def _traits(described: Features, values: list[Values]) -> Floats:
+    rows = np.array([described.row(each) for each in values])
+    return traits_of(rows, described.entry_kinds, described.vectors)
 
 
 def _not_eligible(message: str) -> InputError:

@@ -37,6 +37,9 @@ class Spec(Description):
     matures: Annotated[Positive, Field(le=MAX_WINDOW_SECONDS)] | None = None
     """In seconds."""
     default_outcome: Number | None = None
+    arm_features: Annotated[Mapping[str, FeatureKind], Field(max_length=MAX_FEATURES)] | None = None
+    holdout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    control: Name | None = None
 
     @classmethod
     def _title(cls) -> str:
@@ -44,7 +47,7 @@ class Spec(Description):
 
     def _check(self) -> None:
         positions(self.case_types, "case type")
-        for name in self.features or ():
+        for name in (*(self.features or ()), *(self.arm_features or ())):
             checked_name(name, "a feature's name")
 
 

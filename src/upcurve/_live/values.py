@@ -35,7 +35,16 @@ class Unchanged(enum.Enum):
 
 UNCHANGED = Unchanged.UNCHANGED
 # The settings that `update` can change.
-CHANGEABLE = "floors", "caps", "horizon", "policy", "matures", "default_outcome"
+CHANGEABLE = (
+    "floors",
+    "caps",
+    "horizon",
+    "policy",
+    "matures",
+    "default_outcome",
+    "holdout",
+    "control",
+)
 
 
 def checked_id(id: object) -> str:

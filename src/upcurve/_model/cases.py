@@ -12,7 +12,7 @@ from upcurve._arrays import Floats
 from upcurve._compile.by_reference import by_reference
 from upcurve._compile.decorators import kernel
 from upcurve._compile.records import Record, Records
-from upcurve._engine.protocol import EXPIRING, RECORDED, TIMED, Case
+from upcurve._engine.protocol import EXPIRING, FOLLOWS, HOLDOUT_BIT, RECORDED, TIMED, Case
 from upcurve._model.families import Family
 
 PENDING, PROVISIONAL, FINAL, EXPIRED, CANCELLED = range(5)
@@ -35,11 +35,14 @@ class Row(Record):
     segment: np.int32
     pair: np.int32
     """The first case of the same segment and arm, where segments are pooled."""
+    holdout: np.int32
+    """As `holdout_of` gives it, or 0."""
     case_type: np.int16
     position: np.int16
     status: np.int8
     left: bool
     recorded: bool
+    follows: bool
     timed: bool
     """Whether the caller gave a time, for the case or for its outcome."""
 
@@ -67,6 +70,10 @@ class Frame(NamedTuple):
     arms: int
     case_types: int = 1
     feature_kinds: tuple[str, ...] = ()
+    vectors: tuple[range, ...] = ()
+    """The places in a case's row of the numbers that make up each vector."""
+    traits: Floats | None = None
+    """The arms' features, standardised."""
     has_offset: bool = False
     """Whether each case's last feature is an offset on the link scale."""
     pooled: bool = False
@@ -119,6 +126,7 @@ def add_case(cases: Cases, case: Case) -> int:
     row.experience, row.at = case.experience, head.at
     row.outcome = row.provisional = row.outcome_at = math.nan
     row.recorded, row.timed = head.flags & RECORDED > 0, head.flags & TIMED > 0
+    row.follows, row.holdout = head.flags & FOLLOWS > 0, np.int32(head.flags >> HOLDOUT_BIT)
     for feature in range(cases.features.shape[1]):
         cases.features[place, feature] = case.features[feature]
     head.count += 1

@@ -12,7 +12,6 @@ import numpy as np
 from upcurve._arrays import Floats
 from upcurve._model import tastes as t
 from upcurve._model import variances as v
-from upcurve._model.bins import fixed_bins
 from upcurve._model.evidence import AMOUNT, LEAVING, by_odds
 from upcurve._model.families import BERNOULLI, GAUSSIAN
 from upcurve._model.laplace import Gaussian, Sums, solve
@@ -33,8 +32,11 @@ class Question(NamedTuple):
     ahead: list[float]
     """For each point, the cases over which it is a mean, in which arms may drift."""
     columns: Floats
-    """By case type."""
-    offset: float
+    """By kind of case."""
+    keys: list[Floats] | None
+    """For each kind, the tables' keys of some such cases; None for the usual case."""
+    offset: Floats
+    """By kind of case."""
     sign: float
     """−1 where lower is better."""
     tastes: Floats | None
@@ -42,11 +44,12 @@ class Question(NamedTuple):
 
 
 def draw_means(fit: Fit, question: Question, count: int) -> tuple[Floats, Floats | None]:
-    """Outcomes, and chances of leaving if anyone has: by case type, point, draw and arm."""
+    """Outcomes, and chances of leaving if anyone has: by kind of case, point, draw and arm."""
     rng, outcome = np.random.default_rng(0), fit.outcome
-    links = _draw_links(outcome, question, question.columns, count, rng)
+    links = _draw_links(outcome, question, count, rng)
+    offset = question.offset[:, None, None, None]
     if not fit.is_two_part:
-        links += question.offset / (outcome.part.scale if outcome.family is GAUSSIAN else 1)
+        links += offset / (outcome.part.scale if outcome.family is GAUSSIAN else 1)
     doubts = t.variances_of(fit.tastes.loadings)
     if question.tastes is not None:
         links += rng.normal(question.tastes[0], np.sqrt(question.tastes[1]), links.shape[2:])
@@ -58,14 +61,14 @@ def draw_means(fit: Fit, question: Question, count: int) -> tuple[Floats, Floats
         means = outcome.in_units(outcome.family.mean(links + spread))
     if fit.is_two_part:
         amount, usual = fit.regressions[AMOUNT], fit.evidence.usual
-        sizes = _draw_links(amount, question, question.columns, count, rng)
+        sizes = _draw_links(amount, question, count, rng)
         if amount.family is fit.frame.family:
-            sizes += question.offset / (amount.part.scale if amount.family is GAUSSIAN else 1)
+            sizes += offset / (amount.part.scale if amount.family is GAUSSIAN else 1)
         means = usual + means * (amount.in_units(amount.family.mean(sizes)) - usual)
     if LEAVING not in fit.regressions:
         return means, None
     promise = np.median(links, axis=2) - fit.usual_link
-    leaving = _draw_links(fit.regressions[LEAVING], question, question.columns, count, rng, promise)
+    leaving = _draw_links(fit.regressions[LEAVING], question, count, rng, promise)
     return means, BERNOULLI.mean(leaving)
 
 
@@ -96,11 +99,13 @@ def _posteriors(
     """Normal posteriors, each with the variance of its drift and its share of `count` draws."""
     layout, unit = found.layout, found.part.unit
     settings = int(
-        np.clip(3e8 // (found.sums.cross.size * layout.effects.stop), _FEWEST_SETTINGS, _SETTINGS)
+        np.clip(
+            3e8 // (found.sums.cross.size * len(found.sums.shared)), _FEWEST_SETTINGS, _SETTINGS
+        )
     )
     values, logs = v.drawn(found.variances, settings, rng)
     # Practice is expected to help, which matters for how far an arm may yet go.
-    expected = np.zeros(layout.effects.stop)
+    expected = np.zeros(len(found.sums.shared))
     expected[layout.practice.stop - 1] = PRIORS.practice_helps * better * (not layout.pooled)
     logs += [
         solve(
@@ -130,26 +135,33 @@ def _posteriors(
         )
 
 
-def _draw_links(
-    found: Regression,
-    question: Question,
-    columns: Floats,
-    count: int,
-    rng: np.random.Generator,
-    extra: Floats | None = None,
-) -> Floats:
-    layout, arms, kinds, points = found.layout, found.frame.arms, len(columns), len(question.ahead)
+def present_rows(
+    found: Regression, experience: list[Floats], columns: Floats, extra: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """The shared and the own rows of each arm now: for each kind of case, a row for each point."""
+    layout, arms, kinds, points = found.layout, found.frame.arms, len(columns), len(experience)
     shared = np.zeros((arms, kinds, points, layout.effects.stop))
     own = np.zeros((arms, kinds, points, layout.own_effects.stop))
-    practice = np.stack([layout.practice_columns(it).mean(axis=1) for it in question.experience], 1)
+    practice = np.stack([layout.practice_columns(it).mean(axis=1) for it in experience], 1)
     shared[..., 0] = own[..., 0] = 1
     own[..., layout.drift] = layout.present_drift
     shared[..., layout.practice] = own[..., layout.practice] = practice[:, None]
     shared[..., layout.effects][..., : columns.shape[1]] = columns[:, None]
-    own[..., layout.own_effects] = columns[:, None, : len(found.features)]
+    own[..., layout.own_effects] = columns[:, None, : len(found.rows.own)]
     if extra is not None:
         shared[..., -1] = extra.transpose(2, 0, 1)
-    shared, own = (it.reshape(arms, kinds * points, -1) for it in (shared, own))
+    return shared.reshape(arms, kinds * points, -1), own.reshape(arms, kinds * points, -1)
+
+
+def _draw_links(
+    found: Regression,
+    question: Question,
+    count: int,
+    rng: np.random.Generator,
+    extra: Floats | None = None,
+) -> Floats:
+    arms, kinds, points = found.frame.arms, len(question.columns), len(question.ahead)
+    shared, own = present_rows(found, question.experience, question.columns, extra)
     ahead, parts = np.tile(question.ahead, kinds)[:, None], []
     for posterior, drift, share in _posteriors(
         found, question.sign * (found.part.scale > 0) * (extra is None), count, rng
@@ -158,11 +170,11 @@ def _draw_links(
         parts.append(links + rng.normal(size=links.shape) * np.sqrt(drift * ahead / 3))
     links = rng.permutation(np.concatenate(parts, axis=2), axis=2)
     links = links.reshape(arms, kinds, points, -1).transpose(1, 2, 3, 0)
-    if found.baseline is not None:
-        for point, experience in enumerate(question.experience):
-            links[:, point] += np.take_along_axis(found.baseline, fixed_bins(experience), 1).mean(
-                axis=1
-            )
+    if found.tables:
+        means, doubts = found.label_effects(question.keys)[:, :, None, None]
+        links += means + np.sqrt(doubts) * rng.normal(size=links.shape[2:])
+    for point, experience in enumerate(question.experience):
+        links[:, point] += found.baseline_at(experience)
     return np.ascontiguousarray(links)
 
 
@@ -171,7 +183,7 @@ def draw_contrasts(
 ) -> Floats:
     """By arm, row and draw."""
     means, within, loadings = posterior.contrasts(shared, own)
-    luck = _root(posterior.shared_covariance) @ rng.normal(size=(shared.shape[-1], count))
+    luck = _root(posterior.shared_covariance) @ rng.normal(size=(loadings.shape[-1], count))
     links = means[..., None] + loadings @ luck
     return np.asarray(links + _root(within) @ rng.normal(size=links.shape))
 

@@ -18,17 +18,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._arrays import Floats
+from upcurve._arrays import Floats, Integers
+
+
+class Ties(NamedTuple):
+    """Each of the last shared coefficients adds to one of every arm's own."""
+
+    values: Floats
+    """By arm and coefficient, the factor with which it does."""
+    places: Integers
 
 
 class Sums(NamedTuple):
-    """A, a, C, B and c above, before scaling. The last three are by arm."""
+    """A, a, C, B and c above, before scaling. C, B and c are by arm."""
 
     shared: Floats
     shared_target: Floats
     own: Floats
     cross: Floats
     own_target: Floats
+    ties: Ties | None = None
 
 
 class Spreads(NamedTuple):
@@ -51,10 +60,15 @@ class Gaussian(NamedTuple):
     """VB: how far an arm's own coefficients fall as the shared ones rise."""
     explained: float
     """The posterior mean's squared length, measured by the posterior precision."""
+    ties: Ties | None
 
     @property
     def coefficients(self) -> tuple[Floats, Floats]:
-        return self.shared * self.spreads.shared, self.own * self.spreads.own
+        shared, own = self.shared * self.spreads.shared, self.own * self.spreads.own
+        if self.ties:
+            values, places = self.ties
+            own += values * shared[len(shared) - len(places) :] @ np.eye(own.shape[1])[places]
+        return shared, own
 
     def marginal_own_covariance(self) -> Floats:
         lean = self.lean
@@ -69,6 +83,9 @@ class Gaussian(NamedTuple):
     def contrasts(self, shared: Floats, own: Floats) -> tuple[Floats, Floats, Floats]:
         """Of some sums of coefficients, given as rows for each arm: their means, their covariance
         given the shared coefficients, and their loadings on those."""
+        if self.ties:
+            through = own[..., self.ties.places] * self.ties.values[:, None]
+            shared = np.concatenate([shared, through], axis=2)
         shared, own = shared * self.spreads.shared, own * self.spreads.own[:, None]
         means = shared @ self.shared + (own @ self.own[:, :, None])[..., 0]
         return means, own @ self.own_covariance @ own.mT, shared - own @ self.lean
@@ -78,7 +95,8 @@ def solve(sums: Sums, spreads: Spreads, expected: Floats | float = 0.0) -> Gauss
     """`expected` is the prior mean of the scaled shared coefficients."""
     shared, own = spreads
     precision = sums.own * own[:, :, None] * own[:, None]
-    own_covariance = np.linalg.inv(precision + np.eye(own.shape[1]))
+    own_covariance, has_cases = precision + np.eye(own.shape[1]), sums.own[:, 0, 0] > 0
+    own_covariance[has_cases] = np.linalg.inv(own_covariance[has_cases])
     cross, own_target = sums.cross * own[:, :, None] * shared, sums.own_target * own
     lean, alone = own_covariance @ cross, (own_covariance @ own_target[:, :, None])[..., 0]
     cross, flat_lean = cross.reshape(-1, len(shared)), lean.reshape(-1, len(shared))
@@ -88,4 +106,4 @@ def solve(sums: Sums, spreads: Spreads, expected: Floats | float = 0.0) -> Gauss
     mean = covariance @ target
     explained = float(mean @ target + alone.ravel() @ own_target.ravel() - np.sum(expected**2))
     own = alone - lean @ mean
-    return Gaussian(spreads, mean, covariance, own, np.asarray(own_covariance), lean, explained)
+    return Gaussian(spreads, mean, covariance, own, own_covariance, lean, explained, sums.ties)

@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._arrays import Floats
+from upcurve._arrays import Floats, Integers
 from upcurve._compile.by_reference import by_reference
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.records import Record, Records
 from upcurve._model import variances as v
 from upcurve._model.bins import BIN_CENTRES, FIXED_BINS, among_centres
 from upcurve._model.cases import Row
-from upcurve._model.columns import Column
+from upcurve._model.columns import Columns, dot, no_columns
 from upcurve._model.evidence import LEAVING
+from upcurve._model.label_slots import Slots, label_effect, slots_of, update_labels
 from upcurve._model.links import KINDS
 from upcurve._model.priors import PRIORS, TUNING
 from upcurve._model.refit import Fit
@@ -26,6 +27,7 @@ from upcurve._model.terms import POSITIONS, WALK_CASES, slopes_of
 
 # The size of jump that is worth looking for, in the prior's standard deviations.
 _JUMP_SDS = 1.5
+_CLEAR_SDS = 2.5
 _among_centres = kernel(inner=True)(among_centres)
 
 
@@ -54,6 +56,8 @@ class Own(Record):
     doubt: float
     """The variance of the arm's link on the usual case, beside the other arms'."""
     noise: float
+    labels: float
+    """What the tables add to its link on the usual case."""
     updated: int
     """How many cases there were when `doubt` last held."""
     gain_odds: float
@@ -65,9 +69,15 @@ class Own(Record):
 
 @by_reference
 class Predictor(NamedTuple):
-    """The last five are by regression, in a fit's order. A case's row starts with a 1."""
+    """The last five are by regression, in a fit's order.
 
-    columns: Records
+    A case's row is a 1, and then what `encode` writes.
+    """
+
+    columns: Columns
+    labels: Slots
+    places: Integers
+    """A slate's positions, from the one that is seen most."""
     usual: Floats
     """The usual case's row."""
     shared: Records
@@ -81,7 +91,8 @@ class Predictor(NamedTuple):
 
 def no_predictor() -> Predictor:
     numbers = (np.zeros((0,) * axes) for axes in (3, 4, 3))
-    return Predictor(Column.zeros(0), np.ones(1), Shared.zeros(0), Own.zeros(0, 0), *numbers)
+    common = no_columns(), slots_of([[]]), np.arange(POSITIONS), np.ones(1)
+    return Predictor(*common, Shared.zeros(0), Own.zeros(0, 0), *numbers)
 
 
 def predictor_of(fit: Fit, cases: int, sign: float) -> Predictor:
@@ -94,15 +105,26 @@ def predictor_of(fit: Fit, cases: int, sign: float) -> Predictor:
     shared["jump"][0] = jump = better * _JUMP_SDS * PRIORS.jump[1] * fit.outcome.part.unit
     arms["gain_odds"][0] = fit.outcome.odds_of_jump(jump)
     parts = (_at_present(it, usual, shared[at], arms[at]) for at, it in enumerate(regressions))
-    return Predictor(
-        fit.columns.records, usual, shared, arms, *map(np.array, zip(*parts, strict=True))
-    )
+    common = fit.columns, slots_of([it.tables for it in regressions]), _places(fit.outcome), usual
+    return Predictor(*common, shared, arms, *map(np.array, zip(*parts, strict=True)))
+
+
+def _places(found: Regression) -> Integers:
+    """Earlier places are mostly seen more, so a later one goes ahead only on clear evidence."""
+    at, order = found.layout.positions, list(range(POSITIONS))
+    steps = np.tri(at.stop - at.start + 1, at.stop - at.start, -1) * found.found.spreads.shared[at]
+    for place in range(1, len(steps)):
+        gaps = steps[place] - steps[order[:place]]
+        doubts = ((gaps @ found.found.shared_covariance[at, at]) * gaps).sum(axis=1)
+        if (is_ahead := gaps @ found.found.shared[at] > _CLEAR_SDS * np.sqrt(doubts)).any():
+            order.insert(int(is_ahead.argmax()), order.pop(place))
+    return np.array(order)
 
 
 def _at_present(
     found: Regression, usual: Floats, common: Records, arms: Records
 ) -> tuple[Floats, ...]:
-    layout, part, count, width = found.layout, found.part, found.frame.arms, len(found.features)
+    layout, part, count, width = found.layout, found.part, found.frame.arms, len(found.rows.own)
     (shared, own), design = found.found.coefficients, found.design
     slopes = slopes_of(layout, shared, own)
     means = np.column_stack(
@@ -143,6 +165,7 @@ def _at_present(
     covariances = within + apart @ found.found.shared_covariance @ apart.mT
     leading = usual[: 1 + width]
     arms["doubt"], arms["noise"] = covariances @ leading @ leading, found.noise
+    arms["labels"] = found.label_effects()[0, 0]
     values, unit = found.variances.values / WALK_CASES, part.unit**2
     common["kind"], common["centre"], common["scale"] = KINDS[found.family], part.centre, part.scale
     common["calendar_doubt"] = leading @ centre @ found.found.shared_covariance @ (leading @ centre)
@@ -153,12 +176,11 @@ def _at_present(
     return means, covariances, by_bin
 
 
-@routine(inner=True, vector=True)
-def dot(one: Floats, other: Floats) -> float:
-    total = 0.0
-    for i in range(len(one)):
-        total += one[i] * other[i]
-    return total
+@kernel(inner=True)
+def of_labels(model: Predictor, part: int, arm: int, row: Floats) -> tuple[float, float, float]:
+    if not len(model.columns.tables):
+        return 0.0, 0.0, 0.0
+    return label_effect(model.labels, part, arm, row[len(model.usual) :])
 
 
 @kernel(inner=True)
@@ -172,7 +194,7 @@ def practice_effect(model: Predictor, part: int, arm: int, experience: float) ->
 def link_for(model: Predictor, part: int, arm: int, row: Floats, experience: float) -> float:
     """In a slate's first place, and without taste."""
     moved = model.shared[part].calendar + practice_effect(model, part, arm, experience)
-    return float(dot(model.means[part, arm], row) + moved)
+    return float(dot(model.means[part, arm], row) + moved + of_labels(model, part, arm, row)[0])
 
 
 @kernel(inner=True)
@@ -191,7 +213,8 @@ def doubts_for(
         if row[i]:
             total += row[i] * dot(covariance[i], row)
     drift = model.shared[part].drift * (cases - own.updated)
-    return float(own.doubt + drift), max(total - float(own.doubt), 0.0)
+    of_features = max(total - float(own.doubt), 0.0) + of_labels(model, part, arm, row)[2]
+    return float(own.doubt + drift), of_features
 
 
 @routine(inner=True, vector=True)
@@ -214,7 +237,8 @@ def update(
     shared.calendar_doubt += shared.calendar_drift * (cases - shared.updated)
     drift = shared.drift * (cases - own.updated)
     covariance[0, 0], own.doubt = covariance[0, 0] + drift, own.doubt + drift
-    size, variance, usual = len(covariance), shared.calendar_doubt, 0.0
+    _, of_label, of_cell = of_labels(model, part, arm, row)
+    size, variance, usual = len(covariance), shared.calendar_doubt + of_label + of_cell, 0.0
     for i in range(size):
         reach[i] = dot(covariance[i], row)
         variance, usual = variance + reach[i] * row[i], usual + reach[i] * model.usual[i]
@@ -224,6 +248,7 @@ def update(
         model.means[part, arm, i] += reach[i] * step
         for j in range(size):
             covariance[i, j] -= reach[i] * shrink * reach[j]
+    update_labels(model.labels, part, arm, row[len(model.usual) :], step, shrink)
     own.doubt = max(own.doubt - usual * usual * shrink, 0.0)
     shared.calendar += shared.calendar_doubt * step
     shared.calendar_doubt *= 1 - shared.calendar_doubt * shrink

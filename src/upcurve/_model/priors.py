@@ -103,7 +103,7 @@ class FitPriors(NamedTuple):
 class Priors(NamedTuple):
     """The priors of the model that Foresight and `beliefs` share.
 
-    Sizes are in log odds, or in half standard deviations. Those of the first nine were compared on
+    Sizes are in log odds, or in half standard deviations. The first eleven were compared on
     the streams of `benchmarks/field_peers.py`, `late_outcomes.py` and `beliefs_coverage.py`, with
     seeds from 100 up. The rest were set for the reason given.
     """
@@ -123,6 +123,12 @@ class Priors(NamedTuple):
     """Features are named because they are thought to matter."""
     own_effects: tuple[float, float] = (0.15, 0.6)
     """And because they are thought to tell arms apart, which takes more cases to find."""
+    curved: tuple[float, float] = (0.1, 0.6)
+    """A curved term is fitted only once it shows, so it is seldom absent or slight."""
+    traits: tuple[float, float] = (0.15, 0.25)
+    """An arm's features are named because they are thought to matter, as a case's are."""
+    curved_odds: float = 0.1
+    """That a kind of curved term is there. Lower odds wait longer, and higher ones cost time."""
     size_doubt: float = 0.75
     """Of each size's logarithm: a term is seldom more than three times its typical size."""
     jump: tuple[float, float] = (0.004, 1.0)

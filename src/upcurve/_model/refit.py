@@ -9,10 +9,12 @@ from upcurve._arrays import Floats, Integers
 from upcurve._compile.records import Records
 from upcurve._model import tastes as t
 from upcurve._model.cases import CANCELLED, Frame
-from upcurve._model.columns import Columns
+from upcurve._model.columns import Columns, straight_columns
+from upcurve._model.curved import Detail, Term, with_terms
 from upcurve._model.evidence import AMOUNT, CHANCE, LEAVING, Evidence
 from upcurve._model.links import KINDS
 from upcurve._model.regression import Regression
+from upcurve._model.screening import terms_borne_out
 from upcurve._model.variances import Variances
 
 
@@ -24,6 +26,9 @@ class Start(NamedTuple):
     variances: Floats
     """By part and term."""
     loadings: Floats
+    terms: list[Term]
+    screened: int
+    """How many cases there were when the terms were chosen."""
 
 
 class Effort(NamedTuple):
@@ -33,7 +38,9 @@ class Effort(NamedTuple):
 
 # What NumPy and SciPy raise on numbers that are not finite.
 _FAILURES = ArithmeticError, ValueError
-THOROUGH, QUICK = Effort(8, 0.02), Effort(1, 0.5)
+THOROUGH, COLD, QUICK = Effort(8, 0.02), Effort(3, 0.1), Effort(1, 0.5)
+# Curved terms are chosen anew once the cases have grown by this factor, from this many.
+_SCREENING_GROWTH, _FIRST_SCREENING = 1.9, 60
 
 
 class Fit:
@@ -52,21 +59,27 @@ class Fit:
         self.numbers = np.flatnonzero(rows["status"] != CANCELLED)
         self.rows = rows if len(self.numbers) == room else rows.take(self.numbers)
         self.evidence = Evidence(frame, self.rows, self.numbers, now)
-        self.columns = Columns.of(frame, features, self.numbers)
-        # The columns of the usual case.
-        sample = self.numbers[:: room // 4096 + 1]
-        encoded = self.columns.encoded(features, rows["case_type"][sample], sample)
-        self.usual = encoded.sum(axis=0) / max(len(sample), 1)
+        straight = straight_columns(frame, features, self.numbers)
         self.regressions: dict[int, Regression] = {}
         self.tastes = t.new_tastes(frame.arms, room * frame.pooled)
         parts = self.evidence.parts
         self.first = CHANCE if CHANCE in parts else AMOUNT
         self.is_two_part = CHANCE in parts and AMOUNT in parts
-        self.outcome = outcome = self._prepared(self.first)
-        if (self.rows["segment"] >= 0).any():
-            self._fit_with_tastes(outcome, effort)
-        else:
-            outcome.fit(*effort)
+        self.terms, self.screened = (start.terms, start.screened) if start else ([], 0)
+        is_due = len(self.rows) >= max(_SCREENING_GROWTH * self.screened, _FIRST_SCREENING)
+        # With no earlier fit, the early cases are looked at apart: they were given most at random.
+        looks = [len(self.rows) >> shift for shift in ((0,) if self.screened else (4, 2, 0))]
+        self.screened = len(self.rows) if is_due else self.screened
+        self._fit_outcome(straight, effort)
+        for first in looks if is_due and frame.feature_kinds else ():
+            given = self.outcome, straight, features, self.numbers, self.terms, first
+            if first >= _FIRST_SCREENING and (terms := terms_borne_out(*given)) != self.terms:
+                self.terms = terms
+                self._fit_outcome(straight, max(effort, COLD))
+        outcome, sample = self.outcome, self.numbers[:: room // 4096 + 1]
+        # The columns of the usual case.
+        encoded = self.columns.encoded(features, rows["case_type"][sample], sample)[0]
+        self.usual = encoded.sum(axis=0) / max(len(sample), 1)
         if self.is_two_part:
             self._prepared(AMOUNT).fit(*effort)
         # A case that is likely to go well is less likely to be someone's last.
@@ -78,6 +91,16 @@ class Fit:
             away = outcome.links + outcome.tastes - self.usual_link
             promise[outcome.part.places] = away[outcome.groups.member]
             self._prepared(LEAVING, promise).fit(*effort)
+
+    def _fit_outcome(self, straight: Columns, effort: Effort) -> None:
+        detail, self.columns = Detail.for_cases(self.screened), straight
+        if self.terms:
+            self.columns = with_terms(straight, self.terms, self._features, self.numbers, detail)
+        self.outcome = self._prepared(self.first)
+        if (self.rows["segment"] >= 0).any():
+            self._fit_with_tastes(self.outcome, effort)
+        else:
+            self.outcome.fit(*effort)
 
     def _prepared(self, which: int, extra: Floats | None = None) -> Regression:
         frame, start, part = self.frame, self._start, self.evidence.parts[which]

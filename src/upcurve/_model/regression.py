@@ -18,12 +18,14 @@ from upcurve._model.cases import Frame
 from upcurve._model.columns import Columns
 from upcurve._model.evidence import Expect, Part, by_odds
 from upcurve._model.families import BERNOULLI, GAUSSIAN
+from upcurve._model.label_effects import LabelEffects
 from upcurve._model.laplace import Gaussian, Spreads, Sums, solve
 from upcurve._model.late.durations import Tails, tails_of
 from upcurve._model.priors import NOISE_PRIOR_CASES
 from upcurve._model.terms import POSITIONS, Design, Groups, Layout
+from upcurve._model.traits import tied, ties_of
 
-_MOST_STEPS = 25
+_MOST_STEPS, _TABLE_STEPS = 25, 5
 # A step that moves no link further than this needs no line search.
 _SAFE_MOVE = 1.0
 _LEAST_NOISE = 1e-6
@@ -67,7 +69,8 @@ class Regression:
         self.layout = layout = Layout.of(
             count, frame.pooled, frame.arms, positions, width + (extra is not None), width
         )
-        differ = columns.is_named.any() or frame.has_offset or (rows["segment"] >= 0).any()
+        differ = columns.is_named.any() or len(columns.tables) or frame.has_offset
+        differ = differ or (rows["segment"] >= 0).any()
         kinds = None if differ else part.states * frame.case_types + rows["case_type"]
         self.groups = groups = Groups.of(rows, part.places, layout, kinds)
         first = groups.places
@@ -82,13 +85,15 @@ class Regression:
         age, self.experience = (
             groups.total(part.weights * it) / self.counts for it in (ages, rows["experience"])
         )
-        encoded = columns.encoded(features, self.case_types, numbers[self.places])
+        encoded, keys = columns.encoded(features, self.case_types, numbers[self.places])
         if extra is not None:
             encoded = np.column_stack([encoded, extra[self.places]])
         self.design = Design(
             layout, frame.arms, groups.cells, self.counts, age, self.experience, encoded
         )
-        self.features = columns.records["feature"][: layout.own_effects.stop - layout.drift.stop]
+        self.tables = [LabelEffects(it, self.design.arm, frame.arms, part.unit) for it in keys.T]
+        self.ties = None if frame.traits is None else ties_of(frame.traits, layout)
+        self.rows = v.Rows.of(columns.records, layout, self.ties)
         self.open = np.flatnonzero(self.states)
         self.expect: Expect = by_odds(part.by_state)
         self.tails: Tails | None = None
@@ -97,8 +102,8 @@ class Regression:
         # By arm, the variance of one outcome over the family's variance function.
         self.noise = np.full(frame.arms, part.sd**2)
         self.baseline: Floats | None = None
-        # A case mix's part of each link; and with the baseline's, what the fit adds to.
-        self.case_mix = self.offsets = np.zeros(len(first))
+        # The case mix's and the tables' parts of each link. `offsets` has the baseline's too.
+        self.case_mix = self.labels = self.offsets = np.zeros(len(first))
         self.tastes, self.taste_doubts = np.zeros((2, 1))
         self.links = np.zeros(len(first))
 
@@ -113,6 +118,12 @@ class Regression:
             self.offsets = (
                 self.offsets + self.baseline[self.design.arm, fixed_bins(self.experience)]
             )
+
+    def baseline_at(self, experience: Floats) -> Floats:
+        """Each arm's mean baseline over its row of experiences."""
+        if self.baseline is None:
+            return np.zeros(len(experience))
+        return np.asarray(np.take_along_axis(self.baseline, fixed_bins(experience), 1).mean(axis=1))
 
     def link(self, means: Floats) -> Floats:
         """Of a mean that may be at the edge of its range."""
@@ -136,7 +147,8 @@ class Regression:
         usual = (totals.sum() + (self.family is not GAUSSIAN) / 2) / (cases.sum() + 1)
         means = (np.bincount(arm, totals, arms) + 4 * usual) / (np.bincount(arm, cases, arms) + 4)
         self.links = self.link(means)[arm] + self.case_mix
-        if earlier is not None:
+        # Earlier links include the tables' effects, which start again from 0.
+        if earlier is not None and not self.tables:
             known = earlier[self.places]
             self.links = np.where(np.isnan(known), self.links, known)
 
@@ -173,18 +185,22 @@ class Regression:
         each = fractions.cases * at_0 + fractions.totals * (at_1 - at_0)
         return np.asarray(each * self.precisions(fractions.means))
 
-    def _sums(self, links: Floats, fractions: Fractions) -> tuple[Sums, Floats]:
-        cases, totals, means = fractions
+    def working(self, links: Floats, fractions: Fractions | None = None) -> tuple[Floats, Floats]:
+        """The curvature and the slope of each group's log likelihood in its link."""
+        cases, totals, means = fractions or self.as_fractions(links)
         slopes = self.family.slope(means)
         if self.family is BERNOULLI:
             slopes = slopes * flattening(self.taste_doubts)
         gains = slopes / self.family.variance(means) * self.precisions(means)
-        weights = cases * slopes * gains
-        targets = weights * (links - self.offsets) + (totals - cases * means) * gains
-        return self.design.sums(weights, targets), weights
+        return cases * slopes * gains, (totals - cases * means) * gains
+
+    def _sums(self, links: Floats, fractions: Fractions) -> tuple[Sums, Floats]:
+        weights, scores = self.working(links, fractions)
+        sums = self.design.sums(weights, weights * (links - self.offsets) + scores)
+        return tied(sums, self.ties) if self.ties else sums, weights
 
     def spreads(self, values: Floats) -> Spreads:
-        given = self.layout, self.features, self.frame.arms, self.part.unit
+        given = self.layout, self.rows, self.frame.arms, self.part.unit
         return v.spreads_of(values, *given, self.baseline is not None, self.frame.one_segment)
 
     def with_jumps(self, spreads: Spreads, chances: Floats | Booleans) -> Spreads:
@@ -235,9 +251,10 @@ class Regression:
 
     def fit(self, rounds: int, tolerance: float) -> None:
         """Each round finds the mode, and then the noise and the variances from it."""
-        for turn in range(rounds):
+        for turn in range(rounds + bool(self.tables)):
             if self.part.blur:
                 self._fit_tails()
+            self._fit_tables()
             plain, sure = self.spreads(self.variances.values), self.jumps > 0.5
             found, self.sums, self.links = self.newton(self.with_jumps(plain, sure), tolerance)
             if self.family is not BERNOULLI:
@@ -249,7 +266,7 @@ class Regression:
             if turn < rounds - 1 and ((self.jumps > 0.5) > sure).any():
                 # Drift would take the credit for a jump that the fit has not had yet.
                 continue
-            self.variances = v.revised(self.sums, found, own, old, self.layout, self.features)
+            self.variances = v.revised(self.sums, found, own, old, self.layout, self.rows)
             if np.abs(np.log(self.variances.values / old)).max() < tolerance:
                 break
         self.found = solve(
@@ -259,6 +276,20 @@ class Regression:
         self.fractions = self.as_fractions(self.links)
         if not np.isfinite(self.links.sum() + self.found.shared_covariance.sum()):
             raise FloatingPointError("the fit is not finite")
+
+    def _fit_tables(self) -> None:
+        for step in range(_TABLE_STEPS):
+            for table in self.tables:
+                moves, levels = table.step(*self.working(self.links), step % 2 == 1)
+                self.labels, self.offsets = self.labels + moves, self.offsets + moves
+                self.links = self.links + moves + levels[self.design.arm]
+
+    def label_effects(self, keys: list[Floats] | None = None) -> Floats:
+        """Their means and variances by arm, on average over each group of cases, or over all."""
+        found = np.zeros((2, 1 if keys is None else len(keys), self.frame.arms))
+        for place, table in enumerate(self.tables):
+            found += table.averaged(keys and [group[:, place] for group in keys])
+        return found
 
     def odds_of_jump(self, jump: float) -> Floats:
         """By arm: the likelihood ratio of this change, summed over the cases at which it could have
@@ -304,6 +335,7 @@ class Regression:
         misses = np.bincount(arm, misses, arms) * self.noise
         used = len(found.shared) - found.shared_covariance.trace()
         used += found.own.size - found.own_covariance.trace(axis1=1, axis2=2).sum()
+        used += sum(table.used for table in self.tables)
         cases = np.bincount(arm, cases, arms).astype(float)
         cases *= max(1 - used / (cases.sum() + 1), 0.1)
         usual = (misses.sum() + self.part.sd**2) / (cases.sum() + 1)

@@ -15,15 +15,20 @@ from typing import NamedTuple
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
-from upcurve._model.laplace import Gaussian, Spreads, Sums, solve
+from upcurve._compile.records import Records
+from upcurve._model.columns import WAVE
+from upcurve._model.laplace import Gaussian, Spreads, Sums, Ties, solve
 from upcurve._model.priors import PRIORS
 from upcurve._model.terms import WALK_CASES, Layout
 
-LEVEL, PRACTICE, OWN_PRACTICE, CALENDAR, DRIFT, EFFECTS, OWN_EFFECTS = range(7)
+LEVEL, PRACTICE, OWN_PRACTICE, CALENDAR, DRIFT, EFFECTS = range(6)
+# The first of several: for each kind of curved column, and for a level, practice and effects.
+CURVED, OWN_CURVED, TRAITS, OWN_EFFECTS = 6, 10, 14, 17
 _ABSENT, _TYPICAL = np.array(
     [
         *(PRIORS.level, PRIORS.practice, PRIORS.own_practice, PRIORS.calendar, PRIORS.drift),
-        *(PRIORS.effects, PRIORS.own_effects),
+        *(PRIORS.effects, *[PRIORS.curved] * (TRAITS - CURVED)),
+        *(PRIORS.traits, PRIORS.own_practice, PRIORS.traits, PRIORS.own_effects),
     ]
 ).T
 _LOG_SIZES = np.linspace(-2.5, 3, 12)
@@ -52,18 +57,36 @@ def _terms(features: int) -> Integers:
     return np.minimum(np.arange(OWN_EFFECTS + features), OWN_EFFECTS)
 
 
+class Rows(NamedTuple):
+    """The row of `Variances` that each effect has."""
+
+    shared: Integers
+    """From the first shared effect to the last of the ties."""
+    own: Integers
+
+    @classmethod
+    def of(cls, records: Records, layout: Layout, ties: Ties | None) -> "Rows":
+        curved, shared = records["kind"] - WAVE, np.full(layout.effects.stop, EFFECTS)
+        shared = shared[layout.effects]
+        shared[: len(records)] = np.where(curved < 0, EFFECTS, CURVED + curved)
+        own = np.where(curved < 0, OWN_EFFECTS + records["feature"], OWN_CURVED + curved)
+        if ties:
+            shared = np.r_[shared, TRAITS + (ties.places > 0) + (ties.places >= layout.drift.stop)]
+        return cls(shared, own[: layout.own_effects.stop - layout.own_effects.start])
+
+
 def spreads_of(
     values: Floats,
     layout: Layout,
-    features: Integers,
+    rows: Rows,
     arms: int,
     unit: float,
     has_baseline: bool,
     is_segment: bool,
 ) -> Spreads:
-    """`features` numbers the feature of each of an arm's own effects."""
     sd = np.sqrt(values)
-    shared, own = np.empty(layout.effects.stop), np.empty(layout.own_effects.stop)
+    shared = np.append(np.empty(layout.effects.start), sd[rows.shared])
+    own = np.append(np.empty(layout.own_effects.start), sd[rows.own])
     shared[0], own[0] = _TYPICAL[LEVEL] if has_baseline else _FREE, sd[LEVEL]
     if has_baseline and is_segment:
         # What holds of all customers may be far from true of this one.
@@ -71,7 +94,6 @@ def spreads_of(
     shared[layout.practice] = sd[PRACTICE]
     own[layout.practice] = np.sqrt(values[OWN_PRACTICE] + _least_own_practice(values, layout))
     shared[layout.calendar], own[layout.drift] = sd[CALENDAR], sd[DRIFT]
-    shared[layout.effects], own[layout.own_effects] = sd[EFFECTS], sd[OWN_EFFECTS + features]
     shared[layout.positions] = _TYPICAL[EFFECTS]
     return Spreads(unit * shared, np.tile(unit * own, (arms, 1)))
 
@@ -86,6 +108,17 @@ def _log_likelihoods(variances: Floats, means: Floats, ratios: Floats) -> Floats
     variances = np.minimum(np.maximum(variances, 1e-12), 1)[..., None]
     growth = 1 + ratios * (1 / variances - 1)
     return np.asarray((means[..., None] / variances) ** 2 * ratios / growth - np.log(growth)) / 2
+
+
+def log_ratios(scores: Floats, informations: Floats, variances: Floats) -> Floats:
+    """The same from b and J, for each of these variances against none."""
+    growth = 1 + informations[..., None] * variances
+    return np.asarray(scores[..., None] ** 2 * variances / growth - np.log(growth)) / 2
+
+
+def chances_of(term: int, log_likelihoods: Floats) -> Floats:
+    """The posterior of the term's entries in `GRID`."""
+    return _normalised(_PRIOR[term], log_likelihoods)
 
 
 def _of_block(covariance: Floats, means: Floats, ratios: Floats) -> Floats:
@@ -105,7 +138,7 @@ def revised(
     own_covariance: Floats,
     old: Floats,
     layout: Layout,
-    features: Integers,
+    rows: Rows,
 ) -> Variances:
     """Each term's posterior, with the others as they are. Arms count as independent."""
     terms = _terms(len(old) - OWN_EFFECTS)
@@ -121,25 +154,27 @@ def revised(
     # Levels are known only by their differences, of which there is one fewer.
     levels = _log_likelihoods(own_variances[:, 0], found.own[:, 0], ratios[LEVEL])
     fits[LEVEL], prior = levels.sum(axis=0) * (1 - 1 / arms), _PRIOR[terms]
-    if layout.effects.stop > layout.effects.start:
-        at = layout.effects
-        fits[EFFECTS] = _of_block(
-            found.shared_covariance[at, at], found.shared[at], ratios[EFFECTS]
-        )
-    if len(features):
-        at, rows = layout.own_effects, OWN_EFFECTS + features
-        each = _log_likelihoods(own_variances[:, at], found.own[:, at], ratios[rows])
-        np.add.at(fits, rows, each.sum(axis=0) * (1 - 1 / arms))
+    for term in set(rows.shared.tolist()):
+        these = layout.effects.start + np.flatnonzero(rows.shared == term)
+        block = found.shared_covariance[these[:, None], these]
+        fits[term] = _of_block(block, found.shared[these], ratios[term])
+    if len(rows.own):
+        at = layout.own_effects
+        each = _log_likelihoods(own_variances[:, at], found.own[:, at], ratios[rows.own])
+        np.add.at(fits, rows.own, each.sum(axis=0) * (1 - 1 / arms))
         # A feature is expected to be like the others.
-        alone = _normalised(prior[OWN_EFFECTS:], fits[OWN_EFFECTS:])
-        prior[OWN_EFFECTS:] = 2 * prior[OWN_EFFECTS:] + alone.sum(axis=0) - alone + 1e-12
+        used = np.unique(np.append(rows.own[rows.own >= OWN_EFFECTS], len(old) - 1))
+        alone = _normalised(prior[used], fits[used])
+        prior[used] = 2 * prior[used] + alone.sum(axis=0) - alone + 1e-12
     chances = _normalised(prior + 1e-300, fits)
     chances[[CALENDAR, DRIFT]] = _together(
         sums, found, own_covariance, layout, fits[CALENDAR], ratios[DRIFT]
     )
     values = (chances * GRID[terms]).sum(axis=1)
     # Each kind of practice would take over all that the other gave up, and then give it back.
-    values[[PRACTICE, OWN_PRACTICE]] = np.sqrt(values * old)[[PRACTICE, OWN_PRACTICE]]
+    # So would straight and curved effects.
+    halved = [PRACTICE, OWN_PRACTICE, *range(CURVED, TRAITS)]
+    values[halved] = np.sqrt(values * old)[halved]
     return Variances(np.maximum(values, GRID[terms, 1] / 100), chances)
 
 

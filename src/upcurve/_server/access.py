@@ -18,7 +18,7 @@ from upcurve._service.tokens import FULL, READING, Token, digest
 from upcurve._storage.store import WAITED, Store
 
 _HOST_AND_PORT = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:\[\]]+))(?::[0-9]{1,5})?")
-_FOR_PROGRAMS = re.compile(r"/(v1(/.*)?|healthz|metrics|openapi\.json)", re.DOTALL)
+_FOR_PROGRAMS = re.compile(r"/((v1|ofrep)(/.*)?|healthz|metrics|openapi\.json)", re.DOTALL)
 # A load balancer's probe has no token, and learns nothing.
 _OPEN_TO_ALL = re.compile(r"/(healthz|sign-in|static/[^/]+)")
 _POSTS_THAT_READ = re.compile(r"/sign-out|/v1/bandits/[^/]+/(beliefs|predict|probabilities)")
@@ -53,7 +53,11 @@ class Access:
             _require_local(headers)
             return Visitor(may_write=True)
         visitor = _identified(self._given, method, path, headers)
-        has_any = "authorization" in headers or cookie_name(headers) in headers.get("cookie", "")
+        has_any = (
+            "authorization" in headers
+            or "x-api-key" in headers
+            or cookie_name(headers) in headers.get("cookie", "")
+        )
         if not visitor.may_read and has_any and path != "/healthz":
             visitor = _identified(await self._stored_tokens(), method, path, headers)
         if _OPEN_TO_ALL.fullmatch(path):
@@ -162,6 +166,8 @@ def _identified(
     known: Sequence[Token], method: str, path: str, headers: Mapping[str, str]
 ) -> Visitor:
     scheme, _, given = headers.get("authorization", "").partition(" ")
+    if not scheme and path.startswith("/ofrep/"):
+        scheme, given = "bearer", headers.get("x-api-key", "")
     if scheme.lower() == "bearer":
         token = _matching(known, given.strip())
         return Visitor(True, token.may_write, None, token.name) if token else Visitor(False)

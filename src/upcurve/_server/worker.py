@@ -14,7 +14,7 @@ from upcurve import __version__
 from upcurve._errors import UpcurveError
 from upcurve._limits import MAX_SERVED_BANDITS
 from upcurve._server.access import Access, checked_tokens
-from upcurve._server.api import bandits, decisions, operations, tables
+from upcurve._server.api import bandits, decisions, flags, operations, tables
 from upcurve._server.app import sign_in
 from upcurve._server.app.analysis import listing, steps
 from upcurve._server.app.analysis.runner import Runner
@@ -30,6 +30,7 @@ _ROUTERS = (
     decisions.router,
     bandits.router,
     tables.router,
+    flags.router,
     operations.router,
     *(pages.router for pages in (overview, results, cases, outcomes, downloads, settings)),
     listing.router,

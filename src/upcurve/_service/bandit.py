@@ -19,7 +19,7 @@ from upcurve._live.ledger.stored import StoredLedger
 from upcurve._live.names import meant
 from upcurve._live.queries.cases import Cases
 from upcurve._live.spec import Spec, spec_in
-from upcurve._service.typed import number_in
+from upcurve._service.typed import number_in, vector_in
 from upcurve._storage import queries
 
 
@@ -98,11 +98,16 @@ class ManagedBandit(Bandit):
             raise InputError(f"the {kind} {brief(text)} has no cases", field=kind)
         return name
 
-    def features_called(self, texts: Mapping[str, str]) -> dict[str, Any]:
-        """A blank is a missing value."""
-        kinds = self.spec.features or {}
+    def features_called(
+        self, texts: Mapping[str, str], kinds: Mapping[str, str] | None = None
+    ) -> dict[str, Any]:
+        """A blank is a missing value. The `kinds` are those of a case's features by default."""
+        kinds = self.spec.features or {} if kinds is None else kinds
+        readers = {"number": number_in, "vector": vector_in}
         return {
-            name: number_in(text, name, "context") if kinds.get(name) == "number" else text
+            name: readers[kinds[name]](text, name, "context")
+            if kinds.get(name) in readers
+            else text
             for name, text in texts.items()
             if text.strip() or name not in kinds
         }

@@ -27,3 +27,8 @@ def number_in(text: str, what: str, field: str | None = None) -> int | float:
 def outcome_in(text: str, what: str = "the outcome") -> float:
     word = text.strip().lower()
     return _WORDS[word] if word in _WORDS else number_in(text, what, "outcome")
+
+
+def vector_in(text: str, what: str, field: str | None = None) -> list[int | float]:
+    """Numbers with decimal points, between commas or spaces, with or without brackets."""
+    return [number_in(it, f"each entry of {what}", field) for it in re.findall(r"[^][,;\s]+", text)]

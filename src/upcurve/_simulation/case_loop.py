@@ -10,7 +10,7 @@ from upcurve._engine.families import draw_outcome
 from upcurve._engine.pool import load_segment, store_segment
 from upcurve._engine.protocol import NO_ARM, SERIAL, Case, PolicyRun, Tally
 from upcurve._engine.samplers import uniform
-from upcurve._engine.steps import asking, choose, hear, next_case, take
+from upcurve._engine.steps import asking, choose, hear, next_case, score_all, take
 from upcurve._engine.stream import Position, seek
 from upcurve._simulation.delay_queue import (
     DelayQueue,
@@ -61,6 +61,8 @@ class CaseTrialInputs(NamedTuple):
     """For each decision."""
     left_after: Integers
     """For each segment, its last decision, or `STAYING`."""
+    matched: Integers
+    """Where shifts are matched, each turn's arm; −1 until its shift has been."""
 
 
 @kernel
@@ -93,7 +95,12 @@ def _present(inputs: CaseTrialInputs, turn: int) -> None:
         anyone |= inputs.eligible[arm]
     for arm in range(0 if anyone else arms):
         inputs.eligible[arm], load[arm] = shifts.present[day, arm], 0
-    row = inputs.context[0]
+    _set_context(inputs, turn)
+
+
+@routine
+def _set_context(inputs: CaseTrialInputs, turn: int) -> None:
+    row, cases = inputs.context[0], inputs.cases
     for place in range(len(row)):
         row[place] = (
             _worth(inputs, turn, place) if inputs.is_oracle else cases.features[turn, place]
@@ -153,25 +160,40 @@ def _deliver(run: PolicyRun, inputs: CaseTrialInputs, queue: DelayQueue, step: i
         _tell(run, case, outcome, False, 1.0, inputs.left_after[segment] == made_at)
 
 
+def score_turns(run: PolicyRun, inputs: CaseTrialInputs, key: int, first: int, out: Floats) -> None:
+    """A row for each turn from the `first`."""
+    inputs.eligible[:] = True
+    for row in range(len(out)):
+        _set_context(inputs, first + row)
+        ask = asking(run.tally, inputs.eligible, 0, inputs.context, math.nan)
+        score_all(run, ask, key, first + row, out[row])
+
+
 def run_cases(
     run: PolicyRun, inputs: CaseTrialInputs, queue: DelayQueue, track: Track, key: int, steps: int
 ) -> int:
     """Play up to `steps` turns, summing their expected outcomes.
 
-    Return how many are left because a refit is due, or `NO_ARM` on unusable scores.
+    Return how many are left because a refit or a matching is due, or `NO_ARM` on unusable scores.
     """
     cases, pool = inputs.cases, inputs.pool
     for done in range(steps):
         turn, step = track.counters[DONE], inputs.decisions[0]
         segment = cases.segment[turn]
         if inputs.left_after[segment] == STAYING:
-            if not begin_step(run, queue, step):
+            if not begin_step(run, queue, step) or (
+                len(inputs.matched) and inputs.matched[turn] < 0
+            ):
                 return steps - done
             _present(inputs, turn)
             _take_in_hand(pool, run.tally, segment)
             ask = asking(run.tally, inputs.eligible, 0, inputs.context, math.nan)
             own_key = pool.keys[segment] if len(pool.keys) else key
-            arm = choose(run, ask, own_key, run.tally.clock[SERIAL])[0]
+            if len(inputs.matched):
+                arm = inputs.matched[turn]
+                ask.eligible[:] = True
+            else:
+                arm = choose(run, ask, own_key, run.tally.clock[SERIAL])[0]
             if arm == NO_ARM:
                 return NO_ARM
             hooks.offered(run.state, inputs.eligible)

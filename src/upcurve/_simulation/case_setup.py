@@ -12,6 +12,7 @@ from upcurve._engine.pool import new_segment
 from upcurve._engine.protocol import PolicyRun
 from upcurve._engine.stream import key_for, new_position
 from upcurve._errors import InputError
+from upcurve._model.traits import traits_of
 from upcurve._simulation.case_loop import STAYING, CaseTrialInputs, Pool
 from upcurve._simulation.experiment import Experiment
 from upcurve._simulation.oracles.played import Clairvoyant
@@ -23,12 +24,14 @@ from upcurve.worlds._cases import CaseArrays, CaseWorld
 class Told(NamedTuple):
     features: bool
     segments: bool
+    arm_features: bool
 
 
 def told_to(policy: Policy, world: CaseWorld) -> Told:
     return Told(
         features=bool(world._feature_kinds()) and "features" in policy.supports,
         segments=world._segment_horizon() is not None and "pool_segments" in policy.supports,
+        arm_features=world._arm_features(1) is not None and "arm_features" in policy.supports,
     )
 
 
@@ -36,6 +39,7 @@ def withheld_from(policy: Policy, world: CaseWorld) -> str:
     """What the world has and the policy cannot use, in words."""
     told = told_to(policy, world)
     features = bool(world._feature_kinds()) and not told.features
+    features |= world._arm_features(1) is not None and not told.arm_features
     segments = world._segment_horizon() is not None and not told.segments
     return " or ".join(["the features"] * features + ["who each customer is"] * segments)
 
@@ -55,13 +59,17 @@ class CaseTrials:
 
     def __init__(self, experiment: Experiment, world: CaseWorld, setting: Setting) -> None:
         self._experiment, self._world, self._setting = experiment, world, setting
-        self._latest = threading.local()
+        self._latest, self._traits = threading.local(), world._arm_features(len(setting.arms))
+        if self._traits is not None:
+            self._traits = traits_of(self._traits, ("number",) * self._traits.shape[1], ())
 
     def setting_for(self, policy: Policy) -> Setting:
         setting, told = self._setting, told_to(policy, self._world)
         if told.features:
             kinds = tuple(self._world._feature_kinds().values())
             setting = dataclasses.replace(setting, features=len(kinds), feature_kinds=kinds)
+        if told.arm_features:
+            setting = dataclasses.replace(setting, arm_features=self._traits)
         if told.segments:
             horizon = self._world._segment_horizon()
             setting = dataclasses.replace(setting, horizon=horizon, pooled=True)
@@ -86,6 +94,7 @@ class CaseTrials:
             decisions=np.zeros(1, np.int64),
             segment_of=np.zeros(len(cases.row), np.int64),
             left_after=np.full(segments, STAYING, np.int64),
+            matched=np.full(len(cases.row) * cases.shifts.are_matched, -1),
         )
 
     def _drawn(self, luck: int) -> CaseArrays:

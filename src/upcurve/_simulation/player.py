@@ -18,6 +18,7 @@ from upcurve._simulation.cache_padding import padded
 from upcurve._simulation.case_loop import CaseTrialInputs
 from upcurve._simulation.delay_queue import new_queue, with_room
 from upcurve._simulation.experiment import Experiment
+from upcurve._simulation.shift_matching import match_shift
 from upcurve._simulation.track import DONE, new_track
 from upcurve._simulation.trial_setup import TrialSetup
 from upcurve.policies import Policy
@@ -87,10 +88,14 @@ class Player:
         if self.queue.delayed:
             self.queue = with_room(self.queue)
         while steps := self.loop(self.run, self.inputs, self.queue, self.track, self.key, steps):
-            if steps == NO_ARM or self._refit is None:
+            if steps == NO_ARM:
                 raise unusable_scores(self.policy)
-            at = float(self._cases * self.queue.timed)
-            self.run = self.run._replace(state=self._refit(self.run.state, at))
+            if self._refit is not None:
+                at = float(self._cases * self.queue.timed)
+                self.run = self.run._replace(state=self._refit(self.run.state, at))
+            matched, turn = getattr(self.inputs, "matched", ()), self._steps_played
+            if len(matched) and matched[turn] < 0:
+                match_shift(self.run, self.inputs, self.key, turn)
 
     def finish(self, report: Report) -> None:
         counters, steps = self.track.counters, self._first_chunk

@@ -28,7 +28,7 @@ COLUMNS = {
         *("pull", "experience", "mark", "arm", "case_type", "position", "newcomer", "kind"),
         *("timed", "probability", "least_probability", "threshold", "at", "number", "written"),
         *("id", "segment", "explanation", "features", "context", "eligible", "person", "slate"),
-        *("revision", "reason", "actor", "seq"),
+        *("revision", "reason", "holdout", "slate_rank", "actor", "seq"),
     ),
     "outcome": (*_STANDING, "revision", *_STAMP, "id", "segment", "assigned"),
     "bandit": ("kind", "detail", "arm", *_STAMP),

@@ -60,6 +60,8 @@ events = sa.Table(
     sa.Column("explanation", sa.LargeBinary),
     sa.Column("reason", sa.Text),
     sa.Column("actor", sa.Text),
+    sa.Column("holdout", sa.Integer),
+    sa.Column("slate_rank", sa.Integer),
     sa.Index("upcurve_events_by_id", "id", "revision", "bandit", unique=True),
     sa.Index("upcurve_events_by_segment", "bandit", "segment", "seq"),
     sa.Index(

@@ -3,10 +3,11 @@
 import contextlib
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic_core import from_json
 
 from upcurve import _warnings
 from upcurve._errors import InputError, option
@@ -20,6 +21,7 @@ from upcurve._tables.cells import (
     Mask,
     Parsed,
     Sheet,
+    as_cell,
     as_list,
     as_text,
     counted,
@@ -192,6 +194,18 @@ class Table:
             for cell in cells
         ]
         return [names[code] for code in codes.tolist()]
+
+    def lists(self, column: str) -> list[Any]:
+        """Each cell as a list or an array if it is one, or is one in JSON; else as its name."""
+        cells = self._column(column).load().iloc[self._positions].tolist()
+        for row, cell in enumerate(cells):
+            if not isinstance(cell, list | tuple | set | frozenset | np.ndarray):
+                cells[row] = cell = as_cell(cell)
+                cells[row] = (unguarded(cell) or None) if isinstance(cell, str) else cell
+                if isinstance(cell, str) and cell.startswith("["):
+                    with contextlib.suppress(ValueError):
+                        cells[row] = from_json(cell)
+        return cells
 
     def numbers(self, column: str, *, blank: bool = False) -> Floats:
         return self._accept(column, self._meanings.numbers(self._column(column)), blank=blank)

@@ -18,7 +18,7 @@ from upcurve.policies._classic.ucb_tuned import UCBTuned
 from upcurve.policies._classic.uniform import Uniform
 from upcurve.policies._contextual import contextual_mdp  # noqa: F401 (studies name it)
 from upcurve.policies._contextual.hrucb import HRUCB
-from upcurve.policies._contextual.linucb import LinUCB
+from upcurve.policies._contextual.linucb import LinBMLE, LinUCB
 from upcurve.policies._foresight import Foresight
 from upcurve.policies._rising.lthompson import LThompson
 from upcurve.policies._rising.lucb import LUCB
@@ -41,6 +41,7 @@ __all__ = [
     "Foresight",
     "KnowledgeGradient",
     "LThompson",
+    "LinBMLE",
     "LinUCB",
     "Policy",
     "RisingUCB",

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ from upcurve._engine.samplers import Stream
 from upcurve.policies._contexts import feature_matrix
 
 Feature = Literal[
+    "arm_features",
     "bonus",
     "case_types",
     "context",
@@ -40,6 +41,10 @@ class Setting:
     feature_kinds: tuple[Literal["number", "category"], ...] = ()
     """With named features, the kind of each entry of a case's row, in which NaN is a missing
     value. A category comes as a whole number that stands for its label, of any size below 2⁵³."""
+    vectors: tuple[range, ...] = ()
+    """The places in that row of the numbers that make up each vector."""
+    arm_features: Floats | None = field(default=None, compare=False)
+    """With named features of arms, a row of standardised columns for each arm."""
     capacity: int = 0
     """For a policy that keeps its history: the most cases that this state will see."""
     reach: float = 0.0
@@ -182,6 +187,10 @@ class Policy(Description):
     def _keeps_history(self, arms: Sequence[Arm]) -> bool:
         """Whether the state's size follows `Setting.capacity` or `Setting.reach`."""
         return False
+
+    def _places(self, state: Any, size: int) -> list[int]:
+        """A slate's positions, from the one that is seen most."""
+        return list(range(size))
 
     def _uses_shapes(self, arms: Sequence[Arm]) -> bool:
         """Whether the policy draws on what these arms' curves tell it."""

@@ -12,9 +12,11 @@ import numpy as np
 from upcurve._compile.cache import entry
 from upcurve._compile.decorators import kernel
 from upcurve._compile.records import Record, Records
+from upcurve._compile.separate_compilation import link
 from upcurve._model.cases import Cases, Frame, in_use
-from upcurve._model.columns import Column, Columns
+from upcurve._model.columns import Column, no_columns
 from upcurve._model.families import FAMILIES
+from upcurve._model.label_slots import Slot, fill
 from upcurve._model.late.clock import SCRIPT_SECONDS
 from upcurve._model.priors import TUNING
 from upcurve._model.tastes import new_tastes, predict_in_turn
@@ -45,6 +47,8 @@ def frame_of(setting: Setting, family: str) -> Frame:
         len(setting.arms),
         setting.case_types,
         setting.feature_kinds,
+        setting.vectors,
+        setting.arm_features,
         pooled=setting.pooled,
         one_segment=setting.segment,
         matures=math.inf if setting.matures is None else setting.matures,
@@ -121,7 +125,9 @@ def link_fit(frame: Frame, cases: Cases, schedule: Records) -> None:
     is_fit_due(schedule, cases, 0.0)
     one = np.zeros(1, np.int64)
     if frame.feature_kinds or frame.case_types > 1:
-        Columns(Column.zeros(1)).encoded(np.zeros((1, 1)), one, one)
+        no_columns(Column.zeros(1)).encoded(np.zeros((1, 1)), one, one)
+    if "category" in frame.feature_kinds:
+        link(fill, Slot.zeros(0), Slot.zeros(0))
     if frame.pooled:
         predict_in_turn(new_tastes(1, 1), 0, np.zeros((0, 4), np.int64), one, np.zeros((4, 1)))
 

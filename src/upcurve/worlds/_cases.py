@@ -27,6 +27,8 @@ class Shifts(NamedTuple):
     """By day and arm."""
     retained: Floats
     """By day and arm, the share of its practice that an arm keeps as the day begins."""
+    are_matched: bool = False
+    """Whether a day's turns are matched to the places jointly."""
 
 
 class Leaving(NamedTuple):
@@ -123,6 +125,10 @@ class CaseWorld(World, abstract=True):
 
     def _feature_kinds(self) -> FeatureKinds:
         return {}
+
+    def _arm_features(self, arms: int) -> Floats | None:
+        """Numbers, by arm."""
+        return None
 
     def _segment_horizon(self) -> int | None:
         """The turns that each segment has; None without segments."""

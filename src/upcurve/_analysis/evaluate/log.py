@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from upcurve._arrays import Floats
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._limits import MAX_MAGNITUDE, MIN_LOGGED_PROBABILITY
 from upcurve._tables import Names, Table, counted
 
 ADVICE_ON_FLOORS = (
     "Such a log cannot show what the other arms would have given, and the estimates would be "
-    "confidently wrong. Log with floors, such as Floors(each=0.05), so that every arm has a chance"
+    "confidently wrong. Give the bandit a holdout, such as 0.1, or floors, such as "
+    "Floors(each=0.05), so that every arm has a chance"
 )
 _STATUSES = {"pending", "provisional", "final", "expired"}
 
@@ -48,12 +49,12 @@ def read_log(
     success: object,
 ) -> Log:
     for role, column in ("arm", arm), ("outcome", outcome), ("probability", probability):
-        table.expect(column, f"Name the {role}'s column with --{role} ({role}= in Python).")
+        table.expect(column, f"Name the {role}'s column with {option(role)}.")
     if least_probability is None and table.has("least_probability"):
         least_probability = "least_probability"
     warnings: list[str] = []
     table = _decided(table.drop_blank(arm), probability, warnings)
-    table = _observed(table, outcome, success, warnings)
+    table = _observed(_with_every_arm(table, least_probability), outcome, success, warnings)
     chances = table.numbers(probability)
     least = float(chances.min())
     if least_probability is None:
@@ -94,6 +95,28 @@ def _decided(table: Table, probability: str, warnings: list[str]) -> Table:
             f"(the first is row {table.rows[blank][0]})."
         )
     return table.take(~blank)
+
+
+def _with_every_arm(table: Table, least_probability: str | None) -> Table:
+    """Where a bandit's own choices gave some arm no chance, its holdout is a fair sample."""
+    if least_probability is None or not table.has("holdout"):
+        return table
+    is_held, is_zero = (
+        table.outcomes("holdout") == 1,
+        table.numbers(least_probability, blank=True) == 0,
+    )
+    if not (is_held.any() and is_zero.any()):
+        return table
+    if is_zero[is_held].any():
+        raise InputError(
+            f"{table.label}: the holdout got the control alone, so it cannot show what the other "
+            "arms would have given. Leave out the control, or log with floors."
+        )
+    table.note(
+        f"Used the {counted(is_held.sum(), 'held-out case')} of {len(table):,}, since in the "
+        "others some arm had no chance. The logged mean is the holdout's."
+    )
+    return table.take(is_held)
 
 
 def _observed(table: Table, outcome: str, success: object, warnings: list[str]) -> Table:

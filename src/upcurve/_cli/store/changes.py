@@ -1,4 +1,4 @@
-"""`upcurve update`, `copy`, `erase` and `delete`."""
+"""`upcurve update`, `add-arm`, `retire-arm`, `copy`, `erase` and `delete`."""
 
 import sys
 from typing import Annotated, Any, cast
@@ -8,7 +8,7 @@ import typer
 from upcurve._cli.output import note
 from upcurve._cli.parsing import parse_policy
 from upcurve._cli.store import settings as s
-from upcurve._cli.store.options import Name, Store, opened
+from upcurve._cli.store.options import Name, Store, named_value, opened
 from upcurve._errors import InputError
 
 _Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
@@ -24,6 +24,8 @@ def update(
     family: s.Family = None,
     matures: s.Matures = None,
     default_outcome: s.DefaultOutcome = None,
+    holdout: s.Holdout = None,
+    control: s.Control = None,
 ) -> None:
     """Change a running bandit's settings. History and experience stay.
 
@@ -35,6 +37,7 @@ def update(
     changes = s.typed_settings(matures=matures, default_outcome=default_outcome, horizon=horizon)
     with opened(store, name) as bandit:
         spec, names = bandit.spec, bandit.arm_names
+        changes |= s.typed_holdout(holdout, control, names)
         if floors:
             changes["floors"] = s.typed_shares(spec.floors or Floors(), floors, "--floor", names)
         if caps:
@@ -44,13 +47,50 @@ def update(
             changes["policy"] = settings.with_family(chosen, family)
         if not changes:
             raise InputError(
-                "Give at least one of --floor, --cap, --horizon, --policy, --family, --matures "
-                "and --default-outcome."
+                "Give at least one of --floor, --cap, --horizon, --policy, --family, --matures, "
+                "--default-outcome, --holdout and --control."
             )
         settings.update(bandit, changes, is_served=False)
         values = ((key, getattr(bandit, key)) for key in changes)
         now = "; ".join(f"{key}: {'none' if it is None else it}" for key, it in values)
         note(f"Updated {bandit.label}. Now {now.replace(', 0:00:00', '')}.")
+
+
+def add_arm(
+    arm: Annotated[str, typer.Argument(metavar="ARM", help="Its name.")],
+    store: Store,
+    name: Name = None,
+    features: Annotated[
+        list[str] | None,
+        typer.Option("--feature", metavar="NAME=VALUE", help="One of its features. Repeatable."),
+    ] = None,
+    experience: Annotated[float, typer.Option(help="The cases that it has already had.")] = 0,
+) -> None:
+    """Add an arm, or bring a retired one back."""
+    from upcurve._arms import Arm
+    from upcurve._live.names import meant
+
+    with opened(store, name) as bandit:
+        kinds = bandit.spec.arm_features or {}
+        pairs = (
+            named_value(each, "--feature", "NAME=VALUE", list(kinds)) for each in features or ()
+        )
+        values = bandit.features_called(dict(pairs), kinds) or None
+        bandit.add_arm(Arm(meant(arm, bandit.arm_names), None, experience, features=values))
+        note(f"Added {arm!r} to {bandit.label}.")
+
+
+def retire_arm(
+    arm: Annotated[str, typer.Argument(metavar="ARM", help="Its name.")],
+    store: Store,
+    name: Name = None,
+) -> None:
+    """Give an arm no more cases. Its history stays, and its late outcomes still count."""
+    from upcurve._live.names import meant
+
+    with opened(store, name) as bandit:
+        bandit.retire_arm(meant(arm, bandit.arm_names))
+        note(f"Retired {arm!r} from {bandit.label}.")
 
 
 def copy(

@@ -106,6 +106,11 @@ def decide_table(
     name: o.Name = None,
     output: _Output = None,
     eligible: o.Eligible = None,
+    capacity: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[ARM=]N", help="Every arm's places, or one's. Repeatable."),
+    ] = None,
+    eligible_column: Annotated[str | None, _column("Each row's own arms, between commas.")] = None,
     id: Annotated[str | None, _column("Ids, with which the command can be repeated.")] = None,
     segment: _Segment = None,
     case_type: _CaseType = None,
@@ -125,8 +130,20 @@ def decide_table(
         raise InputError(f"--output {output} would overwrite the table; name another file.")
     with opened(store, name) as bandit, _writing_to(output) as stream:
         keywords["eligible"] = bandit.arms_called(eligible)
+        keywords["capacity"] = _places(capacity, bandit.arms) if capacity else None
         made = bandit.decide_table(file, **keywords)
         write_csv(stream, list(made.columns), made.itertuples(index=False))
+
+
+def _places(texts: list[str], arms: list[str | int]) -> dict[str | int, Any]:
+    from upcurve._live.names import meant
+    from upcurve._service.typed import number_in
+
+    places: dict[str | int, Any] = {}
+    for arm, is_named, text in sorted((it.rpartition("=") for it in texts), key=lambda it: it[1]):
+        count = number_in(text, "--capacity", "capacity")
+        places |= dict.fromkeys([meant(arm, arms)] if is_named else arms, count)
+    return places
 
 
 def export(

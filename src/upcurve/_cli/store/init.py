@@ -38,14 +38,22 @@ def init(
     features: Annotated[
         list[str] | None,
         setting(
-            "--feature", "NAME=KIND", "A fact about each case: number or category. Repeatable."
+            "--feature",
+            "NAME=KIND",
+            "A fact about each case: number, category or vector. Repeatable.",
         ),
+    ] = None,
+    arm_features: Annotated[
+        list[str] | None,
+        setting("--arm-feature", "NAME=KIND", "A fact about each arm in the file. Repeatable."),
     ] = None,
     pool_segments: Annotated[
         bool, setting("--pool-segments", None, "Segments learn from one another.")
     ] = False,
     matures: s.Matures = None,
     default_outcome: s.DefaultOutcome = None,
+    holdout: s.Holdout = None,
+    control: s.Control = None,
     seed: Annotated[int | None, setting("--seed", "N", "Default: drawn once and stored.")] = None,
 ) -> None:
     """Create a bandit in a store. One that is there already must have the same description."""
@@ -60,16 +68,18 @@ def init(
 
     if file is None and not arms:
         raise InputError("Name the arms with --arm, once for each, or give a TOML file.")
-    kinds = [
-        named_value(each, "--feature", "NAME=number or NAME=category") for each in features or ()
-    ]
+    kinds, of_arms = (
+        dict(named_value(each, option, "NAME=number, category or vector") for each in texts or ())
+        for option, texts in (("--feature", features), ("--arm-feature", arm_features))
+    )
     given = {
         "arms": arms or None,
         "policy": None if policy is None else parse_policy(policy).to_dict(),
         "horizon": horizon,
         "lower_is_better": lower_is_better or None,
         "case_types": case_types or None,
-        "features": dict(kinds) or None,
+        "features": kinds or None,
+        "arm_features": of_arms or None,
         "pool_segments": pool_segments or None,
         "seed": seed,
     }
@@ -78,9 +88,10 @@ def init(
     if matures is None and "matures" in description:
         matures = str(description["matures"])
     description |= s.typed_settings(matures=matures, default_outcome=default_outcome)
+    names = [arm.name for arm in checked_arms(description.get("arms", ()))]
+    description |= s.typed_holdout(holdout, control, names)
     for key, texts, none in ("floor", floors, Floors()), ("cap", caps, Caps()):
         if texts:
-            names = [arm.name for arm in checked_arms(description.get("arms", ()))]
             description[f"{key}s"] = s.typed_shares(none, texts, f"--{key}", names)
     if family is not None:
         chosen = description.get("policy")

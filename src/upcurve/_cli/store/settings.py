@@ -36,6 +36,22 @@ Matures = Annotated[
 DefaultOutcome = Annotated[
     str | None, setting("--default-outcome", "X", "The outcome of a case that has none by then.")
 ]
+Holdout = Annotated[
+    str | None, setting("--holdout", "SHARE", "The share that gets an arm at random, such as 10%.")
+]
+Control = Annotated[str | None, setting("--control", "ARM", "The arm that the holdout gets.")]
+
+
+def typed_holdout(share: str | None, control: str | None, names: Sequence[Any]) -> dict[str, Any]:
+    from upcurve._live.names import meant
+
+    found: dict[str, Any] = {}
+    if share is not None:
+        found["holdout"] = None if share.lower() == "none" else parse_share(share, "--holdout")
+    if control is not None:
+        is_none = control.lower() == "none" and control not in names
+        found["control"] = None if is_none else meant(control, names)
+    return found
 
 
 def typed_settings(**texts: str | None) -> dict[str, Any]:

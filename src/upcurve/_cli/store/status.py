@@ -1,4 +1,4 @@
-"""`upcurve status`."""
+"""`upcurve status` and `gain`."""
 
 import math
 from typing import TYPE_CHECKING, Annotated, Any
@@ -25,6 +25,9 @@ def status(
     case_type: o.CaseType = None,
     features: o.Features = None,
     context: o.Context = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="FEATURE", help="Who suits whom: beliefs in each band.")
+    ] = None,
     with_beliefs: Annotated[
         bool, typer.Option("--beliefs/--no-beliefs", help="Estimate how good each arm is.")
     ] = True,
@@ -41,7 +44,7 @@ def status(
         beliefs = None
         if with_beliefs:
             case = bandit.case_type_called(case_type), context_meant(context, features, bandit)
-            beliefs = _beliefs(bandit, chosen, *case, now)
+            beliefs = _beliefs(bandit, chosen, *case, by, now)
         if as_json:
             print_json({"description": bandit.description(), "arms": arms, "beliefs": beliefs})
             return
@@ -50,11 +53,23 @@ def status(
         is_capped = bool(bandit.spec.caps)
     if beliefs:
         say("\nBeliefs, with 90% ranges:")
-        _print_beliefs(beliefs)
+        _print_beliefs(beliefs, by)
     say()
     _print_arms(arms, is_capped)
     if beliefs and any(arm["pending"] and arm["outcomes"] for arm in arms):
         say("The mean is of finished cases alone. `current` allows for the pending ones.")
+
+
+def gain(store: o.Store, name: o.Name = None, at: o.At = None, as_json: o.AsJson = False) -> None:
+    """Show what the bandit's own choices have gained over the holdout's."""
+    from upcurve._live.values import present, time_in_text
+
+    with opened(store, name) as bandit:
+        found = bandit.gain(at=present(time_in_text(at)))
+    if as_json:
+        print_json(found._asdict())
+    else:
+        say(str(found))
 
 
 def _records(by_arm: Any) -> list[Any]:
@@ -62,12 +77,13 @@ def _records(by_arm: Any) -> list[Any]:
 
 
 def _beliefs(
-    bandit: "ManagedBandit", segment: Any, kind: Any, context: Any, at: float
+    bandit: "ManagedBandit", segment: Any, kind: Any, context: Any, by: str | None, at: float
 ) -> list[Any] | None:
     try:
-        return _records(bandit.beliefs(segment=segment, case_type=kind, context=context, at=at))
+        found = bandit.beliefs(segment=segment, case_type=kind, context=context, by=by, at=at)
+        return _records(found.rename_axis(["band", "arm"][-found.index.nlevels :]))
     except InputError as error:
-        if kind is not None or context is not None:
+        if (kind, context, by) != (None,) * 3:
             raise
         note(f"warning: no beliefs are shown: {error}")
         return None
@@ -86,6 +102,11 @@ def _heading(bandit: "ManagedBandit") -> str:
         parts.append(f"Floors by rank, the best arm first: {shares}.")
     if spec.features:
         parts.append(f"Features: {', '.join(spec.features)}.")
+    if spec.arm_features:
+        parts.append(f"Arms' features: {', '.join(spec.arm_features)}.")
+    if spec.holdout:
+        gets = "an arm at random" if spec.control is None else spec.control
+        parts.append(f"A holdout of {100 * spec.holdout:g}% gets {gets}.")
     if spec.pool_segments:
         parts.append("Segments are pooled.")
     if bandit.matures is not None:
@@ -101,7 +122,7 @@ def _cell(value: float, form: str) -> str:
     return "-" if math.isnan(value) else f"{value:{form}}"
 
 
-def _print_beliefs(arms: list[Any]) -> None:
+def _print_beliefs(arms: list[Any], by: str | None) -> None:
     def level(row: Any, key: str) -> str:
         middle, low, high = (_cell(row[key + end], ".4g") for end in ("", "_low", "_high"))
         return f"{middle} ({low} to {high})"
@@ -109,9 +130,10 @@ def _print_beliefs(arms: list[Any]) -> None:
     forms = {"p_best_now": ".0%", "p_best": ".0%", "expected_loss": ".3g"}
     forms |= {"leaving": ".1%"} if any(row["leaving"] for row in arms) else {}
     print_table(
-        ["arm", "current", "plateau", *forms],
+        [*([by] if by else []), "arm", "current", "plateau", *forms],
         (
             [
+                *([row["band"]] if by else []),
                 *(row["arm"], level(row, "current"), level(row, "plateau")),
                 *(_cell(row[key], form) for key, form in forms.items()),
             ]

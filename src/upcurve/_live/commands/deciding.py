@@ -8,9 +8,10 @@ import numpy as np
 from upcurve._descriptions import brief
 from upcurve._errors import ConflictError, InputError, option
 from upcurve._limits import MAX_NAME_LENGTH, MAX_SLATE
-from upcurve._live import arguments
-from upcurve._live.arguments import Asked, Question, checked_question
+from upcurve._live import arguments, holdout
+from upcurve._live.arguments import Asked, Given, Question, checked_question
 from upcurve._live.commands import outcomes
+from upcurve._live.features import CheckedValues
 from upcurve._live.learning.replay import learner_for
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import (
@@ -23,6 +24,7 @@ from upcurve._live.ledger.events import (
     Decision,
     Entry,
     SegmentName,
+    rank_of,
 )
 
 _new_tuple = tuple.__new__
@@ -34,8 +36,12 @@ def assign(
     name: SegmentName,
     question: Question,
     more: tuple[Any, ...] | None = None,
+    given: Given | None = None,
 ) -> Decision:
-    """Have the policy choose, and append the case. `more` is its `person` to its `reason`."""
+    """Have the policy choose, and append the case.
+
+    `more` is its `person`, `slate`, `revision`, `reason` and `rank`.
+    """
     roster, learner = ledger.roster, ledger.learners.in_hand
     _, matrix, terms, values, columns = question
     if not (
@@ -50,14 +56,22 @@ def assign(
     if columns:
         ledger.change([BanditChanged("columns_named", columns)])
     id = id or ledger.new_id(learner)
-    arm, chance = learner.decide(question, time())
+    if given is None and roster.spec.holdout:
+        given = Given(None, None, holdout.holdout_of(roster, name, learner.serial))
+    if given and given.arm is None and given.holdout > 0:
+        given = Given(
+            *holdout.draw(roster, question.eligible, learner.key, learner.serial), given[2]
+        )
+    arm, chance = learner.decide(question, time(), given)
     details = NO_DETAILS
-    if more or values or terms[1] or learner.width:
+    if more or values or terms[1] or learner.width or given:
         row = matrix[arm].tobytes() if roster.width is None else None
-        details = row, values, question.offered, *(more or NO_DETAILS[3:7]), None
+        person, its_slate, revision, reason, rank = more or (None, None, 0, None, None)
+        about = person, its_slate, revision, reason, (given and given.holdout) or None, rank
+        details = row, values, question.offered, *about, None
     ledger.append_case(learner.record, id, name, details)
     learner.seq = ledger.size
-    return _new_tuple(Decision, (id, roster.names[arm], chance if roster.knows_chances else None))
+    return _new_tuple(Decision, (id, roster.names[arm], chance if chance == chance else None))
 
 
 def decide(
@@ -68,16 +82,19 @@ def decide(
     person: Any,
     at: float | None,
     is_new: bool = False,
+    given: Given | None = None,
 ) -> Decision:
     """`is_new` says that the id is known to be free."""
     if id is not None and not is_new and (first := ledger.find(id)):
         return repeated(ledger, first, name, asked, person)
+    if asked is not None and ledger.roster.has_vectors:
+        asked = _with_vectors_sized(ledger, asked)
     if person is None and at is None:
         question = (asked is None and ledger.roster.plain) or checked_question(ledger.roster, asked)
-        return assign(ledger, id, name, question)
+        return assign(ledger, id, name, question, None, given)
     question, person, newcomer = _question_for(ledger, name, asked, person)
-    question = question.about(newcomer, 0, at, at is not None, True)
-    return assign(ledger, id, name, question, (person, None, 0, None))
+    question = question.about(newcomer, 0, at, at is not None, True, 0)
+    return assign(ledger, id, name, question, (person, None, 0, None, None), given)
 
 
 def slate(
@@ -94,29 +111,35 @@ def slate(
         message = f"a slate's id and its number may be {MAX_NAME_LENGTH} characters long"
         raise InputError(message, field="id")
     if id is not None and (found := ledger.cases(ids=slate_ids(id, size + 1))):
+        found.sort(key=lambda entry: entry.case.position)
         if [(it.case.slate, it.case.position) for it in found] != [(id, n) for n in range(size)]:
             message = f"the id {brief(id)} is taken by other cases than a slate of {size}"
             raise ConflictError(message, field="id")
         return [repeated(ledger, entry, name, asked, person) for entry in found]
+    if asked is not None and ledger.roster.has_vectors:
+        asked = _with_vectors_sized(ledger, asked)
     question, person, is_new = _question_for(ledger, name, asked, person)
     if size > question.eligible_count:
         raise InputError(
             f"a slate of {size} needs as many arms, and only {question.eligible_count} can take it",
             field="k",
         )
+    learner, given = learner_for(ledger, name, question.matrix.shape[1], size), None
     if id is None:
-        id = ledger.new_id(learner_for(ledger, name, question.matrix.shape[1], size))
+        id = ledger.new_id(learner)
         while ledger.cases(ids=slate_ids(id, size)):
             id += "+"
-    made, moment = [], time() if at is None else at
-    for position, its_id in enumerate(slate_ids(id, size)):
-        is_first = not position
-        placed = question.about(
-            is_new and (person is None or is_first), position, moment, at is not None, is_first
-        )
-        made.append(assign(ledger, its_id, name, placed, (person, id, 0, None)))
-        question = question.without(ledger.roster.position(made[-1].arm))
-    return made
+    if ledger.roster.spec.holdout:
+        given = Given(None, None, holdout.holdout_of(ledger.roster, name, learner.serial))
+    made, moment, ids = dict[int, Decision](), time() if at is None else at, slate_ids(id, size)
+    # The best arm gets the place that is seen most.
+    for rank, position in enumerate(learner.places(size)):
+        is_first, more = not rank, (person, id, 0, None, None if rank == position else rank)
+        newcomer = is_new and (person is None or is_first)
+        placed = question.about(newcomer, position, moment, at is not None, is_first, rank)
+        made[position] = assign(ledger, ids[position], name, placed, more, given)
+        question = question.without(ledger.roster.position(made[position].arm))
+    return [made[position] for position in range(size)]
 
 
 def slate_ids(id: str, size: int = MAX_SLATE) -> list[str]:
@@ -135,7 +158,11 @@ def reassign(
         cause = "has its final outcome" if standing.status == "final" else "was someone's last"
         raise ConflictError(f"the case {brief(id)} {cause}, so it cannot move", field="id")
     allowed = _open_to(ledger, entry, arm, eligible)
-    if arm is not None and allowed == [roster.names[case.arm]] and standing != CANCELLED:
+    is_there = arm is not None and allowed == [roster.names[case.arm]] and standing != CANCELLED
+    if is_there and reason not in (None, case.reason):
+        message = f"the case {brief(id)} is with {brief(arm)} already, so no reason can be kept"
+        raise InputError(message, field="arm")
+    if is_there:
         return ledger.decision(case)
     if roster.width is None and context is None:
         raise InputError(
@@ -145,16 +172,18 @@ def reassign(
     if roster.width is not None and context is not None:
         raise InputError("a case keeps its features when it moves", field="context")
     if case.context is not None:
-        context = dict(zip(roster.spec.features or (), case.context, strict=True))
+        context = CheckedValues(case.context)
     kind = (roster.spec.case_types or [None])[case.case_type]
     threshold = case.threshold if "threshold" in roster.spec.policy.supports else None
     question = checked_question(roster, (allowed, kind, context, threshold))
     learner_for(ledger, case.segment, question.matrix.shape[1], 1)
     outcomes.append_change(ledger, entry, MOVED)
     if arm is None:
-        placed = question.about(case.newcomer, case.position, case.at, case.timed, False)
-        more = case.person, case.slate, revision + 2, reason
-        made = assign(ledger, id, case.segment, placed, more)
+        placed = question.about(
+            case.newcomer, case.position, case.at, case.timed, False, rank_of(case)
+        )
+        more = case.person, case.slate, revision + 2, reason, case.rank
+        made = assign(ledger, id, case.segment, placed, more, Given(None, None, case.holdout or 0))
     else:
         position = roster.position(arm)
         row = question.matrix[position].tobytes() if roster.width is None else None
@@ -184,6 +213,12 @@ def repeated(
     return ledger.decision(case)
 
 
+def _with_vectors_sized(ledger: Ledger, asked: tuple[Any, Any, Any, Any]) -> Asked:
+    values = ledger.roster.features.checked(asked[2]) if ledger.roster.features else ()
+    outcomes.size_vectors(ledger, [values])
+    return asked[0], asked[1], CheckedValues(values), asked[3]
+
+
 def _question_for(
     ledger: Ledger, name: SegmentName, asked: Asked, person: Any
 ) -> tuple[Question, SegmentName, bool]:
@@ -210,12 +245,15 @@ def _open_to(ledger: Ledger, entry: Entry, arm: Any, eligible: Any) -> list[str 
     for other in ledger.cases(ids=slate_ids(case.slate)) if case.slate else ():
         if other.case.id != case.id and other.standing != CANCELLED:
             allowed[other.case.arm] = False
+    if not allowed.any() and arm is not None:
+        message = f"another case of the slate has {brief(arm)}, and a slate's arms must differ"
+        raise InputError(message, field="arm")
     if not allowed.any():
         raise InputError(
             f"no other arm is open to the case {brief(case.id)}"
             + ", since the arms of a slate must differ" * bool(case.slate)
-            + f"; name another arm, or give {option('eligible')}",
-            field="eligible" if arm is None else "arm",
+            + "; name the arm that it should go to",
+            field="eligible",
         )
     return [roster.names[each] for each in np.flatnonzero(allowed)]
 

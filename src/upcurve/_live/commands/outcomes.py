@@ -23,6 +23,7 @@ from upcurve._live.ledger.events import (
     OutcomeChanged,
     SegmentName,
     Standing,
+    Values,
 )
 from upcurve._live.values import as_utc
 
@@ -44,7 +45,7 @@ def new_case(
 ) -> CaseAssigned:
     """What follows from the cases before it is filled in when it is appended."""
     numbers = 0, 0.0, 0, arm, case_type, position, True, False, timed, None, None, None, at, 0, 0.0
-    details = facts.features, facts.values, None, person, slate, 0, None, None
+    details = facts.features, facts.values, None, person, slate, 0, None, None, None, None
     return CaseAssigned._make((*numbers, id or "", name, None, *details, 0))
 
 
@@ -109,6 +110,8 @@ def record(
     known = {it.case.id: it for it in ledger.cases(ids=[case.id for case, _ in cases if case.id])}
     new = [(case, _dated(case, news)) for case, news in cases if case.id not in known]
     load_ahead(ledger, {case.segment for case, _ in new})
+    if ledger.roster.has_vectors:
+        size_vectors(ledger, [case.context for case, _ in new if case.context])
     for case, news in cases:
         if (entry := known.get(case.id)) is not None:
             if entry.case.arm != case.arm:
@@ -120,6 +123,12 @@ def record(
         learner_for(ledger, new[0][0].segment, width_of(new[0][0]))
         ledger.change([BanditChanged("columns_named", columns)])
     return append_cases(ledger, new)
+
+
+def size_vectors(ledger: Ledger, cases: list[Values]) -> None:
+    """A vector's first value sets its length."""
+    if ledger.roster.features and (new := ledger.roster.features.new_lengths(cases)):
+        ledger.change([BanditChanged("vectors_sized", new)])
 
 
 def append_cases(ledger: Ledger, cases: Sequence[Recorded]) -> list[CaseAssigned]:
@@ -177,7 +186,7 @@ def _take(ledger: Ledger, cases: list[tuple[int, CaseAssigned, Standing]]) -> It
             (
                 *(*case[:6], newcomer, False, case.timed, None, None, *case[11:13], learner.serial),
                 *(now, case.id or ledger.new_id(learner), name, None, case.features, case.context),
-                *(None, *case[21:25], actor, seq),
+                *(None, *case[21:27], actor, seq),
             )
         )
         yield (case := CaseAssigned._make((*learner.take(case), *case[3:])))

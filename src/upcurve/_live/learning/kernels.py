@@ -11,8 +11,18 @@ from upcurve._compile import hooks
 from upcurve._compile.decorators import kernel
 from upcurve._compile.records import Records
 from upcurve._compile.state_pointer import dereference
-from upcurve._engine.protocol import DUE, NAMELESS, NO_ARM, SERIAL, TIMED, Case, PolicyRun
-from upcurve._engine.steps import asking, choose, hear, next_case, take, withdraw
+from upcurve._engine.protocol import (
+    DUE,
+    FOLLOWS,
+    HOLDOUT_BIT,
+    NAMELESS,
+    NO_ARM,
+    SERIAL,
+    TIMED,
+    Case,
+    PolicyRun,
+)
+from upcurve._engine.steps import asking, choose, hear, next_case, score_all, take, withdraw
 from upcurve._engine.stream import subkey
 
 # What `update` can do to a case.
@@ -58,7 +68,8 @@ def decide(
     """Choose an arm and, unless this is a preview, give it the case. Return it and its chance.
 
     Where chances are known, `sums` is left holding every arm's, summed over the draws. The real
-    draw is one of them, so the chosen arm's chance is never 0.
+    draw is one of them, so the chosen arm's chance is never 0. With a given arm, `sums` comes
+    with the chances, and the policy is asked only so that the decision can be explained.
     """
     run, sums, books, on_offer, all_terms, cases, explanation = dereference(handle)
     terms, work, serial = all_terms[0], run.work, run.tally.clock[SERIAL]
@@ -71,18 +82,23 @@ def decide(
     # Among many arms, a lazy index must not pay for them all.
     is_whole = len(explanation) == len(sums)
     summing = terms["preview"] or extra_draws > 0 or (is_whole and terms["knows_chances"])
-    if summing:
+    is_given = terms["given"] >= 0
+    if summing and not is_given:
         sums[:] = 0
     arm = ties = 0
     for draw in range(extra_draws, -1, -1):
         arm, ties = choose(run, ask, subkey(key, draw) if draw else key, serial)
         if arm == NO_ARM:
             return NO_ARM, 0.0
-        if summing:
+        if summing and not is_given:
             _add_chances(sums, work.chances, work.tied, ties)
     if terms["preview"]:
         return int(arm), 0.0
-    if not terms["knows_chances"]:
+    if is_given:
+        arm, summing = int(terms["given"]), True
+        chance = sums[arm]
+        least = chance if math.isnan(chance) else _least(sums, eligible)
+    elif not terms["knows_chances"]:
         chance = least = math.nan
     elif extra_draws:
         chance = sums[arm] / (extra_draws + 1)
@@ -100,10 +116,12 @@ def decide(
         for column in range(2, explanation.shape[1]):
             explanation[place, column] = math.nan
     hooks.explain(run.state, ask, first, explanation)
-    if position == 0:
+    if not terms["follows"]:
         hooks.offered(run.state, eligible if terms["is_narrowed"] else on_offer)
     row = context[min(arm, len(context) - 1)]
-    hooks.stamp(run.state, at, TIMED * terms["timed"] + NAMELESS * (key == terms["nameless_key"]))
+    flags = TIMED * terms["timed"] + NAMELESS * (key == terms["nameless_key"])
+    flags += FOLLOWS * terms["follows"] + (int(terms["holdout"]) << HOLDOUT_BIT)
+    hooks.stamp(run.state, at, flags)
     case = next_case(run, arm, case_type, row, bool(terms["newcomer"]), position)
     take(run, case)
     made = cases[0]
@@ -113,6 +131,19 @@ def decide(
     made["probability"], made["least_probability"] = chance, least
     made["at"], made["timed"], made["number"], made["written"] = at, terms["timed"], serial, now
     return int(arm), float(chance)
+
+
+def score(
+    handle: Any, key: int, eligible: Booleans, context: Floats, at: float, row: int, out: Floats
+) -> bool:
+    """Score the arms for this row of a batch, or return False if a refit is due first."""
+    run, _, _, _, all_terms, _, _ = dereference(handle)
+    terms = all_terms[0]
+    if hooks.is_due(run.state, at, True):
+        return False
+    ask = asking(run.tally, eligible, int(terms["case_type"]), context, float(terms["threshold"]))
+    score_all(run, ask, subkey(key, -1 - row), run.tally.clock[SERIAL], out)
+    return True
 
 
 def update(
@@ -131,7 +162,7 @@ def update(
     if action <= TAKE_DECIDED:
         if hooks.is_due(run.state, at, action == TAKE_DECIDED):
             return False
-        if position == 0:
+        if not flags & FOLLOWS:
             hooks.offered(run.state, on_offer)
         case = next_case(run, arm, kind, features, case.newcomer, position)
         take(run, case)

@@ -4,15 +4,18 @@ import bisect
 import math
 import sys
 from array import array
+from collections.abc import Sequence
 
 import numpy as np
 
-from upcurve._arrays import Floats, arrays_in
+from upcurve._arrays import Floats, Integers, arrays_in
 from upcurve._compile.cache import entry
 from upcurve._compile.state_pointer import StatePointer
 from upcurve._engine.protocol import (
     DUE,
     EXPIRING,
+    FOLLOWS,
+    HOLDOUT_BIT,
     NAMELESS,
     NO_ARM,
     RECORDED,
@@ -21,7 +24,7 @@ from upcurve._engine.protocol import (
     PolicyRun,
 )
 from upcurve._limits import MAX_EXPLAINED_ARMS
-from upcurve._live.arguments import Question, unpack_arms
+from upcurve._live.arguments import Given, Question, unpack_arms
 from upcurve._live.learning import kernels
 from upcurve._live.learning.kernels import LEARN, LEARN_PROVISIONAL, LEFT, TAKE, TAKE_DECIDED
 from upcurve._live.learning.pool import Pool
@@ -34,6 +37,7 @@ from upcurve._live.ledger.events import (
     SegmentName,
     Standing,
     Values,
+    rank_of,
 )
 from upcurve._live.roster import NO_ROW, Roster
 from upcurve.policies import Policy
@@ -121,10 +125,12 @@ class Learner:
         self.key = decision_key(self.roster.spec.seed, 0 if name is None else (name,))
         self.id_prefix = ""
 
-    def decide(self, question: Question, now: float) -> tuple[int, float]:
+    def decide(self, question: Question, now: float, given: Given | None) -> tuple[int, float]:
         """The arm and its chance. The case is left in `record`."""
         eligible, matrix, terms, _, _ = question
-        if terms != self._terms:
+        if given is not None:
+            self._set_terms(terms, self.roster.extra_draws * (given.arm is None), False, given)
+        elif terms != self._terms:
             self._set_terms(terms, self.roster.extra_draws, False)
         self.seq = UNSOUND
         made: tuple[int, float] = self._decide(self.handle, self.key, eligible, matrix, now)
@@ -144,6 +150,33 @@ class Learner:
         self.seq = seq
         return self._held.sums / (extra_draws + 1)
 
+    def scores(
+        self, cases: Sequence[tuple[SegmentName, Question, int]], arms: Integers, at: float
+    ) -> Floats:
+        """Of these arms, for each of a batch's numbered cases. As `chances`, it changes nothing."""
+        state, seq, out = self.run.state, self.seq, np.zeros(len(self.books))
+        example = self._pointer.example, 0, self._held.on_offer, np.empty((1, 0)), 0.0, 0, out
+        score, found = (
+            entry(kernels.score, *example, state=state),
+            np.empty((len(cases), len(arms))),
+        )
+        self.seq = UNSOUND
+        for place, (name, question, row) in enumerate(cases):
+            self.enter(name)
+            self._set_terms(question.terms, 0, True)
+            while not score(self.handle, self.key, *question[:2], at, row, out):
+                self._refitted(at)
+            if np.isnan(out[question.eligible]).any():
+                raise unusable_scores(self.policy)
+            found[place] = out[arms]
+        if self.run.state is not state:
+            self.hold(state)
+        self.seq = seq
+        return found
+
+    def places(self, size: int) -> list[int]:
+        return self.policy._places(self.run.state, size)
+
     def take(self, case: CaseAssigned) -> Derived:
         """Give a case to the arm that it names."""
         self.seq, on_offer = UNSOUND, self._held.on_offer
@@ -152,9 +185,11 @@ class Learner:
         if is_narrowed:
             unpack_arms(case.eligible or b"", on_offer)
         # One that only keeps the cases for `beliefs` decides nothing, and so needs no fit.
-        may_fit = case.chosen and not (case.position or case.revision or self.roster.shadow_family)
+        may_fit = case.chosen and not (rank_of(case) or case.revision or self.roster.shadow_family)
+        may_fit &= case.seq > self.roster.reshaped_at
         is_recorded = not (case.chosen or case.revision)
         flags = TIMED * case.timed + RECORDED * is_recorded + NAMELESS * (case.segment is None)
+        flags += FOLLOWS * (rank_of(case) > 0) + ((case.holdout or 0) << HOLDOUT_BIT)
         given = case, (0, 0.0, 0), self.row(case.features, case.context), 0.0, 0.0, case.at, flags
         while not self._update(TAKE_DECIDED if may_fit else TAKE, *given):
             self._refitted(case.at if may_fit else None)
@@ -196,14 +231,19 @@ class Learner:
         is_whole = features and len(features) == 8 * self.width
         return np.frombuffer(features or b"").copy() if is_whole else np.zeros(self.width)
 
-    def _set_terms(self, terms: tuple[object, ...], extra_draws: int, preview: bool) -> None:
-        self._terms, roster = None, self.roster
+    def _set_terms(
+        self, terms: tuple[object, ...], extra_draws: int, preview: bool, given: Given | None = None
+    ) -> None:
+        self._terms, roster, (arm, chances, holdout) = None, self.roster, given or (None, None, 0)
+        if arm is not None:
+            self._held.sums[:] = math.nan if chances is None else chances
         how = extra_draws, roster.knows_chances, preview, roster.nameless_key
-        TERMS.pack_into(self._held.terms.view(np.uint8).data, 0, *terms, *how)
-        self._terms = None if preview else terms
+        settled = holdout, -1 if arm is None else arm
+        TERMS.pack_into(self._held.terms.view(np.uint8).data, 0, *terms, *settled, *how)
+        self._terms = None if preview or given else terms
 
     def _decide_after_fit(self, question: Question, now: float) -> tuple[int, float]:
-        *_, at, _, may_fit = question.terms
+        *_, at, _, may_fit, _ = question.terms
         made: tuple[int, float]
         while (made := self._decide(self.handle, self.key, *question[:2], now))[0] == DUE:
             self._refitted((now if math.isnan(at) else at) if may_fit else None)

@@ -11,7 +11,7 @@ from upcurve._live.ledger.events import CaseAssigned, Details, SegmentName
 
 
 class Terms(Record):
-    """How the next decisions are to be made. The first nine are a question's `terms`."""
+    """How the next decisions are to be made. The first ten are a question's `terms`."""
 
     eligible_count: int
     is_narrowed: bool
@@ -23,6 +23,10 @@ class Terms(Record):
     """NaN for now."""
     timed: bool
     may_fit: bool
+    follows: bool
+    holdout: int
+    given: int
+    """The arm, if it is settled; else −1."""
     extra_draws: int
     knows_chances: bool
     preview: bool

@@ -6,6 +6,8 @@ with `seq`, its place in the ledger from 1; `written`, when it was added; and `a
 
 import enum
 import json
+from array import array
+from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -13,8 +15,9 @@ SegmentName = str | int | None
 Status = Literal["pending", "provisional", "final", "expired", "cancelled"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 OPEN_STATUSES = "pending", "provisional"
-# The values of the named features, in their order; None is a missing one.
-Values = tuple[str | int | float | bool | None, ...]
+# The values of the named features, in their order; None is a missing one, and a vector is the
+# bytes of its floats.
+Values = tuple[str | int | float | bool | bytes | None, ...]
 # The name of the token whose request is being served.
 ACTOR: ContextVar[str | None] = ContextVar("actor", default=None)
 
@@ -83,6 +86,10 @@ class CaseAssigned(NamedTuple):
     revision: int
     """0, unless the case was reassigned."""
     reason: str | None
+    holdout: int | None
+    """As `holdout_of` gives it; None where the bandit had no holdout."""
+    rank: int | None
+    """How many of its slate were chosen before it, if that is not its `position`."""
     actor: str | None
     seq: int
 
@@ -90,7 +97,7 @@ class CaseAssigned(NamedTuple):
 # The fields from `features` to `actor`, which most cases lack. The garbage collector soon stops
 # tracking a plain tuple of such values, but never a NamedTuple.
 Details = tuple[Any, ...]
-NO_DETAILS: Details = None, None, None, None, None, 0, None, None
+NO_DETAILS: Details = None, None, None, None, None, 0, None, None, None, None
 
 
 class Standing(NamedTuple):
@@ -131,6 +138,7 @@ BanditEventKind = Literal[
     "arm_retired",
     "settings_changed",  # the new settings, by name
     "columns_named",  # the names of an array context's columns
+    "vectors_sized",  # the length of each vector that has had its first value, by name
     "cases_erased",  # `bucket_of` each segment
 ]
 
@@ -156,6 +164,16 @@ class Entry(NamedTuple):
     revision: int
     place: int
     """The `seq` of its first event, by which cases are in order."""
+
+
+def rank_of(case: CaseAssigned) -> int:
+    return case.position if case.rank is None else case.rank
+
+
+def as_plain(names: Iterable[str], values: Values) -> dict[str, Any]:
+    """A vector becomes a list."""
+    pairs = zip(names, values, strict=True)
+    return {name: array("d", it).tolist() if type(it) is bytes else it for name, it in pairs}
 
 
 def case_of(event: CaseEvent) -> CaseAssigned:

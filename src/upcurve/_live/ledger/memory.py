@@ -132,7 +132,7 @@ class MemoryLedger(Ledger):
                 if (learner := loaded(self, name)) is None:
                     return False
                 learner.enter(name)
-            features, values, _, _, _, revision, _, _ = self._details.get(seq, NO_DETAILS)
+            features, values, _, _, _, revision, _, _, _, _ = self._details.get(seq, NO_DETAILS)
             if learner.rederived_seqs and seq <= learner.rederived_seqs[-1]:
                 return False
             row = learner.row(features, values) if learner.width else NO_ROW

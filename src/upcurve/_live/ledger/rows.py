@@ -1,6 +1,7 @@
 """Events as the rows of a store. What is written here must be read for ever."""
 
 import json
+from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from upcurve._live.ledger.events import (
     SegmentName,
     Standing,
     as_key,
+    as_plain,
 )
 from upcurve._live.spec import checked_settings
 
@@ -29,6 +31,7 @@ _DETAILS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "arm_retired": (bool, bool),
     "settings_changed": (settings_in_full, checked_settings),
     "columns_named": (list, tuple),
+    "vectors_sized": (dict, dict),
     "cases_erased": (list, tuple),
 }
 
@@ -41,7 +44,7 @@ def of_event(event: Event, features: Sequence[str]) -> tuple[str, tuple[Any, ...
         row[7:9] = DECIDED if event.chosen else RECORDED, event.timed or None
         row[16:18] = as_key(event.segment), event.explanation or None
         if event.context is not None:
-            values = zip(features, event.context, strict=True)
+            values = as_plain(features, event.context).items()
             row[19] = to_json({name: it for name, it in values if it is not None}).decode()
         row[21] = None if event.person is None else as_key(event.person)
         return "case", tuple(row)
@@ -91,7 +94,8 @@ def case_in(columns: Sequence[Any], features: Sequence[str]) -> CaseAssigned:
         raise _unknown(row[7])
     row[5:9] = row[5] or 0, bool(row[6]), row[7] == DECIDED, bool(row[8])
     row[16], row[21] = name_in(row[16]), row[21] and name_in(row[21])
-    row[19] = tuple(map(from_json(row[19] or "{}").get, features)) if features else None
+    values = map(from_json(row[19] or "{}").get, features)
+    row[19] = tuple(array("d", it).tobytes() if type(it) is list else it for it in values) or None
     return CaseAssigned._make(row)
 
 

@@ -4,47 +4,107 @@ Foresight keeps the cases that the model needs. Beside any other policy runs one
 """
 
 import contextlib
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 
 from upcurve._arrays import Floats
+from upcurve._descriptions import brief
 from upcurve._engine.families import Family
 from upcurve._engine.protocol import STEP
 from upcurve._errors import InputError, option
 from upcurve._live.arguments import checked_question
+from upcurve._live.features import Features
 from upcurve._live.learning.learner import Learner
 from upcurve._live.learning.replay import learner_for
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import SegmentName
+from upcurve._live.queries.bands import bands, place_of
 from upcurve._live.queries.summary import by_arm
 from upcurve._live.roster import Roster
+from upcurve._model.cases import CANCELLED
 from upcurve._warnings import warn
 from upcurve.policies import Foresight
-from upcurve.policies._foresight.beliefs import Draws, draw_beliefs, seen_by
+from upcurve.policies._foresight.beliefs import Draws, Seen, draw_beliefs, seen_by
+from upcurve.policies._foresight.starting import Told
 
 _DRAWS, _LEAST_DRAWS, _MOST_NUMBERS = 8_000, 200, 4_000_000
 _QUANTILES = {"": 0.5, "_low": 0.05, "_high": 0.95}
 # Fewer overdue cases than this share are not worth a warning.
-_NOTABLE_SHARE = 0.03
+NOTABLE_SHARE = 0.03
+_BAND_SAMPLE = 1_000
+
+
+class Snapshot(NamedTuple):
+    """A copy of all that a fit needs, so that writers do not wait for the fit."""
+
+    roster: Roster
+    believer: Roster
+    told: Told
+    seen: Seen
+    experience: Floats
+
+
+def snapshot_of(ledger: Ledger, name: SegmentName) -> Snapshot:
+    def copied() -> tuple[Roster, Learner, Roster, Seen, Floats]:
+        learner = _believer(ledger, name)
+        state, tally, _, _ = learner.run
+        seen = seen_by(state, int(tally.clock[STEP]))
+        return ledger.roster, learner, learner.roster, seen, tally.experience.copy()
+
+    roster, learner, own, seen, experience = ledger.read(copied)
+    told = cast(Foresight, learner.policy)._told(own.setting(learner.scope, learner.width, 0))
+    return Snapshot(roster, own, told, seen, experience)
 
 
 def beliefs(
-    ledger: Ledger, name: SegmentName, context: Any, case_type: Any, at: float
+    ledger: Ledger, name: SegmentName, context: Any, case_type: Any, by: Any, at: float
 ) -> pd.DataFrame:
-    roster, found = draws(ledger, name, at, context, case_type)
-    if roster.spec.policy._needs_context() and not roster.features:
+    copy = snapshot_of(ledger, name)
+    roster, groups = copy.roster, None if by is None else _groups(ledger, copy, context, by)
+    found = _draws(copy, at, context, case_type, None, _DRAWS, groups and list(groups.values()))
+    if roster.width is None:
         warn(
             "beliefs leaves array contexts out, so an arm that got easier cases looks better; "
             "predict(context) allows for them"
         )
-    if found.unexplained > _NOTABLE_SHARE:
+    if found[0].unexplained > NOTABLE_SHARE:
         warn(
-            f"At least {found.unexplained:.0%} of cases are overdue, and the data cannot say how "
-            "they ended, so the intervals allow for each possibility. To settle it, report them, "
-            f"or say what silence means with {option('matures')} and {option('default_outcome')}."
+            f"At least {found[0].unexplained:.0%} of cases are overdue, and the data cannot say "
+            "how they ended, so the intervals allow for each possibility. To settle it, report "
+            f"them, or say what silence means with {option('matures')} and "
+            f"{option('default_outcome')}."
         )
+    if groups is None:
+        return _table(roster, found[0])
+    tables = [_table(roster, each) for each in found]
+    return pd.concat(tables, keys=list(groups) or [""], names=[by]).iloc[
+        : len(groups) * len(roster.arms)
+    ]
+
+
+def _groups(ledger: Ledger, copy: Snapshot, context: Any, by: Any) -> dict[str, Floats]:
+    """A sample of the cases in each band of the feature, with the context laid over them."""
+    features, rows = copy.believer.features, copy.seen.features
+    place = place_of(features, by)
+    given = checked_question(copy.believer, (None, _any_kind(copy), context, None)).matrix[0]
+    is_given = ~np.isnan(given[: len(copy.told.frame.feature_kinds)])
+    if is_given[place]:
+        raise InputError(f"{brief(by)} cannot be in the context too", field="by")
+    rows, found = rows[copy.seen.rows["status"] != CANCELLED], {}
+    for band, cases in bands(ledger, cast(Features, features), by, rows[:, place]).items():
+        at = np.flatnonzero(cases)
+        found[band] = sample = rows[at[:: len(at) // _BAND_SAMPLE + 1]]
+        sample[:, np.flatnonzero(is_given)] = given[np.flatnonzero(is_given)]
+    return found
+
+
+def _any_kind(copy: Snapshot) -> Any:
+    return next(iter(copy.roster.spec.case_types), None)
+
+
+def _table(roster: Roster, found: Draws) -> pd.DataFrame:
     sign, cost = -1.0 if roster.spec.lower_is_better else 1.0, found.stake * found.leaving
     now, plateau, remaining = (
         np.where(roster.active, sign * part - cost, -np.inf)
@@ -71,23 +131,21 @@ def draws(
     experience: Floats | None = None,
     count: int = _DRAWS,
 ) -> tuple[Roster, Draws]:
-    """With no case type, it averages over them. Rows of `experience` replace today's.
+    """With no case type, it averages over them. Rows of `experience` replace today's."""
+    copy = snapshot_of(ledger, name)
+    return copy.roster, _draws(copy, at, context, case_type, experience, count, None)[0]
 
-    Only the copying of the cases takes the lock, so writers do not wait for the fit.
-    """
 
-    def copied() -> tuple[Roster, Learner, Any, Floats]:
-        learner = _believer(ledger, name)
-        state, tally, _, _ = learner.run
-        return (
-            ledger.roster,
-            learner,
-            seen_by(state, int(tally.clock[STEP])),
-            tally.experience.copy(),
-        )
-
-    roster, learner, seen, today = ledger.read(copied)
-    own, arms = learner.roster, len(today)
+def _draws(
+    copy: Snapshot,
+    at: float,
+    context: Any,
+    case_type: Any,
+    experience: Floats | None,
+    count: int,
+    groups: Any,
+) -> list[Draws]:
+    _, own, told, seen, today = copy
     if context is not None and not own.features and own.width is not None:
         raise InputError(
             "beliefs takes a context of named features, and the bandit has none; "
@@ -99,13 +157,12 @@ def draws(
     experience = (
         today[None]
         if experience is None
-        else np.pad(experience, ((0, 0), (0, arms - experience.shape[1])))
+        else np.pad(experience, ((0, 0), (0, len(today) - experience.shape[1])))
     )
-    size = arms * len(kinds) * (len(experience) + 2) // 3
+    size = len(today) * len(kinds) * len(groups or [0]) * (len(experience) + 2) // 3
     count = max(min(count, _MOST_NUMBERS // size), min(count, _LEAST_DRAWS))
-    told = cast(Foresight, learner.policy)._told(own.setting(learner.scope, learner.width, 0))
-    asked = questions[0].matrix[0], [question.case_type for question in questions]
-    return roster, draw_beliefs(told, seen, at, *asked, experience, count)
+    asked = groups or questions[0].matrix[0], [question.case_type for question in questions]
+    return draw_beliefs(told, seen, at, *asked, experience, count)
 
 
 def _believer(ledger: Ledger, name: SegmentName) -> Learner:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from upcurve._live.ledger.base import FIRST, LAST, PAGE, Ledger, Waiting
-from upcurve._live.ledger.events import OPEN_STATUSES, Entry, Scope, SegmentName, Standing
+from upcurve._live.ledger.events import OPEN_STATUSES, Entry, Scope, SegmentName, Standing, as_plain
 from upcurve._live.names import as_number
 from upcurve._live.queries.history import Row
 from upcurve._live.values import checked_id
@@ -88,7 +88,7 @@ class Cases:
         (case, standing, _, _), roster = entry, self._ledger.roster
         if standing.status in OPEN_STATUSES and case.at <= roster.matured_by(self._now):
             standing = Standing("expired", roster.spec.default_outcome, standing.left)
-        values = case.context and dict(zip(roster.spec.features or (), case.context, strict=True))
+        values = case.context and as_plain(roster.spec.features or (), case.context)
         return Row._make(
             (
                 *(case.id, case.at, case.segment, roster.names[case.arm], standing.outcome),
@@ -99,5 +99,6 @@ class Cases:
                 values,
                 # The stamp on the outcome of a case that is dated ahead says nothing.
                 None if standing.is_before(case.at) else standing.at,
+                (case.holdout or 0) > 0,
             )
         )

@@ -11,7 +11,7 @@ from upcurve._limits import MAX_EXPLAINED_ARMS
 from upcurve._live.arguments import unpack_arms
 from upcurve._live.ledger.base import LAST, Ledger
 from upcurve._live.ledger.descriptions import as_given
-from upcurve._live.ledger.events import EVERY, CaseAssigned, OutcomeChanged, Standing
+from upcurve._live.ledger.events import EVERY, CaseAssigned, OutcomeChanged, Standing, rank_of
 from upcurve._live.queries.history import Change
 from upcurve._live.queries.summary import by_arm
 from upcurve._warnings import warn
@@ -25,10 +25,12 @@ def explain(ledger: Ledger, id: str) -> pd.DataFrame:
     roster = ledger.first_roster.after([it for it in ledger.roster.events if it.seq < case.seq])
     eligible = np.ones(len(roster.arms), bool)
     # Format version 2 keeps a slate's eligible arms with its first case alone.
-    count = 0 if case.revision else case.position
+    count = 0 if case.revision else rank_of(case)
     earlier = ledger.events(EVERY, case.seq - count - 1, count)
     slate = [it for it in earlier if isinstance(it, CaseAssigned) and it.slate == case.slate]
-    for offered in filter(None, (it.eligible for it in (*slate, case))):
+    # A case that was moved by hand shows the arms that could have had it at first.
+    [first] = [case] if case.chosen else ledger.events(case.segment, 0, 1, id)[:1]
+    for offered in filter(None, (getattr(it, "eligible", None) for it in (*slate, first))):
         unpack_arms(offered, eligible)
     eligible[[it.arm for it in slate if it.seq < case.seq]] = False
     eligible &= roster.active
@@ -38,13 +40,16 @@ def explain(ledger: Ledger, id: str) -> pd.DataFrame:
     parts = np.full((len(eligible), rows.shape[1]), np.nan)
     parts[slice(None) if len(rows) == len(parts) else [case.arm] * len(rows)] = rows
     if not case.chosen:
-        parts[:], eligible = np.nan, eligible | (np.arange(len(eligible)) == case.arm)
+        parts[:] = np.nan
+        eligible[case.arm] |= not case.revision
         warn(f"The bandit did not choose the arm of {brief(id)}, so there are no figures to show.")
     elif len(rows) < len(parts):
         cause = "An earlier release made this decision, and kept"
         if len(rows):
             cause = f"With over {MAX_EXPLAINED_ARMS} arms, a decision keeps"
         warn(f"{cause} only the chosen arm's figures. The others are unknown.")
+    if (case.holdout or 0) > 0:
+        warn(f"The case {brief(id)} was held out, so the scores did not decide its arm.")
     if case.chosen:
         parts[~eligible | (case.probability == 1), 0] = 0
         parts[case.arm, 0] = np.nan if case.probability is None else case.probability

@@ -33,6 +33,38 @@ class Row(NamedTuple):
     context: dict[str, Any] | None
     """The named features, with None for a missing value."""
     outcome_at: float | None
+    holdout: bool
+
+
+class Gain(NamedTuple):
+    """What a bandit's own choices have gained, in the outcome's units. Positive is better.
+
+    Attributes
+    ----------
+    per_case : float
+        The gain on one case; NaN until there are outcomes to compare.
+    low, high : float
+        A 90% interval for it, which holds however often it is read.
+    total : float
+        The gain on all the bandit's own choices that were counted.
+    method : str
+        "holdout", or "model, against an even split" for a bandit that has had none.
+    """
+
+    per_case: float
+    low: float
+    high: float
+    total: float
+    method: str
+
+    def __str__(self) -> str:
+        by = "the holdout" if self.method == "holdout" else "an even split, by the model's estimate"
+        if self.per_case != self.per_case:
+            return f"There are too few outcomes yet to tell the gain over {by}."
+        return (
+            f"Gain over {by}: {self.per_case:+.3g} a case (90% interval {self.low:+.3g} to "
+            f"{self.high:+.3g}), or {self.total:+,.{0 if abs(self.total) >= 100 else 2}f} in all."
+        )
 
 
 class Change(NamedTuple):
@@ -67,6 +99,7 @@ _TYPES: dict[str, Any] = {
     "slate": object,
     "position": "Int64",
     "outcome_at": float,
+    "holdout": bool,
 }
 
 
@@ -91,7 +124,7 @@ def history_frame(rows: Sequence[Row], kinds: Mapping[str, str]) -> "pd.DataFram
         for name, column in columns_of(kinds).items()
     }
     return (
-        pd.concat([frame.iloc[:, :-1], pd.DataFrame(features), frame.iloc[:, -1:]], axis=1)
+        pd.concat([frame.iloc[:, :-2], pd.DataFrame(features), frame.iloc[:, -2:]], axis=1)
         if features
         else frame
     )

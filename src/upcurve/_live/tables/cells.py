@@ -13,7 +13,7 @@ from upcurve._descriptions import brief, listing
 from upcurve._errors import InputError
 from upcurve._limits import MAX_MAGNITUDE
 from upcurve._live.arguments import CaseFacts, checked_case_type, checked_facts
-from upcurve._live.features import CheckedValues
+from upcurve._live.features import CheckedValues, checked_vector
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import Standing
 from upcurve._live.names import loosely, matcher
@@ -22,6 +22,7 @@ from upcurve._live.queries.history import columns_of
 from upcurve._live.roster import Roster
 from upcurve._live.values import EARLIEST, LATEST
 from upcurve._tables import Table
+from upcurve._tables.cells import as_cell
 from upcurve._tables.names import Names
 from upcurve.policies._runtime import require
 
@@ -75,11 +76,11 @@ def ids_in(table: Table, column: str, ledger: Ledger) -> list[str]:
     first: dict[str, int] = {}
     unique = [first.setdefault(str(name), row) == row for row, name in enumerate(names)]
     table.require(column, unique, "an earlier row has this id, and each case needs its own", "id")
-    _refuse_respelled(table, column, list(first), Cases(ledger))
+    refuse_respelled(table, column, list(first), Cases(ledger))
     return list(first)
 
 
-def _refuse_respelled(table: Table, column: str, ids: list[str], cases: Cases) -> None:
+def refuse_respelled(table: Table, column: str, ids: list[str], cases: Cases) -> None:
     """A spreadsheet makes 123 of 00123, and pandas 123.0. Each would be taken for a new case."""
     plain = {id: key for id in ids if _NUMERIC.fullmatch(id) and (key := loosely(id)).isdecimal()}
     if not plain:
@@ -189,10 +190,49 @@ def values_in(table: Table, asked: Sequence[str], roster: Roster) -> list[Checke
             rule = f"a feature must be a finite number within ±{MAX_MAGNITUDE:g}"
             table.require(column, ~(np.abs(numbers) > MAX_MAGNITUDE), rule)
             cells[name] = _cells(numbers, whole=True)
+        elif kinds[name] == "vector":
+            cells[name] = _vectors(table, column, name, roster)
         else:
             cells[name] = exact_names(table, column, "a category")
     missing = [None] * len(table)
     return list(map(CheckedValues, zip(*(cells.get(name, missing) for name in kinds), strict=True)))
+
+
+def _vectors(table: Table, column: str, name: str, roster: Roster) -> list[bytes | None]:
+    cells, length = table.lists(column), roster.features and roster.features.lengths.get(name)
+    for row, cell in enumerate(cells):
+        if cell is not None:
+            cells[row] = _at_row(table, row, column, checked_vector, cell, name, length)
+            length = len(cells[row]) // 8
+    return cells
+
+
+def eligible_in(table: Table, column: str, roster: Roster, among: Any) -> list[Any]:
+    """Each row's arms: a list, or names between commas, semicolons or bars. A blank is all."""
+    match, allowed = matcher(roster.names), None if among is None else roster.eligible(among)
+    known: dict[Any, tuple[Any, ...]] = {}
+
+    def arms_in(cell: Any) -> tuple[Any, ...]:
+        names = cell if isinstance(cell, tuple) else [cell]
+        if isinstance(cell, str) and match(cell) is None:
+            names = re.split(r"[;|\n]" if re.search(r"[;|\n]", cell) else ",", cell)
+            names = [name.strip() for name in names if name.strip()]
+        is_exact = [type(it) in (str, int) and it in roster.positions for it in names]
+        found = [it if exact else match(str(it)) for it, exact in zip(names, is_exact, strict=True)]
+        open_to = roster.eligible([names[at] if it is None else it for at, it in enumerate(found)])
+        open_to = open_to if allowed is None else open_to & allowed
+        if not open_to.any():
+            raise InputError("none of its arms is among those that are eligible for the table")
+        return tuple(roster.names[arm] for arm in np.flatnonzero(open_to))
+
+    cells = table.lists(column)
+    for row, cell in enumerate(cells):
+        if not isinstance(cell, str | int | float | None):
+            cell = tuple(map(as_cell, cell))
+        if cell is not None and cell not in known:
+            known[cell] = _at_row(table, row, column, arms_in, cell)
+        cells[row] = among if cell is None else known[cell]
+    return cells
 
 
 def _numbers(table: Table, column: str) -> Floats:

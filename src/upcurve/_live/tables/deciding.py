@@ -4,11 +4,12 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from upcurve._descriptions import checked
 from upcurve._errors import UpcurveError
-from upcurve._live.arguments import Asked
+from upcurve._live.arguments import Asked, Given
 from upcurve._live.commands.deciding import decide, repeated
 from upcurve._live.learning.replay import load_ahead
 from upcurve._live.ledger.base import Ledger
@@ -16,6 +17,7 @@ from upcurve._live.ledger.events import Decision, SegmentName
 from upcurve._live.queries.cases import Cases
 from upcurve._live.queries.history import decisions_frame
 from upcurve._live.tables import cells
+from upcurve._live.tables.matching import checked_capacity, matched
 from upcurve._live.tables.segments import segments_in
 from upcurve._tables import Table
 
@@ -32,16 +34,25 @@ class Columns(NamedTuple):
     case_type: str | None
     person: str | None
     at: str | None
+    eligible: str | None
 
 
-def decide_table(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> pd.DataFrame:
+def decide_table(
+    ledger: Ledger, table: Table, columns: Columns, eligible: Any, capacity: Any
+) -> pd.DataFrame:
     requests = _requests(ledger, table, columns, eligible)
     # A conflict is found before any decision is made.
-    list(Cases(ledger).in_pages(lambda part: list(_earlier(ledger, part)), requests))
+    earlier = dict(Cases(ledger).in_pages(lambda it: list(_earlier(ledger, it).items()), requests))
+    given: list[Given | None] = [None] * len(requests)
+    if capacity is not None:
+        given = _matched(ledger, table, requests, earlier, capacity)
     made: list[Decision] = []
     try:
         while part := requests[len(made) : len(made) + ROWS_AT_ONCE]:
-            made += ledger.write(_decide, ledger, part, len(made) + len(part) == len(requests))
+            end = len(made) + len(part)
+            made += ledger.write(
+                _decide, ledger, part, given[len(made) : end], end == len(requests)
+            )
             ledger.give_way()
     except UpcurveError as error:
         if not made:
@@ -60,7 +71,10 @@ def _requests(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> 
     if roster.features:
         cells.warn_of_missing_features(table, roster)
         contexts = cells.values_in(table, (), roster)
-    asked = [(eligible, kind, context, None) for kind, context in zip(kinds, contexts, strict=True)]
+    open_to = [eligible] * len(table)
+    if columns.eligible is not None:
+        open_to = cells.eligible_in(table, columns.eligible, roster, eligible)
+    asked = list(zip(open_to, kinds, contexts, nothing, strict=True))
     segments = segments_in(table, columns.segment, Cases(ledger))
     if columns.segment is not None and None in segments:
         place, count = table.place(segments.index(None), columns.segment), segments.count(None)
@@ -72,19 +86,38 @@ def _requests(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> 
     return list(zip(ids, segments, asked, people, times, strict=True))
 
 
+def _matched(
+    ledger: Ledger,
+    table: Table,
+    requests: list[_Request],
+    earlier: dict[str, Decision],
+    capacity: Any,
+) -> list[Given | None]:
+    """Rows that were decided before keep their arms, and use up places."""
+    roster = ledger.latest()
+    places = checked_capacity(capacity, roster)
+    np.subtract.at(places, [roster.position(it.arm) for it in earlier.values()], 1)
+    new = [row for row, request in enumerate(requests) if request[0] not in earlier]
+    cases = [(*requests[row][1:3], requests[row][4]) for row in new]
+    found = matched(ledger, roster, cases, table.rows[new], places.clip(0)) if new else []
+    return list(map(dict(zip(new, found, strict=True)).get, range(len(requests))))
+
+
 def _earlier(ledger: Ledger, requests: Sequence[_Request]) -> dict[str, Decision]:
     by_id = {id: rest[:3] for id, *rest in requests if id is not None}
     return {it.case.id: repeated(ledger, it, *by_id[it.case.id]) for it in ledger.cases(ids=by_id)}  # type: ignore[arg-type]
 
 
-def _decide(ledger: Ledger, requests: Sequence[_Request], is_last: bool) -> list[Decision]:
+def _decide(
+    ledger: Ledger, requests: Sequence[_Request], given: Sequence[Given | None], is_last: bool
+) -> list[Decision]:
     """The first of them at least."""
     load_ahead(ledger, (request[1] for request in requests))
     earlier, made = _earlier(ledger, requests), []
     ledger.skips_snapshots = ledger.roster.pooled and not is_last
     deadline = time.monotonic() + _PART_SECONDS
-    for request in requests:
-        made.append(earlier.get(request[0]) or decide(ledger, *request, is_new=True))
+    for request, settled in zip(requests, given, strict=True):
+        made.append(earlier.get(request[0]) or decide(ledger, *request, True, settled))
         if time.monotonic() > deadline:
             break
     return made

@@ -23,11 +23,12 @@ def table(
             *row[2 : len(_COLUMNS)],
             *map((row.context or {}).get, features),
             _as_text(row.outcome_at),
+            row.holdout,
         )
         for row in Cases(ledger, now).rows(scope)
         if cancelled or row.status != "cancelled"
     )
-    return [*_COLUMNS, *features.values(), "outcome_at"], rows
+    return [*_COLUMNS, *features.values(), "outcome_at", "holdout"], rows
 
 
 def _as_text(seconds: float | None) -> str | None:

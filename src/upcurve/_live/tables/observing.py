@@ -15,6 +15,7 @@ from upcurve._live.tables import cells
 from upcurve._live.tables.deciding import ROWS_AT_ONCE
 from upcurve._tables import Table
 from upcurve._tables.cells import listed
+from upcurve._tables.words import YES_OR_NO, word_key
 
 
 class Columns(NamedTuple):
@@ -67,6 +68,8 @@ def _news_in(
         row: id if id in known else unicodedata.normalize("NFC", id) for row, id in forms.items()
     }
     is_known = [row not in ids or ids[row] in known for row in range(len(table))]
+    if not all(is_known):
+        cells.refuse_respelled(table, columns.id, [str(it) for it in texts], cases)
     table.require(columns.id, is_known, "this bandit has no case with that id", field="id")
     exported = table.text("status") if table.has("status") else [None] * len(table)
     given: dict[str, Standing] = {}
@@ -80,11 +83,12 @@ def _news_in(
             continue
         try:
             if id in given and given[id][1:3] != standing[1:3]:
-                raise InputError("an earlier row gave this case another outcome")
+                first = table.rows[next(at for at, its in ids.items() if its == id)]
+                raise InputError(f"row {first} gave the case {id!r} another outcome")
             if id not in given and standing_after(entry, standing, replace) != entry.standing:
                 news.append((id, standing))
         except UpcurveError as error:
-            place = table.place(row, columns.outcome)
+            place = table.place(row, times if times and error.field == "at" else columns.outcome)
             raise type(error)(f"{place}: {error}", field=error.field) from None
         given[id] = standing
     return news
@@ -93,6 +97,14 @@ def _news_in(
 def _require_one_failure(table: Table, column: str, standings: list[Standing]) -> None:
     """Of several other words, one may be a typo or mean that the case is still open."""
     failures = table.take(np.flatnonzero([it.outcome == 0 for it in standings])).names(column)
+    if any(
+        YES_OR_NO.get(word_key(label)) == 1 or word_key(label) == "1" for label in failures.labels
+    ):
+        raise InputError(
+            f"the column {column!r} holds {listed(failures.labels)} besides the word for 1, and "
+            "that would count as 0. Use one word for 1",
+            field="success",
+        )
     if len(failures.labels) > 1:
         raise InputError(
             f"the column {column!r} holds {listed(failures.labels)} besides the word for 1. Use "

@@ -22,17 +22,22 @@ def case_effects(fit: Fit) -> Floats:
     shared, own = found.found.coefficients
     slopes, positions = slopes_of(found.layout, shared, own) * named, shared[found.layout.positions]
     effects = found.design.effects(slopes) - (slopes @ fit.usual)[found.design.arm]
+    effects += found.labels - found.label_effects()[0, 0, found.design.arm]
     position = found.design.position[found.design.cell]
     return np.asarray(effects + np.append(0, np.cumsum(positions))[position] + found.case_mix)
 
 
-def draw_case_effects(fit: Fit, columns: Floats, count: int) -> Floats:
+def draw_case_effects(fit: Fit, columns: Floats, keys: Floats | None, count: int) -> Floats:
     """By draw and arm, what a case with these columns adds to the usual case's link."""
     found, layout, rng = fit.outcome, fit.outcome.layout, np.random.default_rng(0)
     away, arms = (columns - fit.usual) * fit.columns.is_named, fit.frame.arms
     shared, own = (np.zeros((arms, 1, it.stop)) for it in (layout.effects, layout.own_effects))
-    shared[..., layout.effects], own[..., layout.own_effects] = away, away[: len(found.features)]
-    return draw_contrasts(found.found, shared, own, count, rng)[:, 0].T
+    shared[..., layout.effects], own[..., layout.own_effects] = away, away[: len(found.rows.own)]
+    effects = draw_contrasts(found.found, shared, own, count, rng)[:, 0].T
+    if found.tables and keys is not None:
+        means, doubts = found.label_effects([keys])[:, 0]
+        effects += rng.normal(means - found.label_effects()[0, 0], np.sqrt(doubts), effects.shape)
+    return effects
 
 
 def bins_of(fit: Fit, effects: Floats, sign: float, prior: Points | None) -> Records:

@@ -103,22 +103,33 @@ def summary(
     return responses.Summary(arms=responses.rows_of(by_arm))
 
 
-@router.get("/{name}/beliefs")
+@router.get("/{name}/beliefs", response_model_exclude_unset=True)
 @lengthy
 def get_beliefs(
     call: Call, name: NameInPath, query: Annotated[requests.InSegmentAt, Query()]
 ) -> responses.Beliefs:
     """How good each arm is now and at its plateau, and the chance that it is the best."""
-    return _beliefs(call.catalog.open(name), segment=query.chosen, at=query.at)
+    return _beliefs(call.catalog.open(name), segment=query.chosen, by=query.by, at=query.at)
 
 
-@router.post("/{name}/beliefs")
+@router.post("/{name}/beliefs", response_model_exclude_unset=True)
 @lengthy
 def beliefs(
     call: Call, name: NameInPath, body: requests.BeliefsCase | None = None
 ) -> responses.Beliefs:
     """The same for a given case. This changes nothing."""
     return _beliefs(call.catalog.open(name), **dict(body or ()))
+
+
+@router.get("/{name}/gain")
+@lengthy
+def gain(
+    call: Call, name: NameInPath, query: Annotated[requests.Present, Query()]
+) -> responses.Gain:
+    """What the bandit's own choices have gained over the holdout's."""
+    with collected() as warnings:
+        found = call.catalog.open(name).gain(at=query.at)
+    return responses.Gain(**found._asdict(), warnings=warnings)
 
 
 @router.get("/{name}/changes")
@@ -158,6 +169,7 @@ def predict(call: Call, name: NameInPath, body: requests.PredictionCase) -> resp
 def _beliefs(bandit: ManagedBandit, **asked: Any) -> responses.Beliefs:
     with collected() as warnings:
         by_arm = bandit.beliefs(**asked)
+    by_arm.index.names = ["band", "arm"][-by_arm.index.nlevels :]
     return responses.Beliefs(arms=responses.rows_of(by_arm), warnings=warnings)
 
 

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from upcurve._arms import checked_name
-from upcurve._descriptions import brief
+from upcurve._descriptions import brief, from_pairs
 from upcurve._errors import InputError
 from upcurve._limits import (
     MAX_BATCH,
@@ -149,7 +149,14 @@ CapsDescription = Annotated[
 ]
 FeatureKinds = Annotated[
     dict[str, Any],
-    WithJsonSchema({"type": "object", "additionalProperties": {"enum": ["number", "category"]}}),
+    WithJsonSchema(
+        {"type": "object", "additionalProperties": {"enum": ["number", "category", "vector"]}}
+    ),
+]
+Capacity = Annotated[
+    dict[Any, Any],
+    BeforeValidator(from_pairs),
+    WithJsonSchema(_by_name({"type": "integer", "minimum": 0})),
 ]
 BanditName = Annotated[str, BeforeValidator(_reachable), WithJsonSchema(_TEXT)]
 PolicyDescription = Annotated[Any, _described(_KIND)]
@@ -181,6 +188,7 @@ class NewArm(Body):
     curve: Annotated[Any, _described({"type": "string", "examples": ["Sigmoid"]})] | None = None
     experience: Number = Field(0, description="The cases that it has already had.")
     bonus: Number = 0
+    features: dict[str, Any] | None = Field(None, description="Its `arm_features`, by name.")
 
 
 def _as_arm(given: object) -> object:
@@ -204,9 +212,12 @@ class NewBandit(Body):
     seed: int | None = None
     caps: CapsDescription | None = None
     features: FeatureKinds | None = None
+    arm_features: FeatureKinds | None = None
     pool_segments: bool = False
     matures: Window | None = None
     default_outcome: OutcomeValue | None = None
+    holdout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    control: Name | None = None
 
 
 class Update(Body):
@@ -218,6 +229,8 @@ class Update(Body):
     policy: PolicyDescription | None = None
     matures: Window | None = None
     default_outcome: OutcomeValue | None = None
+    holdout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    control: Name | None = None
 
 
 class Copy(Body):
@@ -321,6 +334,7 @@ class BeliefsCase(Body):
     segment: Name | None = None
     case_type: Name | None = None
     context: Context | None = None
+    by: str | None = Field(None, description="A feature, for a row in each of its bands.")
     at: Time | None = None
 
 
@@ -358,15 +372,17 @@ class InSegments(InSegment):
     all_segments: bool | None = Field(None, description="False leaves out all named segments.")
 
 
-class _Present(BaseModel):
+class Present(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     at: Annotated[Time, BeforeValidator(time_in_text)] | None = None
 
 
-class InSegmentAt(InSegment, _Present):
-    pass
+class InSegmentAt(InSegment, Present):
+    by: str | None = Field(None, description="A feature, for a row in each of its bands.")
 
 
-class InSegmentsAt(InSegments, _Present):
+class InSegmentsAt(InSegments, Present):
     pass
 
 

@@ -86,6 +86,7 @@ class Case(Decision):
     position: int | None = Field(description="Its place in the slate, from 1.")
     context: dict[str, Any] | None = Field(description="The named features, as they were given.")
     outcome_at: datetime | None
+    holdout: bool
 
 
 class History(BaseModel):
@@ -150,6 +151,7 @@ class Summary(BaseModel):
 class ArmBeliefs(BaseModel):
     """A row of `Bandit.beliefs`. Each range holds 90%."""
 
+    band: str | None = Field(default=None, description="With `by`, the category or the band.")
     arm: Name
     current: float | None
     current_low: float | None
@@ -165,6 +167,17 @@ class ArmBeliefs(BaseModel):
 
 class Beliefs(BaseModel):
     arms: list[ArmBeliefs]
+    warnings: list[str]
+
+
+class Gain(BaseModel):
+    """As `Bandit.gain` gives it. The numbers are null until there are outcomes to compare."""
+
+    per_case: float | None
+    low: float | None
+    high: float | None
+    total: float | None
+    method: str
     warnings: list[str]
 
 

@@ -7,7 +7,7 @@ from pydantic import Base64Bytes, Field, model_validator
 
 from upcurve._errors import InputError
 from upcurve._server.api import responses
-from upcurve._server.api.requests import Body, Names
+from upcurve._server.api.requests import Body, Capacity, Names
 from upcurve._server.routing import Call, NameInPath, lengthy, new_router
 from upcurve._warnings import collected
 
@@ -59,6 +59,8 @@ class CasesToDecide(_Cases):
     """The keywords of `Bandit.decide_table`."""
 
     eligible: Names | None = None
+    eligible_column: str | None = None
+    capacity: Capacity | None = None
 
 
 class CasesToRecord(_Cases):

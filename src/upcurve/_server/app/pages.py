@@ -20,6 +20,7 @@ from upcurve._errors import InputError, StoreError, UpcurveError
 from upcurve._limits import MAX_BODY_BYTES, MAX_FORM_FIELDS, MAX_UPLOAD_BYTES
 from upcurve._reports.labels import shortened
 from upcurve._server.access import Visitor
+from upcurve._server.api.flags import flag_failure
 from upcurve._server.app import wording
 from upcurve._server.refusals import RefusedError, refusal_for
 from upcurve._server.routing import Call
@@ -156,6 +157,8 @@ def paged(visit: Visit, items: Sequence[_Item], size: int, key: str = "page") ->
 def error_response(request: Request, refusal: RefusedError) -> Response:
     """A page for a browser that asked for one, and JSON for all else."""
     visit = Visit(request.scope)
+    if visit.scope["path"].startswith("/ofrep/"):
+        return flag_failure(visit.scope["path"], refusal)
     if not visit.wants_page:
         return refusal.response()
     if refusal.code == "unauthorized" and "password" not in visit.query_params:

@@ -8,6 +8,9 @@ and bₐ an arm's Σ zzᵀ and Σ r·z, Λ the ridges of θₐ and Mₐ = (Gₐ 
 and the squared width is zᵀMₐz + uᵀS⁻¹u with u = ΛMₐz. So a decision costs arms × columns², and
 columns³ for each Mₐ that has changed.
 
+With features of arms, β is Σₖ tₐₖ βₖ over an arm's traits t, the first of which is 1. S then has a
+block for each pair of traits, in which each arm counts tₐₖ tₐₗ times.
+
 The sums are of raw columns, so that the scale can move. A symmetric matrix is packed as the rows
 of its lower triangle, so that its leading columns are a prefix however many more there are.
 """
@@ -41,6 +44,9 @@ from upcurve.policies._contextual.linear import (
 
 # Room is set aside for every column, but memory is touched only for the arms and columns in use.
 MAX_HYBRID_VALUES = 1_000_000_000
+# Traits times columns. Later traits are left out.
+_MOST_SHARED = 192
+_LIKE_ARMS = 30.0
 
 
 class System(NamedTuple):
@@ -48,6 +54,10 @@ class System(NamedTuple):
 
     own_ridges: Floats
     shared_ridges: Floats
+    """By trait and column."""
+    traits: Floats
+    ridges: Floats
+    """Those of S, as it is laid out now."""
     is_fresh: Booleans
     inverses: Floats
     """Each arm's Mₐ."""
@@ -91,18 +101,29 @@ def packed(size: int) -> int:
 def new_system(setting: Setting, ridge: float, size: int) -> System:
     # More features make each one's effect smaller. docs/policies.md says how these were chosen.
     own = np.full(size, ridge * math.sqrt(setting.features) / 2)
-    shared = np.full(size, ridge * setting.features, float)
-    own[0], shared[0] = ridge, 0
-    arms, entries = len(setting.arms), math.comb(size + 1, 2)
+    arms, entries, traits = (
+        len(setting.arms),
+        math.comb(size + 1, 2),
+        np.ones((len(setting.arms), 1)),
+    )
+    if setting.arm_features is not None:
+        traits = np.hstack([traits, setting.arm_features])
+    count, room = traits.shape[1], max(size, min(size * traits.shape[1], _MOST_SHARED))
+    shared = np.full((count, size), ridge * count * max(setting.features, 1), float)
+    own[0], shared[0, 0] = ridge, 0
+    # Features are expected to explain most of how arms differ.
+    own *= 1 if count == 1 else _LIKE_ARMS
     return System(
         own_ridges=own,
         shared_ridges=shared,
+        traits=traits,
+        ridges=np.zeros(room),
         is_fresh=np.zeros(arms, bool),
         inverses=np.zeros((arms, entries)),
-        factor=np.zeros((size, size)),
-        matrix=np.zeros((size, size)),
+        factor=np.zeros((room, room)),
+        matrix=np.zeros((room, room)),
         summed=np.zeros(entries),
-        vector=np.zeros(size),
+        vector=np.zeros(room),
     )
 
 
@@ -207,41 +228,55 @@ def refresh(system: System, columns: Columns, grams: Floats, size: int) -> None:
 
     S is summed anew, never updated, so that a lost cache comes back bit for bit.
     """
-    ridges, summed, arms = system.own_ridges, system.summed, 0
-    summed[: packed(size)] = 0
+    ridges, summed, traits = system.own_ridges, system.summed, _traits_in_use(system, size)
     for arm in range(len(grams)):
-        if grams[arm, 0]:
-            if not system.is_fresh[arm]:
-                _invert(system, columns, grams[arm], system.inverses[arm], size)
-                system.is_fresh[arm] = True
-            add_multiple(summed, 1.0, system.inverses[arm], packed(size))
-            arms += 1
-    for row in range(size):
-        for column in range(row + 1):
-            system.matrix[row, column] = (
-                -ridges[row] * summed[packed(row) + column] * ridges[column]
-            )
-        system.matrix[row, row] += arms * ridges[row]
-    factorise(system.matrix, system.shared_ridges[:size], system.factor)
+        if grams[arm, 0] and not system.is_fresh[arm]:
+            _invert(system, columns, grams[arm], system.inverses[arm], size)
+            system.is_fresh[arm] = True
+    for one in range(traits):
+        for other in range(one + 1):
+            summed[: packed(size)] = arms = 0.0
+            for arm in range(len(grams)):
+                if grams[arm, 0]:
+                    weight = system.traits[arm, one] * system.traits[arm, other]
+                    add_multiple(summed, weight, system.inverses[arm], packed(size))
+                    arms += weight
+            for row in range(size):
+                block = system.matrix[one * size + row][other * size :]
+                for column in range(size if other < one else row + 1):
+                    entry = summed[packed(max(row, column)) + min(row, column)]
+                    block[column] = -ridges[row] * entry * ridges[column]
+                block[row] += arms * ridges[row]
+                system.ridges[one * size + row] = system.shared_ridges[one, row]
+    factorise(system.matrix, system.ridges[: traits * size], system.factor)
+
+
+@kernel
+def _traits_in_use(system: System, size: int) -> int:
+    return int(min(system.traits.shape[1], len(system.vector) // size))
 
 
 @routine
 def regress(system: System, grams: Floats, targets: Floats, weights: Floats, size: int) -> None:
     """Each arm's β + θₐ from its bₐ in `targets`, after `refresh`."""
-    ridges, shared = system.own_ridges, system.vector[:size]
+    ridges, traits = system.own_ridges, _traits_in_use(system, size)
+    shared = system.vector[: traits * size]
     shared[:] = 0
     for arm in range(len(grams)):
         if grams[arm, 0]:
             multiply(system.inverses[arm], targets[arm][:size], weights[arm])
-            add_multiple(shared, 1.0, weights[arm], size)
-    for place in range(size):
-        shared[place] *= ridges[place]
+            for trait in range(traits):
+                add_multiple(shared[trait * size :], system.traits[arm, trait], weights[arm], size)
+    for place in range(len(shared)):
+        shared[place] *= ridges[place % size]
     solve(system.factor, shared)
     pull = system.matrix[0][:size]
     for arm in range(len(grams)):
+        weights[arm][:size] = 0
+        for trait in range(traits):
+            add_multiple(weights[arm], system.traits[arm, trait], shared[trait * size :], size)
         for place in range(size):
-            weights[arm, place] = shared[place]
-            pull[place] = targets[arm, place] + ridges[place] * shared[place]
+            pull[place] = targets[arm, place] + ridges[place] * weights[arm, place]
         if grams[arm, 0]:
             multiply(system.inverses[arm], pull, weights[arm])
 
@@ -249,14 +284,17 @@ def regress(system: System, grams: Floats, targets: Floats, weights: Floats, siz
 @routine
 def split_width(system: System, grams: Floats, arm: int, row: Floats, shared: Floats) -> float:
     """Returns zᵀMₐz, and fills `shared` with a vector whose square is uᵀS⁻¹u."""
-    for place in range(len(row)):
+    size, traits = len(row), _traits_in_use(system, len(row))
+    for place in range(size):
         shared[place] = row[place] / system.own_ridges[place]
     if grams[arm, 0]:
         multiply(system.inverses[arm], row, shared)
-    own = max(dot(shared, row, len(row)), 0.0)
-    for place in range(len(row)):
+    own = max(dot(shared, row, size), 0.0)
+    for place in range(size):
         shared[place] *= system.own_ridges[place]
-    whiten(system.factor, shared[: len(row)])
+        for trait in range(1, traits):
+            shared[trait * size + place] = system.traits[arm, trait] * shared[place]
+    whiten(system.factor, shared[: traits * size])
     return own
 
 
@@ -294,7 +332,7 @@ def _set_weights(model: Hybrid, size: int) -> None:
 def fit(model: Hybrid, features: Floats) -> None:
     """Fill the cache: the case's columns, the noise, and each arm's weights, mean and width.
 
-    An arm with no case has an infinite width.
+    An arm with no case has an infinite width, unless it has traits and others have had cases.
     """
     cache, columns, size = model.cache, model.encoder.fitted, _load(model, features)
     row = cache.row[:size]
@@ -307,8 +345,10 @@ def fit(model: Hybrid, features: Floats) -> None:
     if total(model.decided) > total(model.gram):
         system = cache.decided
         refresh(system, columns, model.decided, size)
+    shared = _traits_in_use(system, size) * size
+    is_guided = shared > size and total(model.decided) > 0
     for arm in range(len(cache.means)):
         cache.means[arm], cache.widths[arm] = dot(cache.weights[arm], row, size), math.inf
-        if model.decided[arm, 0]:
+        if model.decided[arm, 0] or is_guided:
             own = split_width(system, model.decided, arm, row, system.vector)
-            cache.widths[arm] = math.sqrt(own + dot(system.vector, system.vector, size))
+            cache.widths[arm] = math.sqrt(own + dot(system.vector, system.vector, shared))

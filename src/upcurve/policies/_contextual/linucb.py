@@ -1,4 +1,4 @@
-"""LinUCB (Li, Chu, Langford and Schapire, 2010)."""
+"""LinUCB (Li, Chu, Langford and Schapire, 2010), and LinBMLE, which has another bonus."""
 
 import math
 from typing import Any, ClassVar, NamedTuple
@@ -23,13 +23,53 @@ class LinUCBState(NamedTuple):
     named: Hybrid | None
     sign: float
     width: float
+    bias: float
 
 
-class LinUCB(LinearPolicy):
+class _LinearIndex(LinearPolicy, abstract=True):
+    compiled: ClassVar[bool] = True
+    supports: ClassVar[frozenset[Feature]] = frozenset(
+        {"arm_features", "bonus", "context", "features", "lower_is_better"}
+    )
+
+    def _start(
+        self, setting: Setting, ridge: float, standardise: bool, width: float, bias: float
+    ) -> LinUCBState:
+        if not setting.feature_kinds and setting.arm_features is None:
+            model = linear.new_regression(setting, ridge, standardise)
+            return LinUCBState(model, None, setting.sign, width, bias)
+        if not standardise:
+            self._refuse("named features are always standardised; leave out standardise=False")
+        return LinUCBState(None, hybrid.new_hybrid(setting, ridge), setting.sign, width, bias)
+
+    @staticmethod
+    def score(state: LinUCBState, ask: Ask, scores: Floats, stream: Stream) -> None:
+        _score(state, state.model, state.named, ask, scores)
+
+    @staticmethod
+    def use(state: LinUCBState, case: Case, weight: float) -> None:
+        _use(state.model, state.named, case, weight)
+
+    @staticmethod
+    def learn(
+        state: LinUCBState, case: Case, outcome: float, provisional: bool, weight: float
+    ) -> None:
+        _learn(state.model, state.named, case, outcome, weight)
+
+    def _predict(self, state: Any, context: Floats, threshold: float) -> dict[str, Floats]:
+        arguments = state.model, state.named, context
+        entry(_fit, *arguments)(*arguments)
+        cache, known = (state.model or state.named).cache, 1.0 if has_outcomes(state) else np.nan
+        variances = np.full(len(cache.means), known * cache.noise)
+        return {"mean": known * cache.means, "variance": variances}
+
+
+class LinUCB(_LinearIndex):
     """Chooses the highest θᵀx + width · σ · √(xᵀV⁻¹x).
 
     In a bandit with `features=`, θ is the sum of weights that the arms share and weights of each
-    arm's own. With a context that has a row for each arm, one θ serves them all.
+    arm's own. With `arm_features=`, the shared weights follow an arm's features.
+    With a context that has a row for each arm, one θ serves them all.
 
     Parameters
     ----------
@@ -58,43 +98,48 @@ class LinUCB(LinearPolicy):
     'cheap'
     """
 
-    compiled: ClassVar[bool] = True
-    supports: ClassVar[frozenset[Feature]] = frozenset(
-        {"bonus", "context", "features", "lower_is_better"}
-    )
-
     width: NonNegative = 1
     ridge: Positive = 1
     standardise: bool = True
 
     def start(self, setting: Setting) -> LinUCBState:
-        if not setting.feature_kinds:
-            model = linear.new_regression(setting, self.ridge, self.standardise)
-            return LinUCBState(model, None, setting.sign, self.width)
-        if not self.standardise:
-            self._refuse("named features are always standardised; leave out standardise=False")
-        return LinUCBState(None, hybrid.new_hybrid(setting, self.ridge), setting.sign, self.width)
+        return self._start(setting, self.ridge, self.standardise, self.width, 0.0)
 
-    @staticmethod
-    def score(state: LinUCBState, ask: Ask, scores: Floats, stream: Stream) -> None:
-        _score(state, state.model, state.named, ask.context, scores)
 
-    @staticmethod
-    def use(state: LinUCBState, case: Case, weight: float) -> None:
-        _use(state.model, state.named, case, weight)
+class LinBMLE(_LinearIndex):
+    """Chooses the highest θᵀx + ½ α(t) xᵀV⁻¹x, with α(t) = bias · σ · √t after t cases.
 
-    @staticmethod
-    def learn(
-        state: LinUCBState, case: Case, outcome: float, provisional: bool, weight: float
-    ) -> None:
-        _learn(state.model, state.named, case, outcome, weight)
+    That is the arm whose likelihood gains most from a bias towards better means: the contextual
+    BMLE that Liu's section 2.7 proposes. Its model is `LinUCB`'s.
 
-    def _predict(self, state: Any, context: Floats, threshold: float) -> dict[str, Floats]:
-        arguments = state.model, state.named, context
-        entry(_fit, *arguments)(*arguments)
-        cache, known = (state.model or state.named).cache, 1.0 if has_outcomes(state) else np.nan
-        variances = np.full(len(cache.means), known * cache.noise)
-        return {"mean": known * cache.means, "variance": variances}
+    Parameters
+    ----------
+    bias : float, default 1
+        The factor of α(t).
+    ridge, standardise, warm_up
+        As for `LinUCB`.
+
+    References
+    ----------
+    Hung, Hsieh, Liu and Kumar (2021). Reward-biased maximum likelihood estimation for linear
+    stochastic bandits.
+
+    Examples
+    --------
+    >>> import upcurve as uc
+    >>> bandit = uc.Bandit(["cheap", "dear"], uc.policies.LinBMLE(), seed=1)
+    >>> for price, sales in [(1, 9), (2, 7), (4, 3), (5, 1)]:
+    ...     _ = bandit.record("cheap", sales, context=[price])
+    >>> bandit.decide(context={"cheap": [2], "dear": [4]}).arm
+    'cheap'
+    """
+
+    bias: NonNegative = 1
+    ridge: Positive = 1
+    standardise: bool = True
+
+    def start(self, setting: Setting) -> LinUCBState:
+        return self._start(setting, self.ridge, self.standardise, 0.0, self.bias)
 
 
 def _fit(model: Regression | None, named: Hybrid | None, context: Floats) -> None:
@@ -109,25 +154,28 @@ def _score(
     state: LinUCBState,
     model: Regression | None,
     named: Hybrid | None,
-    context: Floats,
+    ask: Ask,
     scores: Floats,
 ) -> None:
+    context, bias = ask.context, state.bias * math.sqrt(ask.step)
     if model is not None:
         linear.fit(model, context)
         sd = math.sqrt(model.cache.noise[0]) if model.standardised else 1.0
-        _set_scores(state, model.cache.means, model.cache.widths, sd, scores)
+        _set_scores(state, model.cache.means, model.cache.widths, sd, bias, scores)
     if named is not None:
         hybrid.fit(named, context[0])
         sd = math.sqrt(named.cache.noise[0])
-        _set_scores(state, named.cache.means, named.cache.widths, sd, scores)
+        _set_scores(state, named.cache.means, named.cache.widths, sd, bias, scores)
 
 
 @kernel
 def _set_scores(
-    state: LinUCBState, means: Floats, widths: Floats, sd: float, scores: Floats
+    state: LinUCBState, means: Floats, widths: Floats, sd: float, bias: float, scores: Floats
 ) -> None:
     for arm in range(len(scores)):
-        scores[arm] = state.sign * means[arm] + state.width * sd * widths[arm]
+        scores[arm] = (
+            state.sign * means[arm] + (state.width + bias * widths[arm] / 2) * sd * widths[arm]
+        )
         if widths[arm] == math.inf:
             scores[arm] = math.inf
 

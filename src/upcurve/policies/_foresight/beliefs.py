@@ -64,51 +64,73 @@ def seen_by(state: ForesightState, step: int) -> Seen:
     return Seen(rows.copy(), features.copy(), state.own.copy(), float(left))
 
 
+def fitted(told: Told, seen: Seen, now: float) -> Fit:
+    fit = fitted_or_none(told.frame, seen.rows, seen.features, now, THOROUGH)
+    if fit is None:
+        raise UpcurveError("the model cannot be fitted to these outcomes; decisions go on")
+    return fit
+
+
 @one_thread()
 def draw_beliefs(
     told: Told,
     seen: Seen,
     now: float,
-    row: Floats,
+    groups: list[Floats] | Floats,
     kinds: list[int],
     experience: Floats,
     count: int,
-) -> Draws:
-    """`row` has the case's features, and `kinds` the case types to average over."""
-    fit = fitted_or_none(told.frame, seen.rows, seen.features, now, THOROUGH)
-    if fit is None:
-        raise UpcurveError("the model cannot be fitted to these outcomes; decisions go on")
+) -> list[Draws]:
+    """For the average case of each group of rows of features, and of these case types.
+
+    One row stands for a group of its own. If it has no features, that is the usual case.
+    """
+    fit, stake = fitted(told, seen, now), 0.0
     with np.errstate(all="ignore"):
-        question = _question(fit, told.sign, seen, row, kinds, experience)
+        question = _question(fit, told.sign, seen, groups, kinds, experience)
         means, leaving = draw_means(fit, question, count)
+        every_kind = kinds * (len(means) // len(kinds))
         if len(seen.rows) + told.knows_shapes and suits_curves(fit, told):
-            _take_from_curves(means, fit, told, question, kinds, experience, seen.left)
-    means, stake = means.mean(axis=0), 0.0
-    chances = np.zeros(means.shape[1:]) if leaving is None else leaving[:, 0].mean(axis=0)
+            _take_from_curves(means, fit, told, question, every_kind, experience, seen.left)
+    chances = 0 * means[:, 0] if leaving is None else leaving[:, 0]
+    means, chances = (it.reshape(-1, len(kinds), *it.shape[1:]).mean(1) for it in (means, chances))
     if leaving is not None:
         found = fit.regressions[LEAVING]
         hazard = np.average(found.fractions.means, weights=found.counts)
         given = np.bincount(fit.evidence.arms, None, told.frame.arms)
-        usual = np.average(np.median(means[0], axis=0), weights=given)
+        usual = np.average(np.median(means[:, 0], axis=(0, 1)), weights=given)
         stake = stake_of(usual, hazard, fit.share_lost_by_leaving(), seen.left)
-    return Draws(means[:-2], means[-2], means[-1], chances, stake, fit.evidence.unexplained())
+    return [
+        Draws(its[:-2], its[-2], its[-1], risks, stake, fit.evidence.unexplained())
+        for its, risks in zip(means, chances, strict=True)
+    ]
 
 
 def _question(
-    fit: Fit, sign: float, seen: Seen, row: Floats, kinds: list[int], experience: Floats
+    fit: Fit,
+    sign: float,
+    seen: Seen,
+    groups: list[Floats] | Floats,
+    kinds: list[int],
+    experience: Floats,
 ) -> Question:
-    """A question with no features at all is about the usual case."""
     frame, named = fit.frame, fit.columns.is_named > 0
-    columns = fit.columns.encoded(row[None].copy(), np.array(kinds), np.zeros(len(kinds), np.int64))
-    if np.isnan(row[: len(frame.feature_kinds)]).all():
+    is_usual = not isinstance(groups, list) and np.isnan(groups[: len(frame.feature_kinds)]).all()
+    groups = groups if isinstance(groups, list) else [groups[None].copy()]
+    cases = [(rows, np.full(len(rows), kind)) for rows in groups for kind in kinds]
+    encoded = [fit.columns.encoded(*it, np.arange(len(it[0]))) for it in cases]
+    columns = np.array([its.mean(axis=0) for its, _ in encoded])
+    if is_usual:
         columns[:, named] = fit.usual[named]
+    keys = None if is_usual else [its for _, its in encoded]
     ahead = experience[0, :, None] + (np.arange(_POINTS) + 0.5) / _POINTS * (seen.left - 1)
     points = [*experience[:, :, None], np.full((frame.arms, 1), 1e9), ahead]
     tastes = None
     if len(seen.own) and seen.own[SEGMENT] > 0:
         tastes = t.tastes_of(fit.tastes, seen.own[FIRST_PAIR:].astype(np.int64) - 1)
-    offset = float(row[-1]) if frame.has_offset and len(row) else 0.0
-    return Question(points, [0.0] * (len(points) - 1) + [seen.left], columns, offset, sign, tastes)
+    offsets = np.array([rows[:, -1].mean() if frame.has_offset else 0.0 for rows, _ in cases])
+    cases_ahead = [0.0] * (len(points) - 1) + [seen.left]
+    return Question(points, cases_ahead, columns, keys, offsets, sign, tastes)
 
 
 def _take_from_curves(
@@ -133,12 +155,14 @@ def _take_from_curves(
         if not (told.knows_shapes or curves.sums["cases"][kind].any()):
             continue
         drawn = draw_curves(curves, kind, experience, left, count)
-        shift = from_fit.draw_case_effects(fit, question.columns[place], count)
+        shift = from_fit.draw_case_effects(
+            fit, question.columns[place], question.keys[place] if question.keys else None, count
+        )
         if found.family is BERNOULLI:
             drawn = drawn.clip(0, 1)
-            drawn = drawn / (drawn + (1 - drawn) * np.exp(-shift - question.offset))
+            drawn = drawn / (drawn + (1 - drawn) * np.exp(-shift - question.offset[place]))
         elif curves.identity_link:
-            drawn = drawn + found.part.scale * shift + question.offset
+            drawn = drawn + found.part.scale * shift + question.offset[place]
         else:
-            drawn = drawn.clip(0) * np.exp(shift + question.offset)
+            drawn = drawn.clip(0) * np.exp(shift + question.offset[place])
         means[place, :, :count] = drawn

@@ -11,12 +11,12 @@ from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.separate_compilation import separate
 from upcurve._engine.protocol import NAMELESS, Case
 from upcurve._model import cases as c
-from upcurve._model.columns import encode
+from upcurve._model.columns import CASE_TYPE, encode
 from upcurve._model.curves.evidence import add_to_bin
 from upcurve._model.curves.state import digest_arm, digest_population
 from upcurve._model.evidence import AMOUNT, CHANCE
 from upcurve._model.links import IDENTITY, LOGIT, mean_of, score_and_information
-from upcurve._model.predictor import link_for, position_effect, update
+from upcurve._model.predictor import link_for, of_labels, position_effect, update
 from upcurve._model.priors import TUNING
 from upcurve._model.tastes import add_pair, begin_customer, count_in_pair, taste_for
 from upcurve.policies import _refits as refits
@@ -44,7 +44,8 @@ def _is_round(count: int, bits: int) -> bool:
 
 @separate
 def digest_all(fitted: Learned) -> None:
-    digest_population(fitted.curves)
+    if fitted.verdict[0].keeps_curves:
+        digest_population(fitted.curves)
     shares, cases = fitted.type_shares, 0.0
     for kind in range(len(shares)):
         shares[kind] = 1
@@ -180,7 +181,7 @@ def _count(state: ForesightState, place: int, outcome: float, is_early: bool) ->
     if _is_round(fitted.clock[0].outcomes, TUNING.population_bits):
         schedule.is_stale |= fitted.clock[0].outcomes >= TUNING.first_fit
         digest_all(fitted)
-    elif _is_round(tallies.counted, TUNING.arm_bits):
+    elif _is_round(tallies.counted, TUNING.arm_bits) and fitted.verdict[0].keeps_curves:
         digest_arm(curves, int(row.case_type), int(row.arm))
 
 
@@ -234,8 +235,9 @@ def _as_fraction(fitted: Learned, value: float, rate: float) -> tuple[float, flo
 @routine(inner=True)
 def case_effect(state: ForesightState, arm: int) -> float:
     """What the named features in the cache's row add to the arm's link on the usual case."""
-    model, effect = state.fitted.predictor, 0.0
-    for i in range(1, 1 + len(model.columns)):
-        if model.columns[i - 1].feature < len(state.cache.features):
+    model = state.fitted.predictor
+    effect: float = of_labels(model, 0, arm, state.cache.row)[0] - model.arms[0, arm].labels
+    for i in range(1, len(model.usual)):
+        if model.columns.records[i - 1].kind != CASE_TYPE:
             effect += model.means[0, arm, i] * (state.cache.row[i] - model.usual[i])
     return effect

@@ -61,7 +61,16 @@ class Foresight(Policy):
 
     compiled: ClassVar[bool] = True
     supports: ClassVar[frozenset[Feature]] = frozenset(
-        {"bonus", "case_types", "context", "features", "lower_is_better", "person", "pool_segments"}
+        {
+            "arm_features",
+            "bonus",
+            "case_types",
+            "context",
+            "features",
+            "lower_is_better",
+            "person",
+            "pool_segments",
+        }
     )
     _score_parts: ClassVar[int] = 4
 
@@ -149,6 +158,10 @@ class Foresight(Policy):
     _is_due = staticmethod(counting.is_due)
     _offered = staticmethod(availability.offered)
 
+    def _places(self, state: ForesightState, size: int) -> list[int]:
+        known = state.fitted.predictor.places.tolist()
+        return [place for place in known if place < size] + list(range(len(known), size))
+
     def _uses_shapes(self, arms: Sequence[Arm]) -> bool:
         return self.use_shapes and any(arm.curve is not None for arm in arms)
 
@@ -159,7 +172,7 @@ class Foresight(Policy):
         if context is not None:
             raise InputError(
                 "Foresight cannot use a context without named features; give the bandit its "
-                "features, or for features of arms choose LinUCB",
+                "features, and its arm_features for facts about arms",
                 field="context",
             )
         return np.empty((len(names), 0))

@@ -14,12 +14,12 @@ from upcurve._model.curves.state import Curves, new_curves
 from upcurve._model.evidence import LEAVING
 from upcurve._model.predictor import predictor_of
 from upcurve._model.priors import TUNING
-from upcurve._model.refit import QUICK, Fit, Start, fitted_or_none
+from upcurve._model.refit import COLD, QUICK, Fit, Start, fitted_or_none
 from upcurve._model.tastes import new_tastes
 from upcurve._model.threads import one_thread
 from upcurve.policies import _refits as refits
 from upcurve.policies._foresight import counting
-from upcurve.policies._foresight.starting import Told
+from upcurve.policies._foresight.starting import Told, may_use_curves
 from upcurve.policies._foresight.state import ForesightState, Learned, Verdict, new_cache
 
 
@@ -42,8 +42,10 @@ def _with_more_room(state: ForesightState) -> ForesightState:
 @one_thread()
 def _refitted(state: ForesightState, told: Told, now: float) -> ForesightState:
     old, (rows, features) = state.fitted, in_use(state.fitted.cases)
-    start = Start(old.notes[: len(rows)], old.variances, old.tastes.loadings)
-    fit = fitted_or_none(told.frame, rows, features, now, QUICK, start)
+    terms = list(map(tuple, old.terms.tolist())), int(old.verdict["screened"][0])
+    start = Start(old.notes[: len(rows)], old.variances, old.tastes.loadings, *terms)
+    is_cold = not len(old.predictor.shared) and old.clock["outcomes"][0] > 4 * TUNING.first_fit
+    fit = fitted_or_none(told.frame, rows, features, now, COLD if is_cold else QUICK, start)
     has_open = fit is None or bool(fit.evidence.is_open.any())
     schedule = refits.after_fit(old.schedule, old.cases, now, has_open)
     fitted = old._replace(schedule=schedule, tallies=old.tallies.copy())
@@ -70,6 +72,7 @@ def _from_fit(old: Learned, told: Told, fit: Fit) -> Learned:
         old.tallies[name] = np.bincount(curve, each, old.tallies.size).reshape(old.tallies.shape)
     clock, verdict = old.clock.copy(), Verdict.zeros(1)
     clock["outcomes"] = max(clock["outcomes"][0], old.tallies["counted"].sum())
+    verdict["screened"], verdict["keeps_curves"] = fit.screened, suits_curves(fit, told)
     verdict["has_amounts"], verdict["usual"] = fit.is_two_part, evidence.usual
     verdict["lowest"], verdict["highest"] = evidence.limits
     verdict["takes_provisional"] = evidence.takes_provisional
@@ -88,6 +91,7 @@ def _from_fit(old: Learned, told: Told, fit: Fit) -> Learned:
         predictor=predictor_of(fit, count, told.sign),
         tastes=tastes,
         variances=variances,
+        terms=np.array(fit.terms, np.int64).reshape(-1, 3),
         verdict=verdict,
     )
     if suits_curves(fit, told):
@@ -107,7 +111,7 @@ def _from_fit(old: Learned, told: Told, fit: Fit) -> Learned:
 def suits_curves(fit: Fit, told: Told) -> bool:
     """What holds of all customers may be far from true of one, and curves are slow to say so."""
     frame = told.frame
-    return not (frame.pooled or fit.is_two_part or (frame.one_segment and told.prior))
+    return may_use_curves(frame) and not (fit.is_two_part or (frame.one_segment and told.prior))
 
 
 def curves_behind(curves: Curves, fit: Fit, told: Told, effects: Floats) -> float:

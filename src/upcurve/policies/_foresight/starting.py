@@ -57,6 +57,11 @@ def baseline_of(
     return np.array([known.get(arm, usual) for arm in range(len(curves))])
 
 
+def may_use_curves(frame: Frame) -> bool:
+    """They know nothing of customers' tastes or of arms' features."""
+    return not frame.pooled and frame.traits is None
+
+
 def new_state(told: Told, setting: Setting) -> s.ForesightState:
     frame, kinds, arms = told.frame, told.frame.case_types, told.frame.arms
     curves = new_curves(frame, told.sign, told.known)
@@ -65,11 +70,13 @@ def new_state(told: Told, setting: Setting) -> s.ForesightState:
     clock, availability, verdict = s.Clock.zeros(1), s.Availability.zeros(arms), s.Verdict.zeros(1)
     availability["cap"] = availability["share"] = setting.caps or 1
     availability["offered"] = clock["scarcity"] = verdict["takes_provisional"] = 1
-    verdict["trust"] = verdict["training"] = not frame.pooled
+    verdict["trust"] = verdict["training"] = verdict["keeps_curves"] = may_use_curves(frame)
     verdict["lowest"], verdict["highest"] = -math.inf, math.inf
     cases, schedule = new_cases(setting.features), new_schedule(frame)
     # What is known of all customers is of use only through a regression.
-    schedule["is_stale"] = frame.baseline is not None and (frame.pooled or frame.one_segment)
+    schedule["is_stale"] = frame.baseline is not None and (
+        frame.one_segment or not may_use_curves(frame)
+    )
     fitted = s.Learned(
         cases=cases,
         notes=np.zeros((len(cases.rows), s.NOTES)),
@@ -82,6 +89,7 @@ def new_state(told: Told, setting: Setting) -> s.ForesightState:
         predictor=no_predictor(),
         tastes=new_tastes(arms, len(cases.rows) * frame.pooled),
         variances=np.full((3, variances.OWN_EFFECTS + len(frame.feature_kinds) + 1), np.nan),
+        terms=np.zeros((0, 3), np.int64),
         verdict=verdict,
     )
     own = np.zeros((s.FIRST_PAIR + arms) * frame.pooled)

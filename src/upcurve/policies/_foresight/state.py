@@ -7,8 +7,8 @@ import numpy as np
 from upcurve._arrays import Floats, Integers
 from upcurve._compile.by_reference import by_reference
 from upcurve._compile.records import Record, Records
-from upcurve._limits import MAX_LABELS
 from upcurve._model.cases import Cases, Frame
+from upcurve._model.curved import most_room
 from upcurve._model.curves.state import Curves
 from upcurve._model.predictor import Predictor
 from upcurve._model.tastes import Tastes
@@ -51,6 +51,9 @@ class Availability(Record):
 class Verdict(Record):
     """What the last fit found, besides its predictor."""
 
+    screened: int
+    """How many cases there were when its curved terms were chosen."""
+    keeps_curves: bool
     trust: float
     """The curves' share of a score."""
     training: float
@@ -83,6 +86,7 @@ class Learned(NamedTuple):
     predictor: Predictor
     tastes: Tastes
     variances: Floats
+    terms: Integers
     verdict: Records
 
 
@@ -146,7 +150,7 @@ class ForesightState(NamedTuple):
 
 def new_cache(frame: Frame) -> Cache:
     kinds, arms, named = frame.case_types, frame.arms, frame.feature_kinds
-    columns = 1 + kinds + sum(2 if kind == "number" else MAX_LABELS + 1 for kind in named)
+    columns = 1 + most_room(frame)
     indices, values = CachedIndex.zeros(kinds, arms), Value.zeros(arms)
     rows = np.zeros(len(named)), np.ones(columns), np.zeros(columns)
     return Cache(indices, np.zeros(kinds, np.int64), values, *rows)

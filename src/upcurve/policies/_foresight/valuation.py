@@ -11,7 +11,7 @@ from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.decorators import shared as shared_code
 from upcurve._compile.separate_compilation import separate
 from upcurve._model.columns import encode
-from upcurve._model.links import LOGIT, information_at, link_of, mean_of
+from upcurve._model.links import LOGIT, flattening, information_at, link_of, mean_of
 from upcurve._model.predictor import Predictor, Shared, doubts_for, link_for, practice_effect
 from upcurve._model.priors import TUNING
 from upcurve._model.tastes import taste_for
@@ -72,15 +72,15 @@ def _hope(
     cases: float,
     share: float,
     pending: float,
-) -> tuple[float, float]:
-    """The bonus for all doubt, and for that about this case's features alone.
+) -> tuple[float, float, float]:
+    """The bonus for all doubt, that for this case's features alone, and their variance.
 
     A `share` of the arm's `cases` to come, and of those `pending`, tell this regression anything.
     """
     model = state.fitted.predictor
     shared, count = model.shared[part], state.fitted.cases.head[0].count
     doubt, own_doubt = doubts_for(model, part, arm, state.cache.row, count)
-    mean = mean_of(shared.kind, link, doubt)
+    mean = mean_of(shared.kind, link, doubt + own_doubt)
     information = share * information_at(shared.kind, mean, model.arms[part, arm].noise)
     level, features, _ = TUNING.boldness
     # Pending cases will settle some of the doubt, with no more being given.
@@ -91,7 +91,7 @@ def _hope(
         bonus, doubt = math.sqrt(bonus**2 + own**2), doubt + own_doubt
     if pending:
         bonus -= TUNING.crowding[1] * math.sqrt(doubt) * math.log1p(pending * doubt * information)
-    return bonus, own
+    return bonus, own, own_doubt
 
 
 @kernel(inner=True)
@@ -140,7 +140,10 @@ def value_arms(
             information = information_at(shared.kind, mean, model.arms[0, arm].noise)
             cases = (own_cases - 1) / TUNING.information_worth * (state.own[0] >= 0)
             hoped = TUNING.boldness[2] * _bonus(doubt, information, cases)
-        bonus, own_bonus = _hope(state, 0, arm, link, serves, 1.0, pending)
+        bonus, own_bonus, own_doubt = _hope(state, 0, arm, link, serves, 1.0, pending)
+        # A chance that is in doubt is on average nearer to a half, which keeps a long shot in play.
+        nearer = link * (flattening(own_doubt) - 1) if shared.kind == LOGIT else 0.0
+        link += nearer
         # An arm that wears out does so whenever it is used, so only a rise counts.
         rise = max(good * _rise(model, 0, arm, experience[arm], own_cases), 0.0)
         jump = abs(jump_hoped(state, arm, serves, pending))
@@ -152,7 +155,7 @@ def value_arms(
             bonus = _hope(state, 1, arm, size, serves, plain, pending)[0]
             hoped = size + sign * math.copysign(1.0, sizes.scale) * bonus
             score = verdict.usual + score * (in_units(sizes, hoped, 0.0) - verdict.usual)
-        value.loss, value.shift = 0.0, case_effect(state, arm) + sign * own_bonus
+        value.loss, value.shift = 0.0, case_effect(state, arm) + nearer + sign * own_bonus
         if stake:
             value.loss = stake * _leaving_chance(state, arm, experience[arm], link)
         value.link, value.taste_doubt, value.rise = link, doubt, good * rise

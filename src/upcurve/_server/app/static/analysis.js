@@ -49,12 +49,15 @@ if (parts) {
 }
 
 const bar = document.querySelector("progress[data-from]");
+// A reload would cut off a form that is on its way.
+let isLeaving = false;
+addEventListener("submit", () => (isLeaving = true));
 async function follow() {
   try {
     const response = await fetch(bar.dataset.from);
     if (response.status < 500) {
       const job = response.ok && (await response.json());
-      if (!job) return location.reload();
+      if (!job) return isLeaving || location.reload();
       const stage = document.querySelector("#stage");
       if (stage.textContent !== job.stage) stage.textContent = job.stage;
       if (job.share === null) bar.removeAttribute("value");

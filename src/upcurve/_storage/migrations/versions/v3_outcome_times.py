@@ -1,4 +1,4 @@
-"""Outcomes' times, reassigned cases, explanations, actors and tokens.
+"""Outcomes' times, reassigned cases, explanations, actors, tokens and holdouts.
 
 A released migration is never edited.
 """
@@ -15,7 +15,8 @@ down_revision = "2"
 
 def upgrade() -> None:
     added = {"timed": sa.Boolean, "assigned": sa.Integer, "explanation": sa.LargeBinary}
-    for name, kind in (added | {"reason": sa.Text, "actor": sa.Text}).items():
+    added |= {"reason": sa.Text, "actor": sa.Text, "holdout": sa.Integer, "slate_rank": sa.Integer}
+    for name, kind in added.items():
         op.add_column("upcurve_events", sa.Column(name, kind))
     key = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
