@@ -157,7 +157,7 @@ def test_a_probability_in_wrong_units_names_its_row(tmp_path, probability):
         ({"probability": [None] * 4}, {}, "log_probabilities"),
         ({"outcome": [None] * 4}, {}, "no decision has an outcome"),
         ({"outcome": [1, 0, 1e300, 1]}, {}, "row 2.*limit"),
-        ({}, {"probability": "p"}, "no column 'p'.*--probability"),
+        ({}, {"probability": "p"}, "no column 'p'.*`probability=`"),
         ({}, {"target": "C"}, "'C' has no case.*'A', 'B'"),
         ({}, {"target": {"A": 0.5, "B": 0.6}}, "add up to 1.1"),
         ({}, {"target": {"A": -1, "B": 2}}, "share for 'A'"),

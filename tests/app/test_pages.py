@@ -178,7 +178,9 @@ def test_an_export_can_be_filled_in_and_sent_back(app):
     assert "already has the outcome 1" in text(upload(app, "id,outcome\ndone,0"), 409)
     typos = upload(app, "id,outcome\ndone,won\n007,lost\nguess,wno", replace="on", success="won")
     assert "besides the word for 1" in text(typos, 422)
-    assert "earlier row" in text(upload(app, "id,outcome\ndone,1\ndone,0", replace="on"), 422)
+    assert "row 2 gave the case 'done'" in text(
+        upload(app, "id,outcome\ndone,1\ndone,0", replace="on"), 422
+    )
     text(
         upload(
             app, "Ref,Won\ndone,lost\n007,won", replace="on", id="Ref", outcome="Won", success="won"

@@ -30,7 +30,7 @@ def shop(policy, **settings):
 
 @pytest.mark.parametrize("policy", [Foresight(), LinUCB(), LinBMLE()], ids=repr)
 def test_retired_arms_teach_whom_a_new_one_suits(policy):
-    bandit = shop(policy)
+    bandit = shop(policy, horizon=6500)
     # An untried arm is owed a first case.
     for arm in bandit.arms:
         bandit.record(arm, 0, context={"age": 45})
@@ -54,7 +54,8 @@ def test_a_new_arm_is_expected_to_learn_as_those_like_it_did():
     bandit.record_table({"arm": arm, "outcome": rng.normal(means)})
     found = bandit.beliefs().loc[[20, 21]]
     assert found["current"].tolist() == pytest.approx([10, 6], abs=0.7)
-    assert found["plateau"].tolist() == pytest.approx([10, 10], abs=0.9)
+    rises = found["plateau"] - found["current"]
+    assert abs(rises[20]) < 1 < 3 < rises[21]
 
 
 def test_ties_equal_a_regression_with_the_products_as_columns():

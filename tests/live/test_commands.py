@@ -236,8 +236,8 @@ def test_features_slates_and_leavers_reach_the_export_and_come_back(run, tmp_pat
     lines = (tmp_path / "log.csv").read_text().splitlines()
     released = "id,at,segment,arm,outcome,status,probability,least_probability,experience,case_type"
     assert (
-        lines[0]
-        == f"{released},person,threshold,recorded,left,slate,position,age,feature.arm,outcome_at"
+        lines[0] == f"{released},person,threshold,recorded,left,slate,position,age,feature.arm,"
+        "outcome_at,holdout"
     )
     assert ",False,True,s,2,41.5,'=1+1," in lines[2]
     run("import", "log.csv", "--name", "other")

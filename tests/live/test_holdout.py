@@ -153,7 +153,7 @@ def test_evaluate_uses_the_holdout_or_says_to_set_one():
         ({"holdout": -0.1}, "holdout"),
         ({"holdout": math.nan}, "holdout"),
         ({"holdout": 0.1, "control": "Z"}, "unknown arm 'Z'"),
-        ({"control": "A"}, "give `holdout` too"),
+        ({"control": "A"}, "give `holdout=` too"),
         ({"holdout": 0.1, "control": "A", "caps": uc.Caps(each=0.5)}, "cannot have a cap"),
     ],
 )

@@ -46,7 +46,7 @@ def test_one_bad_row_refuses_the_table(make):
         (None, 1, "a blank; this bandit has no case"),
         ("b", 0, "row 1.*already has the outcome 1"),
         ("c", 0, "cancelled"),
-        ("a", 0, "an earlier row"),
+        ("a", 0, "row 0 gave the case 'a'"),
         ("b", "perhaps", "expected a number"),
     ]:
         with pytest.raises(uc.UpcurveError, match=cause):

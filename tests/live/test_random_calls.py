@@ -113,9 +113,10 @@ class Run:
             with pytest.raises(uc.UpcurveError):
                 bandit.reassign(id, arm, reason=reason)
             return
-        moved = bandit.reassign(id, arm, reason=reason)
         if arm == case.arm and case.status != "cancelled":
+            assert bandit.reassign(id, arm).arm == arm
             return
+        moved = bandit.reassign(id, arm, reason=reason)
         self.books.withdraw(case)
         fresh = self.books.fresh_bandit(self.seed)
         assert moved[:2] == (id, fresh.decide(eligible=allowed, segment=case.segment).arm)

@@ -9,7 +9,7 @@ import pytest
 import upcurve
 
 # They come from upcurve, so users read their fields but pass nothing.
-RETURNED = {"Ask", "BiasCheck", "Case", "Decision", "Evaluation", "Fit", "Plan", "Result"}
+RETURNED = {"Ask", "BiasCheck", "Case", "Decision", "Gain", "Evaluation", "Fit", "Plan", "Result"}
 RETURNED |= {"Setting", "Stream", "Study"}
 SECTION = re.compile(r"^(?:Other )?Parameters\n-+\n(.*?)(?=^\w[\w ]*\n-{3,}$|\Z)", re.M | re.S)
 

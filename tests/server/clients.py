@@ -46,6 +46,8 @@ def answer(response, status=200):
 def refusal(response, status, code):
     """The message of a refusal that has this status and code."""
     body = answer(response, status)
+    if response.url.path.startswith("/ofrep/"):
+        return body["errorDetails"]
     assert body["code"] == code, body
     return body["detail"]
 

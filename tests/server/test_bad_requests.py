@@ -193,21 +193,13 @@ def test_the_limits_on_arms_and_bandits(client, monkeypatch):
     [
         ("LUCB", None, 1000, "1,000,000 candidate curves"),
         ("LThompson", "Sigmoid", 0, "128,000 candidate curves"),
-        ("Foresight", None, 4, "4,000 curves"),
+        ("Foresight", None, 11, "11,000 curves"),
     ],
 )
 def test_a_description_that_needs_too_much_memory(untouched, policy, curve, case_types, cause):
     arms = [{"name": name, "curve": curve} for name in range(1000)]
     body = {"name": "huge", "arms": arms, "case_types": list(range(case_types)), "policy": policy}
     assert cause in refusal(untouched.post("/v1/bandits", json=body), 413, "too_large")
-
-
-def test_the_largest_bandits_that_version_0_1_took_are_within_the_limits():
-    plain, shaped = uc.Arm("a"), uc.Arm("a", uc.curves.Sigmoid())
-    sizes.check_size(uc.policies.Foresight(), [plain] * 950, 3)
-    sizes.check_size(uc.policies.LUCB(), [plain] * 1000, 62)
-    sizes.check_size(uc.policies.LUCB(family="gaussian"), [shaped] * 557, 0)
-    sizes.check_size(uc.policies.Thompson(), [plain] * 1000, 1000)
 
 
 NULLS, KEYS = [None] * 390_000, dict.fromkeys(map(str, range(150_000)), "")

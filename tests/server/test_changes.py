@@ -70,8 +70,8 @@ def test_a_bad_change_names_its_cause_and_changes_nothing(file, method, path, bo
 
 def test_a_new_policy_is_held_to_the_limits_on_size(file):
     with client_of(file) as client:
-        make(client, arms=list(range(400)), case_types=list(range(10)))
-        assert "4,000" in refusal(client.patch(TEAMS, json={"policy": None}), 413, "too_large")
+        make(client, arms=list(range(1100)), case_types=list(range(10)))
+        assert "11,000" in refusal(client.patch(TEAMS, json={"policy": None}), 413, "too_large")
 
 
 @pytest.mark.filterwarnings("ignore:Thompson does not choose by features")

@@ -5,6 +5,9 @@ A label has an effect u on all arms, and a further one v in each arm that has me
 score b and information J give them in closed form, so the cost is linear in the cases:
 
     s = 1 / (1 + var(v) J),   u = var(u) Σ s b / (1 + var(u) Σ s J),   v = var(v) s (b − J u)
+
+A learned share of cells has a far larger variance. An arm gets few cases of the labels that do not
+suit it, and with one variance those cells would be drawn up to the ones that do.
 """
 
 import numpy as np
@@ -13,6 +16,10 @@ from scipy.sparse import csr_array
 from upcurve._arrays import Floats, Integers
 from upcurve._limits import MAX_TABLE_LABELS
 from upcurve._model import variances as v
+from upcurve._model.priors import PRIORS
+
+# The shares of wide cells that are tried, with their prior chances.
+_WIDE_SHARES, _WIDE_PRIOR = np.array([0, 0.03, 0.1, 0.25, 0.5]), np.array([6, 1, 1, 1, 1])
 
 
 class LabelEffects:
@@ -29,6 +36,7 @@ class LabelEffects:
         # Means and variances, of u by label and of v by cell.
         self.shared, self.own = np.zeros((2, len(self.keys))), np.zeros((2, len(cells)))
         self.variances = unit**2 * v.Variances.prior(1).values[[v.EFFECTS, v.OWN_EFFECTS]]
+        self._of_cells = np.full(len(cells), self.variances[1])
         self._frequencies = np.bincount(label, None, len(self.keys)) / max(len(label), 1)
 
     def step(self, weights: Floats, scores: Floats, revises: bool) -> tuple[Floats, Floats]:
@@ -39,14 +47,14 @@ class LabelEffects:
         old, by_label = self.shared[0][self.label] + self.own[0], self._by_label
         j = np.asarray(np.bincount(self._cell, weights, len(old)), float)
         b = np.bincount(self._cell, scores, len(old)) + j * old
-        shrink = 1 / (1 + self.variances[1] * j)
+        shrink = 1 / (1 + self._of_cells * j)
         pulls = shrink * (b - j * self.shared[0][self.label]), shrink * j
         pull, weight = (np.bincount(self.arm, it, self._arms) for it in pulls)
         levels = (pull / (weight + 1 / self._unit**2)).clip(-1, 1)
         b = b - j * levels[self.arm]
         if revises:
             self._revise(b, j)
-        of_labels, of_cells = self.variances
+        of_labels, of_cells = self.variances[0], self._of_cells
         shrink = 1 / (1 + of_cells * j)
         self.shared[1] = of_labels / (1 + of_labels * by_label(shrink * j))
         self.shared[0] += (self.shared[1] * by_label(shrink * b) - self.shared[0]).clip(-1, 1)
@@ -70,6 +78,19 @@ class LabelEffects:
         ]
         self.variances[1] = v.chances_of(v.OWN_EFFECTS, np.array(fits)) @ cells
         self.variances[0] = v.chances_of(v.EFFECTS, of_labels(labels, self.variances[1])) @ labels
+        sizes = self.variances[1] + np.array([0, (self._unit * PRIORS.wide_cells) ** 2])
+        each = v.log_ratios(b - j * self.shared[0][self.label], j, sizes)
+        odds = np.exp((each[:, 1] - each[:, 0]).clip(-30, 30))
+        logs = np.log1p(np.outer(odds - 1, _WIDE_SHARES)).sum(axis=0)
+        share = np.average(_WIDE_SHARES, weights=_WIDE_PRIOR * np.exp(logs - logs.max()))
+        # One variance for each cell that gives it the mixture's mean.
+        parts = np.column_stack([np.full(len(j), 1 - share), share * odds]) / (
+            1 + np.outer(j, sizes)
+        )
+        self._of_cells, self.variances[1] = (
+            parts @ sizes / parts.sum(axis=1),
+            sizes @ [1 - share, share],
+        )
 
     def averaged(self, groups: list[Floats] | None) -> Floats:
         """The means and the variances, by arm, of the average effect over each group of keys.

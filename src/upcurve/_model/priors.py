@@ -137,6 +137,8 @@ class Priors(NamedTuple):
     """Arms that learn differ by at least this share of the variance of what they learn together."""
     practice_helps: float = 2.0
     """The gain expected of practice, in its own standard deviations: it seldom does harm."""
+    wide_cells: float = 1.5
+    """The spread of the labels that suit an arm far better or worse: from 0.3 to 0.7, and more."""
     taste_sd: float = 0.55
     """Of a customer's liking for one arm, until that is learned: about as much as a feature's."""
     widest_feature: float = 3.0

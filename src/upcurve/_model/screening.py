@@ -147,6 +147,8 @@ def terms_borne_out(
     rivals = np.bincount([kind for kind, _, _ in singles], minlength=c.MINOR + 1)
     rivals[c.PRODUCT] = pairs
     least = np.log(rivals.clip(1) / PRIORS.curved_odds)
+    # A vector is named because it is thought to matter, whichever of its components do.
+    least[c.MINOR] = 0 if c.COMPONENT in straight.records["kind"] else -math.inf
     ratios = {term: seen.weigh(term) for term in singles + products if term not in known}
     for term in sorted(ratios, key=lambda term: -ratios[term]):
         bar, more = least[term[0]], [*known, term]

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import logging
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -13,7 +14,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from types import FrameType
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
 from uvicorn.config import LOGGING_CONFIG
@@ -189,4 +190,13 @@ def _log_config() -> dict[str, Any]:
     config = copy.deepcopy(LOGGING_CONFIG)
     config["loggers"]["upcurve"] = {"handlers": ["default"], "level": "INFO", "propagate": False}
     config["loggers"]["uvicorn.error"]["level"] = "WARNING"
+    config["filters"] = {"no_query": {"()": lambda: _without_query}}
+    config["handlers"]["access"]["filters"] = ["no_query"]
     return config
+
+
+def _without_query(record: logging.LogRecord) -> bool:
+    """A query may hold the name of someone who is being erased."""
+    client, method, path, *rest = cast(tuple[Any, ...], record.args)
+    record.args = client, method, path.partition("?")[0], *rest
+    return True

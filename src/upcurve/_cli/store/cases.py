@@ -27,7 +27,7 @@ def decide(
     at: o.At = None,
     slate: Annotated[
         int | None,
-        typer.Option(metavar="K", help="Choose K different arms, best first: a line for each."),
+        typer.Option(metavar="K", help="Choose K different arms: a line for each."),
     ] = None,
     as_json: o.AsJson = False,
 ) -> None:

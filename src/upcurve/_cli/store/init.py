@@ -88,7 +88,7 @@ def init(
     if matures is None and "matures" in description:
         matures = str(description["matures"])
     description |= s.typed_settings(matures=matures, default_outcome=default_outcome)
-    names = [arm.name for arm in checked_arms(description.get("arms", ()))]
+    names = [arm.name for arm in checked_arms(description["arms"])] if "arms" in description else []
     description |= s.typed_holdout(holdout, control, names)
     for key, texts, none in ("floor", floors, Floors()), ("cap", caps, Caps()):
         if texts:

@@ -32,9 +32,12 @@ def add(
 ) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
     from upcurve._service import tokens
+    from upcurve._storage import directory
 
     with _opened(store, create=True) as opened:
         print(tokens.add(opened, name, not read_only))
+        if not directory.names(opened):
+            note(f"warning: {opened.label} has no bandits. Check that it is the store you meant.")
     note(f"That is the token of {name!r}. The service asks everyone for a token from now on.")
 
 

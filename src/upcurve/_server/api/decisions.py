@@ -37,7 +37,7 @@ async def decide(
 
 @router.post("/slates")
 async def slate(call: Call, name: NameInPath, body: requests.NewSlate) -> responses.Decisions:
-    """Choose `k` different arms, best first. With an `id`, theirs are `ID:1` to `ID:k`."""
+    """Choose `k` different arms, by place. With an `id`, theirs are `ID:1` to `ID:k`."""
     chosen = await call.write(name, lambda bandit: bandit.slate(**dict(body)), body.segment)
     call.metrics.count_decisions(name, len(chosen))
     return responses.Decisions(decisions=[responses.Decision(**each._asdict()) for each in chosen])

@@ -60,8 +60,8 @@ def _parts(
             now += trust * (estimate - now)
             rise += trust * (practice - rise)
         estimate, practice = now, rise
-    if not state.fitted.curves.binary and not state.fitted.clock[0].outcomes:
-        # With no outcome yet there is no scale.
+    if math.isnan(estimate) or not (state.fitted.curves.binary or state.fitted.clock[0].outcomes):
+        # There is no fit yet, or no scale.
         return math.nan, math.nan, sign * math.inf, leaving
     first, score = _on_case(state, estimate, offset), _on_case(state, sign * value.total, offset)
     practised = _on_case(state, estimate + practice, offset)

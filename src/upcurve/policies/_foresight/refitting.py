@@ -44,7 +44,9 @@ def _refitted(state: ForesightState, told: Told, now: float) -> ForesightState:
     old, (rows, features) = state.fitted, in_use(state.fitted.cases)
     terms = list(map(tuple, old.terms.tolist())), int(old.verdict["screened"][0])
     start = Start(old.notes[: len(rows)], old.variances, old.tastes.loadings, *terms)
+    # The sizes of features' effects take several rounds to get far from their prior.
     is_cold = not len(old.predictor.shared) and old.clock["outcomes"][0] > 4 * TUNING.first_fit
+    is_cold &= bool(told.frame.feature_kinds) or told.frame.traits is not None
     fit = fitted_or_none(told.frame, rows, features, now, COLD if is_cold else QUICK, start)
     has_open = fit is None or bool(fit.evidence.is_open.any())
     schedule = refits.after_fit(old.schedule, old.cases, now, has_open)
