@@ -100,7 +100,8 @@ def seconds_of(act, *given):
 
 
 def play(bandit, contexts, means):
-    for context, row, luck in zip(contexts, means, np.random.default_rng(1).random(len(means))):
+    lucks = np.random.default_rng(1).random(len(means))
+    for context, row, luck in zip(contexts, means, lucks, strict=True):
         decision = bandit.decide(context=context)
         bandit.observe(decision.id, int(luck < row[decision.arm]))
 
@@ -110,7 +111,8 @@ def play_vowpal(contexts, means):
 
     peer, rng = Workspace("--cb_explore_adf --cubic UUA -q UA --quiet"), np.random.default_rng(1)
     arms = [f"|A a{arm}" for arm in range(means.shape[1])]
-    for context, row, (pick, luck) in zip(contexts, means, rng.random((len(means), 2)).tolist()):
+    lucks = rng.random((len(means), 2)).tolist()
+    for context, row, (pick, luck) in zip(contexts, means, lucks, strict=True):
         words = " ".join(f"{name}:{value:.4f}" for name, value in context.items())
         examples = peer.parse([f"shared |U all {words}", *arms])
         chances = peer.predict(examples)

@@ -1,7 +1,8 @@
 """Vowpal Wabbit as a policy in plain Python, with the features that a careful user would give it.
 
 Numbers are scaled by the cases so far, and durations become centred logarithms. Each arm comes
-with its experience. A customer comes with their exposures to each arm and their purchases from it.
+with its experience or its features. A customer comes with their exposures to each arm and their
+purchases from it.
 """
 
 import math
@@ -99,6 +100,9 @@ class Learner:
             return f"|A a{arm} |E seen={ask.pulls[arm]} liked:{self._liking(ask, arm):.3f}"
         if self.setting.sign < 0:
             return f"|A a{arm} |E novice:{50 / (50 + ask.experience[arm]):.3f}"
+        if self.setting.arm_features is not None:
+            traits = enumerate(self.setting.arm_features[arm].tolist())
+            return f"|A a{arm} " + " ".join(f"t{place}:{value:.4f}" for place, value in traits)
         return f"|A a{arm}"
 
     def _liking(self, ask, arm):

@@ -74,6 +74,30 @@ def test_floors_and_caps_hold_over_the_batch(make, policy):
     assert min(counts["B"], counts["C"]) >= 20
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_caps_give_way_only_as_far_as_the_rows_need(make, seed):
+    bandit = taught(make, UCB(), caps=uc.Caps(each=0.4), seed=seed)
+    table, capacity = rows(5, who=["A", "A", "A", "", ""]), dict.fromkeys("ABC", 5)
+    made = bandit.decide_table(table, eligible_column="who", capacity=capacity)
+    assert made["arm"].tolist() == list("AAABB")
+    assert set(bandit.decide_table(rows(4), capacity={"C": 4})["arm"]) == {"C"}
+
+
+def test_a_cancelled_row_is_not_given_back_to_an_arm_with_no_places(make):
+    bandit = taught(make)
+    bandit.decide_table(rows(1), id="id", capacity={"A": 1})
+    bandit.cancel("r0")
+    with pytest.raises(uc.ConflictError, match="use reassign"):
+        bandit.decide_table(rows(2), id="id", capacity={"B": 2})
+
+
+def test_a_control_that_could_not_take_every_row_proves_no_gain(make):
+    bandit = taught(make, holdout=0.2, control="C")
+    with pytest.raises(uc.InputError, match="the control 'C' has 10 places for 30 rows"):
+        bandit.decide_table(rows(30), capacity=dict.fromkeys("ABC", 10))
+    assert len(bandit.decide_table(rows(30), capacity={"A": 10, "C": 30})) == 30
+
+
 def test_a_floor_holds_on_average_in_small_batches():
     bandit = uc.Bandit(list("AB"), UCB(), floors=uc.Floors(each=0.1), seed=1)
     bandit.record_table({"arm": list("AB") * 2000, "outcome": [1, 0] * 2000})

@@ -6,7 +6,7 @@ from scipy import stats
 
 import upcurve as uc
 from tests.conformance.driving import state_of
-from upcurve.policies import HRUCB, LinUCB
+from upcurve.policies import HRUCB, LinBMLE, LinUCB
 from upcurve.policies._contextual.lifetimes import log_lifetime
 
 pytestmark = pytest.mark.xdist_group("HRUCB")
@@ -75,6 +75,13 @@ def test_textbook_linucb():
     mean, _, widths = by_the_book(1, 2, 3)
     bandit = trained(LinUCB(width=0.7, ridge=3, standardise=False))
     np.testing.assert_allclose(scores(bandit, context=CONTEXT), mean + 0.7 * widths)
+
+
+def test_linbmle_adds_half_the_bias_times_the_squared_width():
+    mean, _, widths = by_the_book(1, 2, 3)
+    bandit = trained(LinBMLE(bias=0.7, ridge=3, standardise=False))
+    expected = mean + 0.7 * np.sqrt(300) * widths**2 / 2
+    np.testing.assert_allclose(scores(bandit, context=CONTEXT), expected)
 
 
 def test_standardised_means_are_ridge_regression_with_an_intercept():

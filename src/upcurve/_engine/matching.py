@@ -39,6 +39,7 @@ def places_within(
     """A floor is a share of the rows that an arm could take, and a cap one of all.
 
     Both are rounded up or down at random, so that they hold on average in small batches too.
+    Caps give way by as many places as the rows need, as they do for a single case.
     """
     luck = rng.random()
 
@@ -48,6 +49,15 @@ def places_within(
     most = np.minimum(capacity, rounded(caps * len(eligible)))
     if most.sum() < len(eligible):
         most = np.minimum(capacity, np.ceil(caps * len(eligible) - 1e-9).astype(np.int64))
+    while (most < capacity).any():
+        try:
+            _any_that_fits(eligible, most, rng)
+            break
+        except NoRoomError as error:
+            spare, short = (capacity - most)[error.arms], len(error.rows) - most[error.arms].sum()
+            if spare.sum() < short:
+                raise
+            most[error.arms] += rng.multivariate_hypergeometric(spare, short)
     return Places(np.minimum(rounded(floors * eligible.sum(axis=0)), most), most)
 
 
@@ -75,7 +85,7 @@ def match(
     """Each row's arm. With no `scores`, every place is as likely as any other."""
     count, arms = eligible.shape
     places = Places(places.least, np.minimum(places.most, eligible.sum(axis=0)))
-    chosen, size = _any_that_fits(eligible, places, rng), _BLOCK
+    chosen, size = _any_that_fits(eligible, places.most, rng), _BLOCK
     while (
         size > 16
         and size * np.minimum(places.most * 3 * size / count + 1, size).sum() > _MOST_PAIRS
@@ -113,7 +123,7 @@ def _scaled(scores: Floats, eligible: Booleans) -> Floats:
     return np.where(scores <= -_UNTRIED, -1, gaps / (-gaps.min() or 1))
 
 
-def _any_that_fits(eligible: Booleans, places: Places, rng: np.random.Generator) -> Integers:
+def _any_that_fits(eligible: Booleans, most: Integers, rng: np.random.Generator) -> Integers:
     """A maximum flow from the kinds of row, through the arms, to their places."""
     packed = np.packbits(eligible, axis=1)
     rows = packed.view(f"V{packed.shape[1]}")[:, 0]
@@ -124,8 +134,8 @@ def _any_that_fits(eligible: Booleans, places: Places, rng: np.random.Generator)
     tails = np.r_[np.full(kinds, source), one, kinds + np.arange(arms)]
     heads = np.r_[:kinds, kinds + arm, np.full(arms, sink)]
     # Each arm's share of the rows is tried first, as that leaves the least to improve.
-    fair = np.ceil(places.most * min(len(rows) / max(places.most.sum(), 1), 1))
-    for room in fair, places.most:
+    fair = np.ceil(most * min(len(rows) / max(most.sum(), 1), 1))
+    for room in fair, most:
         sizes = np.r_[counts, counts[one], room].astype(np.int32)
         found = maximum_flow(csr_array((sizes, (tails, heads)), (sink + 1, sink + 1)), source, sink)
         flow = found.flow[:kinds, kinds:source].tocoo()

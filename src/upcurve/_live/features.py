@@ -160,11 +160,9 @@ def checked_vector(value: Any, name: str, length: int | None = None) -> bytes:
         or vector.dtype.kind not in "biuf"
         or not 0 < len(vector) <= MAX_VECTOR_LENGTH
     ):
-        found = (
-            f"has {len(vector):,}"
-            if vector.ndim == 1 and vector.dtype.kind in "biuf"
-            else f"is {brief(value)}"
-        )
+        found = f"is {brief(value)}"
+        if vector.ndim and vector.dtype.kind in "biuf":
+            found = f"has {len(vector):,}" if vector.ndim == 1 else f"has the shape {vector.shape}"
         raise InputError(
             f"the vector {brief(name)} must be a list of 1 to {MAX_VECTOR_LENGTH:,} numbers, but "
             + found,

@@ -269,8 +269,9 @@ class Roster:
                 raise InputError(f"the bandit has {MAX_ARMS:,} arms, which is the limit")
             return BanditChanged("arm_added", arm, len(self.arms))
         if self.active[position]:
+            fixed = ", and an arm's features cannot be changed" * bool(arm.features)
             raise InputError(
-                f"duplicate arm name {brief(arm.name)}; each needs its own", field="arm"
+                f"duplicate arm name {brief(arm.name)}; each needs its own{fixed}", field="arm"
             )
         if arm not in (self.arms[position], Arm(arm.name)):
             raise InputError(

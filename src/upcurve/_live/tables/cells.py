@@ -215,7 +215,7 @@ def eligible_in(table: Table, column: str, roster: Roster, among: Any) -> list[A
     def arms_in(cell: Any) -> tuple[Any, ...]:
         names = cell if isinstance(cell, tuple) else [cell]
         if isinstance(cell, str) and match(cell) is None:
-            names = re.split(r"[;|\n]" if re.search(r"[;|\n]", cell) else ",", cell)
+            names = re.split(r"[;|\n]" if re.search(r"[;|]", cell) else r"[,\n]", cell)
             names = [name.strip() for name in names if name.strip()]
         is_exact = [type(it) in (str, int) and it in roster.positions for it in names]
         found = [it if exact else match(str(it)) for it, exact in zip(names, is_exact, strict=True)]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from upcurve._arrays import Integers
 from upcurve._descriptions import checked
 from upcurve._errors import UpcurveError
 from upcurve._live.arguments import Asked, Given
@@ -41,11 +42,14 @@ def decide_table(
     ledger: Ledger, table: Table, columns: Columns, eligible: Any, capacity: Any
 ) -> pd.DataFrame:
     requests = _requests(ledger, table, columns, eligible)
+    places = None if capacity is None else checked_capacity(capacity, ledger.latest())
     # A conflict is found before any decision is made.
-    earlier = dict(Cases(ledger).in_pages(lambda it: list(_earlier(ledger, it).items()), requests))
+    earlier = dict(
+        Cases(ledger).in_pages(lambda it: list(_earlier(ledger, it, places).items()), requests)
+    )
     given: list[Given | None] = [None] * len(requests)
-    if capacity is not None:
-        given = _matched(ledger, table, requests, earlier, capacity)
+    if places is not None:
+        given = _matched(ledger, table, requests, earlier, places)
     made: list[Decision] = []
     try:
         while part := requests[len(made) : len(made) + ROWS_AT_ONCE]:
@@ -91,11 +95,10 @@ def _matched(
     table: Table,
     requests: list[_Request],
     earlier: dict[str, Decision],
-    capacity: Any,
+    places: Integers,
 ) -> list[Given | None]:
     """Rows that were decided before keep their arms, and use up places."""
     roster = ledger.latest()
-    places = checked_capacity(capacity, roster)
     np.subtract.at(places, [roster.position(it.arm) for it in earlier.values()], 1)
     new = [row for row, request in enumerate(requests) if request[0] not in earlier]
     cases = [(*requests[row][1:3], requests[row][4]) for row in new]
@@ -103,9 +106,18 @@ def _matched(
     return list(map(dict(zip(new, found, strict=True)).get, range(len(requests))))
 
 
-def _earlier(ledger: Ledger, requests: Sequence[_Request]) -> dict[str, Decision]:
-    by_id = {id: rest[:3] for id, *rest in requests if id is not None}
-    return {it.case.id: repeated(ledger, it, *by_id[it.case.id]) for it in ledger.cases(ids=by_id)}  # type: ignore[arg-type]
+def _earlier(
+    ledger: Ledger, requests: Sequence[_Request], places: Integers | None = None
+) -> dict[str, Decision]:
+    by_id, found = {it[0]: it for it in requests if it[0] is not None}, {}
+    for entry in ledger.cases(ids=by_id):
+        id, name, asked, person, _ = by_id[entry.case.id]
+        if places is not None and not places[entry.case.arm :][:1].any():
+            # An arm with no places can take no case, as if it were not eligible.
+            open_to = [ledger.roster.names[arm] for arm in np.flatnonzero(places)]
+            asked = (open_to, *(asked or (None,) * 4)[1:])
+        found[id] = repeated(ledger, entry, name, asked, person)
+    return found
 
 
 def _decide(

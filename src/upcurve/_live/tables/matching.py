@@ -30,7 +30,8 @@ def checked_capacity(capacity: Any, roster: Roster) -> Integers:
     """An arm that is not named has no places."""
     if not hasattr(capacity, "items"):
         raise InputError(
-            f"capacity must map arms to their numbers of places, not be {brief(capacity)}",
+            f"capacity must map arms to their numbers of places, not be {brief(capacity)}; "
+            "for the same number each, give dict.fromkeys(bandit.arms, number)",
             field="capacity",
         )
     places = np.zeros(len(roster.arms), np.int64)
@@ -62,6 +63,8 @@ def matched(
             f"rows times arms with places may be {MAX_MATCHED_CELLS:,} at most; split the table",
             field="capacity",
         )
+    if roster.spec.holdout and roster.spec.control is not None:
+        _check_control(roster, int(capacity[roster.control].sum()), len(cases))
     eligible, scores, serials = _scored(ledger, roster, cases, arms)
     rng = np.random.default_rng(key_for(roster.spec.seed, "matching", serials[0], len(cases)))
     if roster.spec.policy.output == "distribution":
@@ -70,23 +73,32 @@ def matched(
         roster.floors[arms], np.array(roster.rank_floors), scores, eligible
     )
     room = np.minimum(capacity[arms], len(cases))
-    places = matching.places_within(room, floors, roster.caps[arms], eligible, rng)
     holdouts = np.zeros(len(cases), np.int64)
     if roster.spec.holdout:
         holdouts[:] = [holdout_of(roster, it[0], n) for it, n in zip(cases, serials, strict=True)]
     try:
+        places = matching.places_within(room, floors, roster.caps[arms], eligible, rng)
         _place_holdout(holdouts > 0, arms == roster.control, eligible, places, rng)
         chosen = arms[matching.match(scores, eligible, places, rng)]
     except matching.NoRoomError as error:
         names = listing([roster.names[arm] for arm in arms[error.arms]]) or "arms with no places"
-        within = " within their caps" * bool((places.most < room)[error.arms].any())
         raise InputError(
             f"{counted(len(error.rows), 'row')} ({listed(rows[error.rows].tolist())}) can go only "
-            f"to {names}, and there are {counted(places.most[error.arms].sum(), 'place')} there"
-            f"{within}",
+            f"to {names}, and there are {counted(room[error.arms].sum(), 'place')} there",
             field="capacity",
         ) from None
     return list(map(Given, chosen.tolist(), [None] * len(chosen), holdouts.tolist()))
+
+
+def _check_control(roster: Roster, places: int, rows: int) -> None:
+    """Held-out rows would use up a poor control's few places, and so fake a gain for the rest."""
+    if places < rows:
+        raise InputError(
+            f"the control {brief(roster.spec.control)} has {counted(places, 'place')} for "
+            f"{counted(rows, 'row')}, so sending them all to it is nothing to compare with; remove "
+            "the control, and held-out rows get a place at random",
+            field="capacity",
+        )
 
 
 def _place_holdout(
