@@ -50,7 +50,10 @@ MAX_FORESIGHT_CURVES = 20_000
 # In one of Foresight's prior curves, or one column's effect.
 MAX_CURVE_POINTS = 1_000
 
+# What the rows of totals may add up to.
+MAX_TOTALLED_CASES = 5_000_000
 MAX_FITTED_ARMS = 1_000
+MAX_FITTED_GROUPS = 100
 MAX_ADJUSTED_COLUMNS = 20
 MAX_ADJUSTED_CATEGORIES = 200  # in one column
 MAX_PLANNED_CASES = 100_000

@@ -4,6 +4,7 @@ import pytest
 
 import upcurve as uc
 from upcurve._analysis.fit.case_log import read_log
+from upcurve._analysis.fit.outcomes import Words
 from upcurve._analysis.fit.roles import Roles
 from upcurve._model.families import guess_family
 from upcurve._tables import read_table
@@ -19,7 +20,7 @@ LOG = {
 
 def read(table=LOG, order=None, experience=None, prior=None):
     roles = Roles("who", "won", order, experience, prior, ())
-    return read_log(read_table(table), roles, None, None, False)
+    return read_log(read_table(table), roles, Words(), None, False)
 
 
 @pytest.mark.parametrize(
@@ -128,5 +129,5 @@ def test_names_that_look_alike_are_kept_apart_and_pointed_out():
 )
 def test_dates_are_noticed_if_no_column_of_them_follows_each_arms_rows(dates, unsorted):
     table = read_table({"who": [*"abab"], "won": [1, 0, 1, 1], **dates})
-    log = read_log(table, Roles("who", "won", None, None, None, ()), None, None, False)
+    log = read_log(table, Roles("who", "won", None, None, None, ()), Words(), None, False)
     assert log.unsorted_dates == unsorted

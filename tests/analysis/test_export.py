@@ -26,8 +26,12 @@ def test_a_workbook_holds_the_figures_as_numbers(tmp_path):
     plan = example_fit().plan(target=0.8)
     plan.save(tmp_path / "plan.XLSX")
     book = openpyxl.load_workbook(io.BytesIO((tmp_path / "plan.XLSX").read_bytes()))
-    assert book.sheetnames == ["Plan", "Gains", "Change", "Effects", "Alarms", "Backtest", "Notes"]
+    assert book.sheetnames[:5] == ["Plan", "Notes", "Key", "Figures", "Gains"]
     header, *rows = book["Plan"].values
+    assert [row[0] for row in book["Key"].values][1:] == list(header[1:])
+    assert {row[0]: row[1] for row in rows} == plan.arms["next_cases"].to_dict()
+    assert book["Plan"]["C2"].number_format.endswith("%")
+    header, *rows = book["Figures"].values
     found = {row[0]: dict(zip(header, row, strict=True)) for row in rows}
     for column in ("next_cases", "current_low", "p_best"):
         expected = plan.arms[column].to_dict()
@@ -40,7 +44,7 @@ def test_names_stay_text_in_a_workbook(tmp_path):
     awkward_plan().save(path := tmp_path / "plan.xlsx")
     rows = CalamineWorkbook.from_path(path).get_sheet_by_name("Plan").to_python()
     assert sorted(row[0] for row in rows[1:]) == sorted(NAMES)
-    assert "next_cases: =b" in rows[0]
+    assert "Next cases: =b" in rows[0]
     with zipfile.ZipFile(path) as parts:
         sheets = b"".join(parts.read(name) for name in parts.namelist() if "worksheets" in name)
     assert b"<f" not in sheets

@@ -35,19 +35,21 @@ def test_a_flat_log_says_so_and_a_slight_gain_is_called_slight():
 
 
 def test_the_summary_names_who_improves_and_every_arm_at_its_cap():
-    said = summary(overtaken_fit().plan(horizon=100, cap=0.4))
-    assert "Still improving: late." in said
-    assert "The cap allows no more for late and steady" in said
+    plan = overtaken_fit().plan(horizon=100, cap=0.4)
+    words = Wording(plan._proposal)
+    assert "Still improving: late;" in summary(plan)
+    assert "The cap allows no more for late and steady" in " ".join(words.details())
+    assert 1 + len(words.summary()) <= 6
     assert "mproved" in summary(example_fit().plan())
 
 
-def test_the_summary_says_when_a_simple_rule_forecast_better(monkeypatch):
+def test_a_warning_says_when_a_simple_rule_forecast_better(monkeypatch):
     plan = example_fit().plan()
     findings = plan._proposal.findings
-    assert "Take care" not in summary(plan)
+    assert "Forecasting" not in " ".join(Wording(plan._proposal).warnings())
     beaten = findings.backtest._replace(worse_than="last 20", verdict="The rule did better.")
     monkeypatch.setattr(findings, "backtest", beaten)
-    assert "Take care: the rule did better." in summary(plan)
+    assert "The rule did better." in Wording(plan._proposal).warnings()
 
 
 @pytest.mark.parametrize(

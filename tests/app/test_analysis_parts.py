@@ -109,7 +109,7 @@ def test_no_advice_of_the_library_reaches_a_page_as_an_option():
     [
         (as_keyword, "with `success=`;"),
         (as_option, "with --success;"),
-        (as_label, "with the field ‘What counts as a yes’;"),
+        (as_label, "with the field ‘Good outcomes’;"),
     ],
 )
 def test_each_interface_names_an_argument_in_its_own_words(wording, said):

@@ -1,7 +1,7 @@
 """`upcurve plan`: from a log of cases to who gets the next ones."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 import typer
 
@@ -35,7 +35,9 @@ def plan(
         str,
         typer.Argument(metavar="FILE", help="A row for each case; - reads standard input."),
     ],
-    outcome: Annotated[str, _log("--outcome", "How it went; blank while pending.")],
+    outcome: Annotated[
+        list[str] | None, _log("--outcome", "How it went; blank while pending.")
+    ] = None,
     arm: Annotated[
         str | None, _log("--arm", "Who or what had the case. Leave out for one learner's logbook.")
     ] = None,
@@ -52,12 +54,43 @@ def plan(
     case_type: Annotated[
         str | None, _log("--case-type", "The kind of case, for skill and shares by kind.")
     ] = None,
+    group: Annotated[str | None, _log("--group", "A second learner, such as the hospital.")] = None,
+    header_row: Annotated[
+        int | None, _log("--header-row", "The row with the column names. Default: found.", "N")
+    ] = None,
     segment: Annotated[
         str | None, _log("--segment", "The customer, within whom experience is counted.")
     ] = None,
     matures: Annotated[
         float | None,
         _log("--matures", "An outcome is complete only this long after its case.", "DAYS"),
+    ] = None,
+    follow_up: Annotated[
+        str | None, _log("--follow-up", "Days to the event or the last contact, or its date.")
+    ] = None,
+    outcome_at: Annotated[
+        str | None, _log("--outcome-at", "When a yes came; blank until then.")
+    ] = None,
+    out_of: Annotated[str | None, _log("--out-of", "For rows of totals: how many cases.")] = None,
+    exposure: Annotated[
+        str | None, _log("--exposure", "For counts of events: in how much time.")
+    ] = None,
+    grades: Annotated[
+        str | None, _log("--grades", "An ordered outcome's words, worst first.", "A,B,C")
+    ] = None,
+    failure: Annotated[
+        list[str] | None,
+        _log("--failure", "A word that counts as 0, or * for all others. Repeatable.", "WORD"),
+    ] = None,
+    pending: Annotated[
+        list[str] | None, _log("--pending", "A word that means no result yet. Repeatable.", "WORD")
+    ] = None,
+    arm_column: Annotated[
+        list[str] | None,
+        _log("--arm-column", "One arm's outcomes, if each has a column. Repeatable."),
+    ] = None,
+    guardrail: Annotated[
+        str | None, _log("--guardrail", "A second outcome, and the limit to keep.", "'COL<=VALUE'")
     ] = None,
     lower_is_better: Annotated[
         bool, _log("--lower-is-better", "For durations, costs and complications.", None)
@@ -114,6 +147,9 @@ def plan(
     target: Annotated[
         str | None, _plan("--target", "VALUE", "The level that is competent, such as 90% or 45.")
     ] = None,
+    since: Annotated[
+        Path | None, _plan("--since", "FILE", "An earlier plan's --json, to say what has changed.")
+    ] = None,
     report: Annotated[
         list[Path] | None,
         typer.Option("--report", metavar="FILE", help="Write .html, .xlsx or .csv. Repeatable."),
@@ -144,7 +180,18 @@ def plan(
     fit = uc.fit(
         file,
         arm=arm,
-        outcome=outcome,
+        outcome=outcome[0] if outcome and len(outcome) == 1 else cast(Any, outcome or None),
+        follow_up=follow_up,
+        outcome_at=outcome_at,
+        out_of=out_of,
+        exposure=exposure,
+        grades=grades,
+        failure=failure or None,
+        pending=pending or None,
+        arm_column=arm_column,
+        guardrail=guardrail,
+        group=group,
+        header_row=header_row,
         order=order or None,
         adjust_for=adjust_for,
         category=category,
@@ -177,6 +224,7 @@ def plan(
         roster=roster,
         target=level,
         compare=own_split,
+        since=since,
     )
     for path in report or []:
         made.save(path)

@@ -12,16 +12,29 @@ from upcurve._cli.output import print_table, say
 def print_plan(plan: Plan) -> None:
     words = Wording(plan._proposal)
     _paragraph(words.headline())
-    for paragraph in words.summary():
-        _paragraph(paragraph)
+    for sentence in words.summary():
+        _paragraph(sentence)
+    # The others were printed as they arose.
+    for warning in words.warnings()[len(words.cautions) :]:
+        _paragraph(f"Take care. {warning}")
     _table(_arms(words))
+    _table(sections.guardrail(words), "The guardrail:")
+    _table(sections.groups(words), "An average arm in each group:")
+    _table(sections.survival(words), f"Time to ‘{words.outcome}’:")
     if (by_type := sections.case_types(words)) is not None:
         for part in by_type.in_parts(8):
             _table(part, "The next cases by type:")
     _table(sections.competence(words), "Cases to competence:")
     _table(sections.change(words), "The average arm, from its first case to its latest:")
-    _table(sections.effects(words), f"What the case mix does to ‘{words.outcome}’:")
+    _table(
+        sections.effects(words),
+        f"What goes with ‘{words.outcome}’:"
+        if words.log.follow_up
+        else f"What the case mix does to ‘{words.outcome}’:",
+    )
     say()
+    for paragraph in words.details():
+        _paragraph(paragraph)
     _paragraph(*sections.checks(words))
     terms = [] if words.alone else [*words.terms(), words.price()]
     _paragraph(*terms, words.experience(), "Ranges are 90% intervals.")

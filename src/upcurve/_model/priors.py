@@ -88,6 +88,16 @@ class FitPriors(NamedTuple):
     )
     """The spread of an arm's skill over case types, in typical gains, with weights."""
 
+    # A second learner. Sizes are in typical gains.
+    paces: tuple[float, ...] = (1 / 48, 1 / 24, 1 / 12, 1 / 6, 1 / 3, 2 / 3)
+    """The half-lives of which its curve is made, as shares of its cases."""
+    group_curves: tuple[float, float, float] = (0.5, 0.375, 0.125)
+    """The chances that groups do not learn, learn mainly at one pace, or learn at all paces."""
+    group_gain: tuple[float, float] = (1.2, 0.35)
+    """The gain at the main pace; and that at the paces beside it, and a group's own."""
+    group_level: float = 0.7
+    """Groups are expected to differ twice as much as arms do."""
+
     # The standard deviations in the regression that finds the case mix.
     effect_sd: float = 2.0
     """Of a column's effect, and of the bend in experience that arms share."""

@@ -3,7 +3,7 @@
 import datetime
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pandas as pd
@@ -13,7 +13,7 @@ _WIDEST = 100  # Letters; longer text wraps.
 _CREATED = datetime.datetime(2000, 1, 1)  # Fixed, so that the same tables give the same file.
 
 
-def workbook_bytes(sheets: Mapping[str, pd.DataFrame]) -> bytes:
+def workbook_bytes(sheets: Mapping[str, pd.DataFrame], percentages: Collection[str] = ()) -> bytes:
     """A sheet for each table, without its index. Infinity is written as "never"."""
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
@@ -24,7 +24,8 @@ def workbook_bytes(sheets: Mapping[str, pd.DataFrame]) -> bytes:
             sheet = book.add_worksheet(name)
             for column, (header, series) in enumerate(table.items()):
                 cells = series.tolist()
-                number = book.add_format({"num_format": _number_format(cells)})
+                shown = "0.0%" if header in percentages else _number_format(cells)
+                number = book.add_format({"num_format": shown})
                 longest = max(len(cell) for cell in [str(header), *cells] if isinstance(cell, str))
                 sheet.set_column(column, column, min(max(longest, 8) + 2, _WIDEST))
                 _write_text(sheet, 0, column, str(header), heading)

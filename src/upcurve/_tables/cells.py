@@ -30,7 +30,7 @@ Mask = NDArray[np.bool_]
 # Not "none": in a column of complications that is an outcome.
 NO_VALUE = frozenset(
     ["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "\\n", "pending"]
-) | frozenset("-–—?")
+) | frozenset("-–—?.")
 # What stands for a formula's made-up result. Not #N/A, which people write for a blank.
 UNCALCULATED = "#UNCALCULATED!"
 ERRORS = frozenset(

@@ -45,6 +45,8 @@ def parse_dates(text: Text, day_first: bool | None) -> Parsed:
             is_local = np.full(len(text), zone is None)
             return Parsed(_seconds(moments), np.zeros_like(is_local), _EXPECTED, (), is_local)
 
+    # JavaScript writes an offset as GMT+0100, and then the zone's name in brackets.
+    text = text.str.replace(r" GMT([+-]\d{4})(?: \(.*\))?$", r" \1", regex=True)
     values = _iso(text.where(text.str.match(r"\d{4}-\d\d-")))
     text = text.str.lower()
     rest = text.where(np.isnan(values) & (text.str.len() < 100), "")

@@ -1,6 +1,7 @@
-"""Tables whose cells already have types: frames, records and Parquet files."""
+"""Tables whose cells already have types: frames, records, and Parquet and Stata files."""
 
 import io
+import struct
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
@@ -92,6 +93,17 @@ def read_parquet(label: str, data: bytes) -> Sheet:
     sheet = read_pandas(label, frame)
     sheet.rows = np.arange(1, len(sheet.rows) + 1, dtype=np.int64)
     sheet.notes.append(f"{label} is a Parquet file.")
+    return sheet
+
+
+def read_stata(label: str, data: bytes) -> Sheet:
+    try:
+        frame = pd.read_stata(io.BytesIO(data))
+    except (ValueError, LookupError, OverflowError, struct.error) as error:
+        raise InputError(f"{label} is a damaged Stata file: {error}") from None
+    sheet = read_pandas(label, frame)
+    sheet.rows = np.arange(1, len(sheet.rows) + 1, dtype=np.int64)
+    sheet.notes.append(f"{label} is a Stata file.")
     return sheet
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from upcurve._tables.cells import (
     Cells,
     Column,
     Integers,
+    Mask,
     Sheet,
     as_cell,
     check_size,
@@ -31,6 +33,7 @@ Row = Sequence[Cell]
 HEAD_ROWS = 100
 _MOST_FOOTNOTES, _FEWEST_CASES = 5, 3
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale?|totaal|average|mean|合计|合計):?")
+_SUBTOTAL = re.compile(r"(?i)\s*(sub-?total\b|zwischensumme|sous-total|total: ).*")
 _UNIT = re.compile(r"\(\D.*\)|\[.*\]|-")
 
 
@@ -73,9 +76,21 @@ def _first_full(head: Sequence[Row], sizes: list[int], usual: int) -> int:
     return max(block, key=lambda index: len(set(_filled(head[index]))))
 
 
-def header_row(label: str, head: Sequence[Row], wanted: Sequence[str]) -> int:
+class Wanted(NamedTuple):
+    """What is known of the header."""
+
+    names: Sequence[str]
+    row: int | None = None
+    """From 1."""
+
+
+def header_row(label: str, head: Sequence[Row], wanted: Wanted) -> int:
     check_size(label, 0, max(map(len, head), default=0))
-    start = find_header(head, wanted)
+    if wanted.row is not None:
+        if wanted.row > len(head) or not _filled(head[wanted.row - 1]):
+            raise InputError(f"Row {wanted.row} of {label} is empty.", field="header_row")
+        return wanted.row - 1
+    start = find_header(head, wanted.names)
     if start is None:
         raise InputError(f"{label} is empty: expected a row of column names, then a row a case.")
     return start
@@ -132,6 +147,16 @@ def _data_rows(sheet: Sheet, header: Sequence[str], body: pd.DataFrame) -> Integ
     if kept.size > 1 and all(_UNIT.fullmatch(str(cell)) for cell in _filled(body.iloc[kept[0]])):
         sheet.notes.append(f"Skipped row {sheet.rows[kept[0]]}, which holds units.")
         kept = kept[1:]
+    if kept.size > 2 and all(
+        str(it).startswith('{"ImportId"') for it in _filled(body.iloc[kept[1]])
+    ):
+        sheet.notes.append("Skipped the two rows of questions and ids that Qualtrics writes.")
+        kept = kept[2:]
+    is_subtotal = _subtotals(body)[kept]
+    if is_subtotal.any() and is_subtotal.mean() < 0.5:
+        where = listed(sheet.rows[kept[is_subtotal]].tolist())
+        sheet.warnings.append(f"Skipped the rows of totals in {sheet.label} (row {where}).")
+        kept = kept[~is_subtotal]
     for what, count in ("a footnote", _count_footnotes), ("a row of totals", _count_totals):
         kept, dropped = np.split(kept, [len(kept) - count(body, kept)])
         sheet.warnings += [
@@ -140,6 +165,22 @@ def _data_rows(sheet: Sheet, header: Sequence[str], body: pd.DataFrame) -> Integ
             for position in dropped
         ]
     return kept
+
+
+def _subtotals(body: pd.DataFrame) -> Mask:
+    """Rows that one of their first two cells calls a subtotal, or "Total: " and of what."""
+    found = np.zeros(len(body), bool)
+    for column in range(min(body.shape[1], 2)):
+        cells = body[column].astype(str)
+        labelled = np.flatnonzero(cells.str.contains("otal|OTAL|umme").to_numpy(bool))
+        names = set(cells.unique()) if labelled.size else set()
+        # A spreadsheet's own subtotal of "North" is called "North Total".
+        is_total = {
+            it: bool(_SUBTOTAL.match(it)) or (it.endswith(" Total") and it[:-6] in names)
+            for it in cells.iloc[labelled].unique()
+        }
+        found[labelled] |= cells.iloc[labelled].map(is_total).to_numpy(bool)
+    return found
 
 
 def _count_footnotes(body: pd.DataFrame, kept: Integers) -> int:

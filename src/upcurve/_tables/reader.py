@@ -8,11 +8,12 @@ from typing import IO, Any, Protocol
 
 import pandas as pd
 
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._limits import MAX_TABLE_BYTES
 from upcurve._tables.cells import Sheet, check_size
 from upcurve._tables.conditions import without_operator
-from upcurve._tables.frames import read_pandas, read_parquet, read_polars, read_records
+from upcurve._tables.frames import read_pandas, read_parquet, read_polars, read_records, read_stata
+from upcurve._tables.layout import HEAD_ROWS, Wanted
 from upcurve._tables.table import Table
 from upcurve._tables.text_files import read_text
 from upcurve._tables.workbooks import read_workbook
@@ -50,6 +51,7 @@ def read_table(
     encoding: str | None = None,
     decimal: str | None = None,
     day_first: bool | None = None,
+    header_row: int | None = None,
 ) -> Table:
     """Read a path, "-" for standard input, an open file, a frame, or a mapping of columns.
 
@@ -60,11 +62,16 @@ def read_table(
         return source
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    if header_row is not None and (type(header_row) is not int or not 0 < header_row <= HEAD_ROWS):
+        raise InputError(
+            f"{option('header_row')} must be from 1 to {HEAD_ROWS}, not {header_row!r}.",
+            field="header_row",
+        )
     wanted = [str(name) for name in columns if name is not None]
     wanted += list(map(without_operator, wanted))
     is_open_file = callable(getattr(source, "read", None))
     if is_open_file or isinstance(source, str | os.PathLike):
-        found = _read_file(source, wanted, sheet, encoding)
+        found = _read_file(source, Wanted(wanted, header_row), sheet, encoding)
         found.is_file = True
     else:
         found = _read_frame(source)
@@ -105,7 +112,7 @@ def _frame_of(source: Any) -> pd.DataFrame:
     return frame
 
 
-def _read_file(source: Any, wanted: list[str], sheet: str | None, encoding: str | None) -> Sheet:
+def _read_file(source: Any, wanted: Wanted, sheet: str | None, encoding: str | None) -> Sheet:
     label, data = _load(source)
     if isinstance(data, str):
         data, encoding = data.encode(errors="replace"), "utf-8"
@@ -119,6 +126,8 @@ def _read_file(source: Any, wanted: list[str], sheet: str | None, encoding: str 
         raise InputError(f"{label} is not a workbook, so it has no sheet {sheet!r}.")
     if data.startswith(b"PAR1\x15"):
         return read_parquet(label, data)
+    if data.startswith((b"<stata_dta>", b"q\x02\x01", b"r\x02\x01", b"s\x02\x01")):
+        return read_stata(label, data)
     return read_text(label, data, wanted, encoding)
 
 

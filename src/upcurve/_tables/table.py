@@ -210,11 +210,11 @@ class Table:
     def numbers(self, column: str, *, blank: bool = False) -> Floats:
         return self._accept(column, self._meanings.numbers(self._column(column)), blank=blank)
 
-    def outcomes(self, column: str, *, success: object = None) -> Floats:
+    def outcomes(self, column: str, *, success: object = None, failure: object = None) -> Floats:
         """Numbers, or 1 and 0 for words; NaN where the outcome is pending."""
         found = self._column(column)
         if successes := as_list(success) if success is not None else []:
-            return self._successes(found, successes)
+            return self._successes(found, successes, failure in (None, "*", ["*"]))
         if found.is_time:
             raise InputError(f"{self.label}: the column {found.name!r} holds dates, not outcomes.")
         parsed = self._meanings.numbers(found)
@@ -231,10 +231,10 @@ class Table:
                 self.require(column, ~parsed.bad[self._positions], rule, "success")
         return self._accept(column, parsed, blank=True)
 
-    def order(self, column: str) -> Floats:
+    def order(self, column: str, *, blanks: bool = False) -> Floats:
         """Keys that sort the rows, from numbers or dates. A time with no zone is taken as UTC."""
         parsed = self._meanings.keys(self._column(column), self._positions)
-        keys = self._accept(column, parsed, blank=False)
+        keys = self._accept(column, parsed, blank=blanks)
         if parsed.is_local is None and any(digits_as_dates(parsed, day) for day in (True, False)):
             self.note(
                 f"Column {column!r} was sorted as numbers. If these are dates, such as 310124, say "
@@ -243,10 +243,18 @@ class Table:
             )
         return keys
 
-    def holds_dates(self, column: str) -> bool:
+    def peek(self, column: str) -> tuple[Floats, bool] | None:
+        """A column of numbers or dates, and whether it is dates; else None. It leaves no note."""
+        sample = self._column(column).sample(self._positions)
+        parsed = self._meanings.numbers_or_dates(sample, np.arange(len(self)))
+        is_sound = not (parsed.bad.any() or np.isnan(parsed.values).all())
+        return (parsed.values, parsed.is_local is not None) if is_sound else None
+
+    def holds_dates(self, column: str, *, blanks: bool = False) -> bool:
         """Whether every cell is a date, as `order` reads it."""
         parsed = self._meanings.keys(self._column(column), self._positions)
-        return parsed.is_local is not None and not np.isnan(parsed.values[self._positions]).any()
+        faults = parsed.bad if blanks else np.isnan(parsed.values)
+        return parsed.is_local is not None and not faults[self._positions].any()
 
     def ranks(self, columns: Sequence[str]) -> Integers:
         """Each row's rank from 0 by the first column, then by the next. Ties share a rank."""
@@ -323,7 +331,7 @@ class Table:
             self.require(column, is_sound[codes], "this is a spreadsheet's error, not a value")
         return codes, cells
 
-    def _successes(self, column: Column, successes: list[object]) -> Floats:
+    def _successes(self, column: Column, successes: list[object], warns: bool) -> Floats:
         present = np.unique(self._distinct(column.name)[0])
         codes, cells = column.distinct
         keys = [word_key(cell) for cell in cells]
@@ -335,7 +343,7 @@ class Table:
             )
         parsed = parse_words(cells, wanted)
         failures = {keys[i]: str(cells[i]) for i in present if parsed.values[i] == 0}
-        if len(failures) > 1:
+        if warns and len(failures) > 1:
             self.note(
                 f"In column {column.name!r}, all of {listed(failures.values())} count as failures.",
                 warn=True,

@@ -13,24 +13,22 @@ import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import compute
-from pyarrow import csv as arrow_csv
 
 from upcurve._errors import InputError, option
 from upcurve._limits import MAX_TABLE_BYTES
 from upcurve._tables.cells import Integers, Sheet, check_size, counted, listed, shown
 from upcurve._tables.frames import read_records
-from upcurve._tables.layout import HEAD_ROWS, header_row, matches, read_grid
+from upcurve._tables.layout import HEAD_ROWS, Wanted, header_row, matches, read_grid
 
 # In order of preference: a comma also turns up inside the numbers of the other three.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _SEPARATOR_LINE = re.compile(r'"?sep=([^\r\n"])"?(?=[\r\n])', re.IGNORECASE)
 _CODE_FENCE = re.compile(r"\s*```\w*")
 _JSON_START = re.compile(r'\s*(?:(?:#|//)[^\r\n]*+\s*){0,100}(\[\s*)?\{\s*["}]')
-_SAMPLE_CHARACTERS = 200_000
+_SAMPLE_CHARACTERS, _CELLS_AT_ONCE = 200_000, 2_000
 
 
-def read_text(label: str, data: bytes, wanted: Sequence[str], encoding: str | None) -> Sheet:
+def read_text(label: str, data: bytes, wanted: Wanted, encoding: str | None) -> Sheet:
     text, used = _decode(label, data, encoding)
     text = text.replace("\x00", "").replace("\ufeff", "").removesuffix("\x1a")
     if fence := _CODE_FENCE.match(text):
@@ -73,13 +71,13 @@ def _decode(label: str, data: bytes, encoding: str | None) -> tuple[str, str]:
     return str(match), match.encoding.replace("_", "-")
 
 
-def _read_separated(label: str, text: str, wanted: Sequence[str]) -> Sheet:
+def _read_separated(label: str, text: str, wanted: Wanted) -> Sheet:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TABLE_BYTES))  # it has no other setting
     if declared := _SEPARATOR_LINE.match(text):
         separator, text = declared[1], text[declared.end() :]
     else:
         sample = text[:_SAMPLE_CHARACTERS]
-        separator = max(_SEPARATORS, key=lambda each: _fitness(sample, each, wanted))
+        separator = max(_SEPARATORS, key=lambda each: _fitness(sample, each, wanted.names))
     data = text.encode(errors="replace")
     rows = _rows(label, data, separator)
     head = list(itertools.islice(rows, HEAD_ROWS))
@@ -88,10 +86,8 @@ def _read_separated(label: str, text: str, wanted: Sequence[str]) -> Sheet:
     lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n" if "\n" in text else "\r"))
     check_size(label, int(lines) - HEAD_ROWS, width)
 
-    body, short = _split_regular(data, separator, len(top), width), np.zeros(0, dtype=np.int64)
-    if body is None:
-        rest = itertools.chain(head[len(top) :], rows)
-        body, short = _split_ragged(label, rest, separator, len(top), width)
+    rest = itertools.chain(head[len(top) :], rows)
+    body, short = _split(label, rest, separator, len(top), width)
     columns = {index: pd.array(column, dtype=str) for index, column in enumerate(body)}
     sheet = read_grid(label, top, pd.DataFrame(columns, copy=False))
     sheet.separator = separator
@@ -103,52 +99,26 @@ def _read_separated(label: str, text: str, wanted: Sequence[str]) -> Sheet:
     return sheet
 
 
-def _split_regular(data: bytes, separator: str, skip: int, width: int) -> list[pa.Array] | None:
-    """The columns, if all rows are as wide as the header and quotes only enclose whole cells."""
-    if b'"' in data:  # Arrow would let a stray one swallow rows
-        ends = rf"\x{{{ord(separator):x}}}\r\n"
-        cell = f'(?:"(?:[^"]|"")*"|[^"{ends}]*)'
-        whole = pa.scalar(data, pa.large_binary())
-        if not compute.match_substring_regex(whole, f"^{cell}(?:[{ends}]{cell})*$").as_py():
-            return None
-    names = list(map(str, range(width)))
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(data),
-            arrow_csv.ReadOptions(
-                use_threads=False, column_names=names, skip_rows_after_names=skip
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        )
-    except ValueError:
-        return None
-    return list(table.columns)
-
-
-def _split_ragged(
+def _split(
     label: str, rows: Iterator[list[str]], separator: str, skip: int, width: int
 ) -> tuple[list[pa.Array], Integers]:
     """The columns, and the numbers of the rows that had to be padded."""
-    short = []
-
-    def fitted(number: int, row: list[str]) -> list[str]:
-        if len(row) < width:
-            short.append(number)
-        elif extra := next(filter(str.strip, row[width:]), None):
-            raise InputError(
-                f"{label}, row {number}: {len(row)} cells under {counted(width, 'column name')}, "
-                f"so {shown(extra)} has no column. Put a value that holds {separator!r} in double "
-                "quotes."
-            )
-        return row[:width] + [""] * (width - len(row))
-
-    fitted_rows = itertools.starmap(fitted, enumerate(rows, skip + 1))
-    stream, parts = itertools.chain.from_iterable(fitted_rows), []
-    while part := list(itertools.islice(stream, 100_000)):  # as objects, cells are far larger
-        parts.append(pa.array(part, pa.large_string()))
+    short, parts = [], []
+    # As objects, cells take far more memory, so they are packed a few rows at a time.
+    while part := list(itertools.islice(rows, _CELLS_AT_ONCE // width + 1)):
+        if set(map(len, part)) != {width}:
+            for number, row in enumerate(part, skip + 1):
+                if 0 < len(row) < width:
+                    short.append(number)
+                elif extra := next(filter(str.strip, row[width:]), None):
+                    raise InputError(
+                        f"{label}, row {number}: {len(row)} cells under "
+                        f"{counted(width, 'column name')}, so {shown(extra)} has no column. Put a "
+                        f"value that holds {separator!r} in double quotes."
+                    )
+                row[width:] = [""] * (width - len(row))
+        parts.append(pa.array(list(itertools.chain.from_iterable(part)), pa.large_string()))
+        skip += len(part)
     cells = pa.chunked_array(parts, pa.large_string()).combine_chunks()
     return [cells[index::width] for index in range(width)], np.array(short, dtype=np.int64)
 

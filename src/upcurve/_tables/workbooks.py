@@ -23,7 +23,15 @@ from upcurve._tables.cells import (
     name_key,
 )
 from upcurve._tables.dates import DAY
-from upcurve._tables.layout import HEAD_ROWS, Row, find_header, header_row, matches, read_grid
+from upcurve._tables.layout import (
+    HEAD_ROWS,
+    Row,
+    Wanted,
+    find_header,
+    header_row,
+    matches,
+    read_grid,
+)
 
 # XML errors are SyntaxErrors, and the zip layer's are of many kinds.
 _DAMAGE = (
@@ -39,10 +47,10 @@ class _Page(NamedTuple):
     is_visible: bool
 
 
-def read_workbook(label: str, data: bytes, wanted: Sequence[str], sheet_name: str | None) -> Sheet:
+def read_workbook(label: str, data: bytes, wanted: Wanted, sheet_name: str | None) -> Sheet:
     try:
         package = xlsx.Package(label, data)
-        page = _choose(label, package, wanted, sheet_name)
+        page = _choose(label, package, wanted.names, sheet_name)
         sheet = _read_page(label, page, package, wanted)
     except InputError:
         raise
@@ -105,7 +113,7 @@ def _trimmed(row: Sequence[object]) -> Row:
     return cells
 
 
-def _read_page(label: str, page: _Page, package: xlsx.Package, wanted: Sequence[str]) -> Sheet:
+def _read_page(label: str, page: _Page, package: xlsx.Package, wanted: Wanted) -> Sheet:
     top = page.head[: header_row(label, page.head, wanted) + 1]
     check_size(label, page.sheet.total_height, page.sheet.total_width)
     grid = np.array(page.sheet.to_python(skip_empty_area=False), dtype=object)

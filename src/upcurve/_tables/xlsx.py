@@ -20,6 +20,7 @@ HAS_FORMULA = rb">\s*" + _TAG + b"f[ >]"
 _CLOCK_FORMATS = {"18": "h:mm", "20": "h:mm", "32": "h:mm"} | dict.fromkeys(
     ["19", "21", "33", "45", "46", "47"], "h:mm:ss"
 )
+_MOST_DAYS_BEFORE, _MOST_DAYS = 693_000, 2_957_000  # from the year 1 to 9999
 _WIDEST_GAP = 500  # empty columns, beyond which a value is no part of the table
 
 
@@ -45,12 +46,14 @@ class Package:
     def sheet(self, name: str) -> tuple[CalamineSheet, bytes]:
         """With its XML. calamine makes room for every cell between the outermost values."""
         book, member = self.book, self._member(self._paths[name])
-        xml = self._archive.read(member)
+        saved = self._archive.read(member)
+        xml = _without_impossible_dates(saved)
         letters = set(re.findall(_FILLED_CELL % (b"[A-Z]+", rb"\d+"), xml))
         used = sorted(map(_column_number, letters)) or [1]
         end = next((a for a, b in itertools.pairwise(used) if b - a > _WIDEST_GAP), used[-1])
         if strays := b"|".join(each for each in letters if _column_number(each) > end):
             xml = re.sub(_FILLED_CELL % (strays, rb"\d+") + rb"(?s:.*?)</(?:\w+:)?c>", b"", xml)
+        if xml != saved:
             with zipfile.ZipFile(copy := io.BytesIO(), "w") as archive:
                 for each in self._members.values():
                     archive.writestr(each, xml if each == member else self._archive.read(each))
@@ -82,6 +85,18 @@ class Package:
 
     def _tree(self, path: str) -> ElementTree.Element:
         return ElementTree.fromstring(self._archive.read(self._member(path)))
+
+
+def _without_impossible_dates(xml: bytes) -> bytes:
+    """calamine fails on a date or a duration past the calendar's ends, so it loses its style."""
+
+    def plain(cell: re.Match[bytes]) -> bytes:
+        return cell[0] if -_MOST_DAYS_BEFORE < float(cell[2]) < _MOST_DAYS else cell[1]
+
+    large = rb"-?(?:\d{6,}(?:\.\d*)?|[\d.]+[eE]\+?\d+)"
+    if not re.search(b"v>%s<" % large, xml):
+        return xml
+    return re.sub(rb' s="\d+"([^<>]*>(?:%s)?\s*%sv>(%s)<)' % (_FORMULA, _TAG, large), plain, xml)
 
 
 def hidden_rows(xml: bytes) -> list[int]:

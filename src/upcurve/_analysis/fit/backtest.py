@@ -143,6 +143,11 @@ def _links(
     if log.time is not None:
         link += part.mean_calendar(log.time[block])
         draws += part.calendar(np.quantile(log.time[block], np.linspace(0, 1, _GRID))).mean(axis=1)
+    if log.groups is not None:
+        code, practised = log.groups.take(block)[:2]
+        link += part.mean_group(code, practised)
+        some = slice(None, None, len(block) // _GRID + 1)
+        draws += part.group(code[some], practised[some]).mean(axis=1)
     if case_type is not None:
         link += part.skill(arm).mean(axis=0)[columns[case_type].values.astype(np.int64)]
     streaks = part.streak_sd(arm, max(experience[0] - part.now[arm], 0), len(block))

@@ -3,23 +3,28 @@
 import numbers
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from upcurve._analysis.fit import outcomes as o
+from upcurve._analysis.fit.questions import ask_if_unclear
 from upcurve._analysis.fit.roles import PriorExperience, Roles
+from upcurve._analysis.fit.survival import FollowUp, within_window
 from upcurve._analysis.fit.timeline import Calendar, read_calendar, sort_cases, unsorted_dates
 from upcurve._arrays import Floats, Integers
 from upcurve._errors import InputError, option
 from upcurve._limits import (
     MAX_ADJUSTED_CATEGORIES,
     MAX_FITTED_ARMS,
+    MAX_FITTED_GROUPS,
     MAX_HORIZON,
     MAX_MAGNITUDE,
 )
-from upcurve._model.families import BERNOULLI, FAMILIES, GAUSSIAN, Family, guess_family
+from upcurve._model.families import BERNOULLI, COUNTS, FAMILIES, GAUSSIAN, Family, guess_family
 from upcurve._model.sampled.case_mix import Covariate
+from upcurve._model.sampled.groups import Groups
 from upcurve._tables import Names, Table
 from upcurve._tables.cells import as_list, counted, header_key, listed, name_key, shown
 
@@ -51,6 +56,13 @@ class CaseLog:
     segments: Names | None
     matures: float | None
     """The days after which an outcome is complete. Younger cases are pending."""
+    follow_up: FollowUp | None = None
+    groups: Groups | None = None
+    group_names: Sequence[str | int] = ()
+
+    @property
+    def arm_column(self) -> Covariate:
+        return Covariate(str(self.roles.arm), self.arm, self.names)
 
     @property
     def time(self) -> Floats | None:
@@ -119,25 +131,45 @@ class CaseLog:
 def read_log(
     table: Table,
     roles: Roles,
-    success: object,
+    words: o.Words,
     family: str | None,
     lower_is_better: bool,
     matures: float | None = None,
+    asks: bool = True,
 ) -> CaseLog:
-    for column in (roles.arm, roles.segment):
+    for column in (roles.arm, roles.segment, roles.group):
         table = table if column is None else table.drop_blank(column)
+    is_timed = bool(roles.follow_up or roles.outcome_at)
+    if roles.outcome == roles.outcome_at:
+        outcome = 1.0 * ~np.isnan(table.order(roles.outcome, blanks=True))
+    else:
+        outcome = o.read_outcomes(table, roles.outcome, words)
+    if roles.arm is None and not is_timed:
+        table, outcome = _attempts(table, roles.outcome, outcome)
+    totals = o.read_totals(table, roles, outcome)
+    if totals is not None:
+        filled = totals.cases > 0
+        table, outcome = table.take(filled), totals.events[filled]
+        totals = totals._replace(cases=totals.cases[filled], events=outcome)
+        family = (COUNTS if totals.are_counts else BERNOULLI).name
     names, arm = _arms(table, roles.arm)
     segments = None if roles.segment is None else table.names(roles.segment)
     group = arm
     if segments is not None:
         group = np.unique(segments.codes * len(names) + arm, return_inverse=True)[1]
-    outcome = table.outcomes(roles.outcome, success=success)
     order = np.arange(len(table))
     rank = order if roles.order is None else table.ranks([roles.order, *roles.then_by])
-    calendar = read_calendar(table, roles, arm, rank)
-    if matures is not None:
+    calendar, follow_up = read_calendar(table, roles, arm, rank), None
+    if is_timed:
+        follow_up = o.read_follow_up(table, roles, outcome, calendar, matures)
+        family, matures = BERNOULLI.name, follow_up.window
+    elif matures is not None:
         outcome = _matured(table, outcome, calendar, matures)
-    chosen = _family(table, roles.outcome, outcome, family)
+    if words.grades is not None:
+        family = family or GAUSSIAN.name
+    if asks and family is None:
+        ask_if_unclear(table, roles, outcome, arm, calendar)
+    chosen = _family(table, roles.outcome, outcome.clip(max=1) if totals else outcome, family)
     columns = [_covariate(table, name, roles.is_category(name)) for name in roles.adjusted]
     stated = None if roles.experience is None else _experience(table, roles.experience, False)
 
@@ -145,14 +177,18 @@ def read_log(
         contents = [outcome, *(column.values for column in columns), arm]
         contents += [] if stated is None else [stated]
         order = sort_cases(table, roles, rank, group, contents)
+    if totals is None:
+        outcome = outcome[order]
+    else:
+        order, outcome = totals._replace(events=outcome).spread(order)
     if stated is None:
         experience = earlier_cases(group[order])
         experience += _prior_experience(table, roles.prior_experience, names, arm)[arm[order]]
     else:
-        experience = stated[order]
+        experience = stated[order] + (earlier_cases(order) if totals else 0)
     arm, rank = arm[order], rank[order]
     grouped = roles.order is None and 1 < len(names) == 1 + np.count_nonzero(np.diff(arm))
-    return CaseLog(
+    log = CaseLog(
         table.label,
         roles,
         chosen,
@@ -161,16 +197,56 @@ def read_log(
         table.rows[order],
         arm,
         experience,
-        outcome[order],
+        outcome,
         [column.take(order) for column in columns],
         recent=None if grouped else rank >= rank[len(rank) * 9 // 10],
         notes=table.notes,
         unsorted_dates=unsorted_dates(table, group) if roles.order is None else None,
-        successes=[] if success is None else list(map(str, as_list(success))),
+        successes=[] if words.success is None else list(map(str, as_list(words.success))),
         calendar=calendar and calendar._replace(time=calendar.time[order]),
         segments=None if segments is None else Names(segments.codes[order], segments.labels),
         matures=matures,
+        follow_up=follow_up and follow_up.take(order),
     )
+    if roles.group is not None:
+        log = _with_groups(log, table.names(roles.group), order)
+    if log.follow_up is None:
+        return log
+    others = [*log.case_mix, Covariate("experience", np.log1p(experience))]
+    return replace(log, outcome=within_window(log.follow_up, log.arm_column, others))
+
+
+def _with_groups(log: CaseLog, found: Names, order: Integers) -> CaseLog:
+    names, code = _sorted(found)
+    code, of_arm, problem = code[order], np.zeros(len(log.names), np.int64), None
+    if len(names) > MAX_FITTED_GROUPS:
+        problem = f"has {len(names):,} groups, and the limit is {MAX_FITTED_GROUPS}"
+    elif len(np.unique(code * len(log.names) + log.arm)) == len(names):
+        problem = "has one arm in each group, so their practice cannot be told apart"
+    elif log.recent is None:
+        problem = f"needs the cases in the order of time; name a date with {option('order')}"
+    if problem:
+        raise InputError(f"{log.label}: the column {log.roles.group!r} {problem}.", field="group")
+    of_arm[log.arm], counts = code, np.bincount(code).astype(np.float64)
+    groups = Groups(code, earlier_cases(code), counts, of_arm, float(np.median(counts[code])))
+    return replace(log, groups=groups, group_names=names)
+
+
+def _attempts(table: Table, column: str, outcome: Floats) -> tuple[Table, Floats]:
+    """In one learner's logbook, a procedure's column is blank for the cases that had none.
+
+    Pending cases gather at one end of a log, and these blanks run all through it.
+    """
+    is_blank = np.isnan(outcome)
+    halves = np.array_split(is_blank, 2) if len(outcome) >= 20 else [np.zeros(1)]
+    if min(half.mean() for half in halves) < 0.25 or len(np.unique(outcome[~is_blank])) < 2:
+        return table, outcome
+    table.note(
+        f"{column!r} is blank in {counted(int(is_blank.sum()), 'row')} all through the log. They "
+        "were taken for cases with no attempt, which give no experience.",
+        warn=True,
+    )
+    return table.take(~is_blank), outcome[~is_blank]
 
 
 def _arms(table: Table, column: str | None) -> tuple[list[str | int], Integers]:
@@ -188,14 +264,8 @@ def _arms(table: Table, column: str | None) -> tuple[list[str | int], Integers]:
 
 def _matured(table: Table, outcome: Floats, calendar: Calendar | None, days: float) -> Floats:
     """Outcomes that are known early are not a fair sample, so young cases count as pending."""
-    if isinstance(days, bool) or not isinstance(days, numbers.Real) or not 0 <= days < np.inf:
-        raise InputError(f"matures is {days!r}; it must be a number of days, 0 or more.")
-    if calendar is None or not calendar.in_days:
-        raise InputError(
-            f"To tell which cases have matured, name a column of dates with {option('order')}.",
-            field="order",
-        )
-    young = calendar.time > calendar.time.max() - days
+    days, time = o.checked_days(days), o.days_of(calendar)
+    young = time > time.max() - days
     if np.isnan(outcome[~young]).all():
         raise InputError(
             f"{table.label}: no case with an outcome is {days:g} days older than the log's last "

@@ -20,7 +20,7 @@ def split_change(log: CaseLog, posterior: Posterior) -> dict[str, Floats]:
     """
     count = log.cases_by_arm()
     normal = np.random.default_rng(4).standard_normal((len(posterior.parts), len(posterior.learns)))
-    totals = np.zeros((len(normal[0]), 5))
+    totals = np.zeros((len(normal[0]), 6))
     for arm, rows in enumerate(np.split(np.argsort(log.arm, kind="stable"), count.cumsum()[:-1])):
         experience = np.array([log.experience[rows].min(), log.experience[rows].max()])
         time = np.zeros(2) if log.time is None else np.quantile(log.time[rows], [0, 1])
@@ -28,9 +28,13 @@ def split_change(log: CaseLog, posterior: Posterior) -> dict[str, Floats]:
         for part, noise in zip(posterior.parts, normal, strict=True):
             practice, calendar = part.practice(arm, experience), part.calendar(time)
             mix = part.case_mix.trend[0] + part.case_mix.trend[1] * noise
+            group, ends = np.zeros_like(practice), rows[[0, -1]]
+            if log.groups is not None:
+                group = part.group(log.groups.code[ends], log.groups.experience[ends])
             steps = [
-                practice[:, 0] + calendar[:, 0] - mix / 2,
+                practice[:, 0] + group[:, 0] + calendar[:, 0] - mix / 2,
                 practice[:, 1] - practice[:, 0],
+                group[:, 1] - group[:, 0],
                 calendar[:, 1] - calendar[:, 0],
                 mix,
                 part.own_change(arm, experience[1:])[:, 0] - part.first_drift[:, arm],
@@ -38,7 +42,10 @@ def split_change(log: CaseLog, posterior: Posterior) -> dict[str, Floats]:
             steps[0] += part.first_drift[:, arm]
             links.append(np.cumsum(steps, axis=0).T)
         totals += posterior.outcome(links) * count[arm] / count.sum()
-    parts = dict(zip(("practice", "calendar", "case mix", "other"), np.diff(totals).T, strict=True))
+    causes = "practice", "group", "calendar", "case mix", "other"
+    parts = dict(zip(causes, np.diff(totals).T, strict=True))
+    if log.groups is None:
+        del parts["group"]
     if log.time is None:
         del parts["calendar"]
     if not log.case_mix:

@@ -1,20 +1,26 @@
 """A posterior summed up: by arm, by cause of change, and for each case."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from upcurve._analysis.fit.backtest import Backtest, backtest
+from upcurve._analysis.fit.carry_over import CarryOver, carry_over
 from upcurve._analysis.fit.case_log import CaseLog
 from upcurve._analysis.fit.cautions import cautions
 from upcurve._analysis.fit.change import is_separable, split_change
 from upcurve._analysis.fit.effects import effect_table
 from upcurve._analysis.fit.inference import posterior_of
 from upcurve._analysis.fit.progress import Progress, reporting
+from upcurve._analysis.fit.survival import expected_events, hazard_ratios, kaplan_meier
 from upcurve._analysis.fit.timeline import DAY
-from upcurve._arrays import Floats
+from upcurve._arrays import Floats, Integers
 from upcurve._model.sampled.sampler import Effort
+
+if TYPE_CHECKING:
+    from upcurve._analysis.fit.guardrail import Guardrail
 
 _SLUMP = 0.3  # In typical gains: a drift that counts as a setback.
 _CALENDAR_POINTS = 60
@@ -25,6 +31,7 @@ class Findings:
 
     def __init__(self, log: CaseLog, progress: Progress = False) -> None:
         self.log = log
+        self.guardrail: Guardrail | None = None
         self._progress = progress
         self.direction = -1.0 if log.lower_is_better else 1.0
         now, cases, known = log.experience_now(), log.cases_by_arm(), ~np.isnan(log.outcome)
@@ -91,7 +98,25 @@ class Findings:
 
     @cached_property
     def effects(self) -> pd.DataFrame:
-        return effect_table(self.posterior)
+        if (follow_up := self.log.follow_up) is None:
+            return effect_table(self.posterior)
+        return hazard_ratios(follow_up, [self.log.arm_column, *self.log.case_mix])
+
+    @cached_property
+    def survival(self) -> pd.DataFrame | None:
+        if (follow_up := self.log.follow_up) is None:
+            return None
+        arm, expected = self.log.arm, expected_events(follow_up, self.log.case_mix)
+        curves = [kaplan_meier(follow_up.take(arm == it)) for it in range(arm.max() + 1)]
+        columns = {
+            "events": np.bincount(arm, follow_up.happened).astype(np.int64),
+            "expected": np.bincount(arm, expected),
+            "kaplan_meier": [
+                shares[days <= follow_up.window][-1] if days[-1] >= follow_up.window else np.nan
+                for days, shares in curves
+            ],
+        }
+        return pd.DataFrame(columns, self.arms.index)
 
     @cached_property
     def calendar(self) -> pd.DataFrame | None:
@@ -136,6 +161,21 @@ class Findings:
         time, pairs = self.log.time, zip(self.posterior.parts, self._usual_links, strict=True)
         return [link + (0 if time is None else part.mean_calendar(time)) for part, link in pairs]
 
+    @cached_property
+    def groups(self) -> pd.DataFrame | None:
+        if (groups := self.log.groups) is None:
+            return None
+        columns: dict[str, Floats | Integers] = {"cases": np.bincount(groups.code)}
+        for name, experience in ("start", 0), ("current", groups.now), ("plateau", np.inf):
+            at = np.arange(len(groups.now)), np.zeros_like(groups.now) + experience
+            links = (p.cases.average_level() + p.today + p.group(*at) for p in self.posterior.parts)
+            columns |= with_interval(name, self.posterior.outcome(links))
+        return pd.DataFrame(columns, pd.Index(self.log.group_names, name="group"))
+
+    @cached_property
+    def carry_over(self) -> CarryOver | None:
+        return carry_over(self.log, self.posterior.parts[0])
+
     def _matching_the_log(self, links: list[Floats]) -> Floats:
         means = self.posterior.outcome(links, None)
         if len(links) == 2:  # A mean of sizes from their logarithms need not be the log's own.
@@ -163,6 +203,13 @@ class Findings:
         log, parts = self.log, self.posterior.parts
         today = [np.array([part.cases.average_level() + part.today.mean()]) for part in parts]
         then, outcome = self._links_then, self.posterior.outcome
+        if log.groups is not None:
+            # Each outcome keeps its group's level, as the curves do, at the group's present skill.
+            code, experience, now = log.groups[:3]
+            then = [
+                link + part.mean_group(code, experience) - part.mean_group(code, now[code])
+                for part, link in zip(parts, then, strict=True)
+            ]
         if log.family.link_name == "log":
             return log.outcome * outcome(today, None) / outcome(then, None)
         # A rate moves less near either end, so start from the arm's own rough level.

@@ -1,5 +1,6 @@
 """`fit`: every arm's learning curve, from a log of cases."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -8,15 +9,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from upcurve._analysis.fit.backtest import Backtest
+from upcurve._analysis.fit.carry_over import CarryOver
 from upcurve._analysis.fit.case_log import CaseLog, read_log
 from upcurve._analysis.fit.findings import Findings
+from upcurve._analysis.fit.guardrail import Rule, fit_guardrail
+from upcurve._analysis.fit.outcomes import Words
 from upcurve._analysis.fit.prediction import predict
 from upcurve._analysis.fit.progress import Progress
 from upcurve._analysis.fit.roles import PriorExperience, Roles
 from upcurve._analysis.plan.plan import Plan, Split, make_plan
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._model.sampled.diagnostics import Diagnostics
-from upcurve._tables import Source, read_table
+from upcurve._tables import Source, Table, read_table
 from upcurve._warnings import warn
 
 if TYPE_CHECKING:
@@ -78,9 +82,9 @@ class Fit:
     def change(self) -> pd.DataFrame:
         """How the average arm's outcome changed from its first case to its last, and with what.
 
-        The rows are "practice", "calendar" (with dates), "case mix" (with adjusted columns),
-        "other" (setbacks and drifts) and their "total". `change` is the mean, in the outcome's
-        units; `change_low` and `change_high` bound a 90% interval.
+        The rows are "practice", "group" (with one), "calendar" (with dates), "case mix" (with
+        adjusted columns), "other" (setbacks and drifts) and their "total". `change` is the mean,
+        in the outcome's units; `change_low` and `change_high` bound a 90% interval.
         """
         return self._findings.change.copy()
 
@@ -95,14 +99,40 @@ class Fit:
 
         A category is set against the commonest, and a number's upper quartile against its lower.
         The `measure` is an odds ratio, a ratio or a difference. An amount that is mostly zero has
-        both an odds ratio, for there being any, and a ratio, for its size.
+        both an odds ratio, for there being any, and a ratio, for its size. With times to an
+        event they are Cox's hazard ratios: of each arm too, and for each 1 more of a number.
         """
         return self._findings.effects.copy()
+
+    @property
+    def survival(self) -> pd.DataFrame | None:
+        """With times to an event, by arm: `events`, the number `expected` of an average arm on
+        the same cases, and `kaplan_meier`, the share that had it within `matures`."""
+        return _copy(self._findings.survival)
+
+    @property
+    def guardrail(self) -> pd.DataFrame | None:
+        """By arm, the second outcome: `current` with its interval, and `p_past`, the chance that
+        it is past the limit."""
+        found = self._findings.guardrail
+        return None if found is None else found.arms.copy()
 
     @property
     def skills(self) -> pd.DataFrame | None:
         """By arm and `case_type`: `cases`, `current` with its interval, and `p_best_now`."""
         return _copy(self._findings.skills)
+
+    @property
+    def carry_over(self) -> CarryOver | None:
+        """With `case_type`: the `share` of a case's worth as practice that counts at other types,
+        from 0 to 1, with a 90% interval from `low` to `high`."""
+        return self._findings.carry_over
+
+    @property
+    def groups(self) -> pd.DataFrame | None:
+        """By `group`: `cases`, and an average arm's level there at the group's `start`, now
+        (`current`) and at its `plateau`, each with a 90% interval."""
+        return _copy(self._findings.groups)
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -158,6 +188,7 @@ class Fit:
         roster: Source | None = None,
         target: float | None = None,
         compare: Split | None = None,
+        since: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     ) -> Plan:
         """Split the next cases for the best total over the horizon, as far as the evidence goes.
 
@@ -185,6 +216,8 @@ class Fit:
             The level of the outcome that counts as competent, for `Plan.competence`.
         compare : mapping, optional
             Your own split, as for `Plan.compare`. It joins `Plan.gains` and the report.
+        since : path or mapping, optional
+            What `upcurve plan --json` printed for an earlier plan, for `Plan.changes`.
         """
         return make_plan(
             self._findings,
@@ -197,6 +230,7 @@ class Fit:
             roster=roster,
             target=target,
             compare=compare,
+            since=since,
         )
 
     def bandit(self, policy: "Policy | None" = None, **settings: Any) -> "Bandit":
@@ -236,7 +270,7 @@ def fit(
     table: Source,
     *,
     arm: str | None = None,
-    outcome: str,
+    outcome: str | None = None,
     order: str | Sequence[str] | None = None,
     adjust_for: str | Iterable[str] | None = (),
     lower_is_better: bool = False,
@@ -253,6 +287,17 @@ def fit(
     case_type: str | None = None,
     segment: str | None = None,
     matures: float | None = None,
+    follow_up: str | None = None,
+    outcome_at: str | None = None,
+    out_of: str | None = None,
+    exposure: str | None = None,
+    grades: str | Sequence[object] | None = None,
+    failure: object = None,
+    pending: object = None,
+    arm_column: Iterable[str] | None = None,
+    guardrail: str | None = None,
+    group: str | None = None,
+    header_row: int | None = None,
     progress: Progress = None,
 ) -> Fit:
     """Fit each arm's learning curve to a table with a row for each case.
@@ -301,6 +346,28 @@ def fit(
     matures : float, optional
         The days after which an outcome is complete. Cases that are younger at the log's last date
         count as experience, and their outcomes are set aside.
+    follow_up : str, optional
+        The column of days to the event or to the last contact, or of the date of either. `outcome`
+        then says whether it happened, and levels are its chance within `matures` days.
+    outcome_at : str, optional
+        The column of the date of a yes, which is blank until then. It can stand in for `outcome`.
+    out_of, exposure : str, optional
+        For rows of totals, the column of how many cases, or of how much time. `outcome` is then
+        the successes or their rate, or the events.
+    grades : str or sequence, optional
+        The words of an ordered outcome, worst first. They are scored 0, 1, 2 and so on.
+    failure, pending : optional
+        Beside `success`, the words that count as 0 ("*" is all others), and those that mean no
+        result yet.
+    arm_column : iterable of str, optional
+        In place of `arm` and `outcome`, a column of outcomes for each arm.
+    guardrail : str, optional
+        A second outcome and its limit, such as "complication<=5%". In a plan, an arm that is
+        probably past it gets no more than its floor.
+    group : str, optional
+        The column of a second learner, such as the hospital, with a level and a curve of its own.
+    header_row : int, optional
+        The row of a file that holds the column names, from 1. By default it is found.
     progress : function or False, optional
         Called with a stage's name and the share of it that is done. By default a long fit draws
         a bar on a terminal, and with False it does not.
@@ -327,6 +394,20 @@ def fit(
         raise InputError(f"where is {where!r}; give a mapping such as {{'site': 'north'}}.")
     if not (progress is None or progress is False or callable(progress)):
         raise InputError(f"progress is {progress!r}; give a function of stage and share, or False.")
+    if isinstance(outcome, list | tuple):
+        raise InputError(
+            f"Name one outcome. For a second, use {option('guardrail')}. For a column for each "
+            f"arm, use {option('arm_column')}.",
+            field="outcome",
+        )
+    wide, rule = _columns(arm_column), None if guardrail is None else Rule.of(guardrail)
+    if wide and (arm or outcome):
+        raise InputError(f"{option('arm_column')} takes the place of the arm and the outcome.")
+    arm, outcome = ("arm", "outcome") if wide else (arm, outcome or outcome_at)
+    if outcome is None:
+        raise InputError(f"Name the column of outcomes with {option('outcome')}.", field="outcome")
+    if grades is not None and lower_is_better:
+        raise InputError(f"Grades go worst first, so leave out {option('lower_is_better', True)}.")
     first, *then_by = _columns(order) or [None]
     roles = Roles(
         arm,
@@ -339,20 +420,42 @@ def fit(
         _columns(category),
         segment,
         case_type,
+        follow_up,
+        outcome_at,
+        out_of,
+        exposure,
+        group,
     )
     found = read_table(
         table,
-        columns=[*roles.columns, *(where or ())],
+        columns=[*roles.columns, *(where or ()), *wide, rule and rule.column],
         sheet=sheet,
         encoding=encoding,
         decimal=decimal,
         day_first=day_first,
+        header_row=header_row,
     )
-    log = read_log(found.where(where), roles, success, family, bool(lower_is_better), matures)
-    result = Fit(log, progress)
+    found = _stacked(found.where(where), wide, roles) if wide else found.where(where)
+    if rule is not None:
+        found.expect(rule.column)
+    words = Words(success, failure, pending, grades)
+    result = Fit(read_log(found, roles, words, family, bool(lower_is_better), matures), progress)
+    result._findings.guardrail = rule and fit_guardrail(found, roles, rule, progress)
     for caution in result._findings.cautions:
         warn(caution)
     return result
+
+
+def _stacked(table: Table, arms: tuple[str, ...], roles: Roles) -> Table:
+    """A row for each filled cell of the arms' columns."""
+    others = [name for name in roles.columns[2:] if name is not None]
+    names = list(map(table.expect, arms))
+    columns: dict[str, Any] = {
+        name: np.repeat(np.array(table.text(name), object), len(arms)) for name in others
+    }
+    columns["arm"] = names * len(table)
+    columns["outcome"] = np.column_stack([table.outcomes(name) for name in names]).ravel()
+    return read_table(pd.DataFrame(columns).dropna(subset="outcome"))
 
 
 def _columns(given: object) -> tuple[str, ...]:

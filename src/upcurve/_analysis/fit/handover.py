@@ -42,7 +42,7 @@ def continued(
     """A bandit that holds the whole log: under the user's own `references`, or else by row."""
     log = findings.log
     _check_settings(log, settings)
-    if policy is None or isinstance(policy, Foresight) or log.adjust_for:
+    if policy is None or isinstance(policy, Foresight) or log.adjust_for or log.groups:
         policy = _foresight(findings, policy, "adjusts for case mix")
     if settings.get("horizon") is not None:
         # A bandit's horizon counts the cases that a segment already holds.
@@ -52,6 +52,8 @@ def continued(
     order, before = _consecutive(log)
     arms = [Arm(name, experience=each) for name, each in zip(log.names, before, strict=True)]
     features = {column.name: _kind_of(column) for column in log.adjust_for}
+    if log.roles.group is not None:
+        features[log.roles.group] = "category"
     more = checked(settings.get("features") or {}, Mapping[str, str], "features")
     if log.segments is not None and "pool_segments" in policy.supports:
         settings.setdefault("pool_segments", True)
@@ -65,12 +67,14 @@ def continued(
             table[id] = references
         if at is not None and log.time is not None:
             table[at] = pd.to_datetime(log.time, unit="D", utc=True).round("s")
+        status = _add_statuses(log, table)
         bandit.record_table(
             table.iloc[order],
             arm=str(log.roles.arm),
             outcome=str(log.roles.outcome),
             id=id,
             at=at,
+            status=status,
             segment=log.roles.segment,
             context=list(features),
         )
@@ -78,6 +82,16 @@ def continued(
         bandit.close()
         raise
     return bandit
+
+
+def _add_statuses(log: CaseLog, table: pd.DataFrame) -> str | None:
+    """A case that was followed too briefly may yet have the event, which must replace 0."""
+    if log.follow_up is None:
+        return None
+    is_open = (log.outcome == 0) & (log.follow_up.days < log.follow_up.window)
+    name = f"status {uuid.uuid4().hex}"
+    table[name] = np.select([np.isnan(log.outcome), is_open], ["pending", "expired"], "final")
+    return name
 
 
 def _kind_of(column: Covariate) -> str:
@@ -230,6 +244,8 @@ def _as_table(log: CaseLog) -> tuple[pd.DataFrame, str]:
     }
     if log.segments is not None:
         columns[str(log.roles.segment)] = np.array(log.segments.labels, dtype=object)[log.segment]
+    if log.groups is not None:
+        columns[str(log.roles.group)] = np.array(log.group_names, dtype=object)[log.groups.code]
     for column in log.adjust_for:
         columns[column.name] = (
             column.values
@@ -241,4 +257,9 @@ def _as_table(log: CaseLog) -> tuple[pd.DataFrame, str]:
     id = "id"
     while header_key(id) in map(header_key, columns):
         id += "2"
-    return pd.DataFrame(columns | {id: [f"row-{row}" for row in log.rows]}), id
+    ids = [f"row-{row}" for row in log.rows]
+    if log.roles.out_of or log.roles.exposure:
+        ids = [
+            f"{id}-{place + 1:.0f}" for id, place in zip(ids, earlier_cases(log.rows), strict=True)
+        ]
+    return pd.DataFrame(columns | {id: ids}), id

@@ -9,6 +9,8 @@ from upcurve._tables.cells import header_key
 
 PriorExperience = str | Mapping[str, float] | Mapping[int, float] | None
 
+_KINDS_OF_ROW = "follow_up", "outcome_at", "out_of", "exposure"
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -23,8 +25,18 @@ class Roles:
     categories: tuple[str, ...] = ()
     segment: str | None = None
     case_type: str | None = None
+    follow_up: str | None = None
+    outcome_at: str | None = None
+    out_of: str | None = None
+    exposure: str | None = None
+    group: str | None = None
 
     def __post_init__(self) -> None:
+        kinds = [it for it in _KINDS_OF_ROW if getattr(self, it) is not None]
+        if len(kinds) > 1:
+            raise InputError(
+                f"Give only one of {' and '.join(map(option, kinds))}.", field=kinds[1]
+            )
         if self.experience is not None and self.prior_experience is not None:
             raise InputError(
                 "Give experience or prior experience, not both: "
@@ -44,6 +56,8 @@ class Roles:
         taken: dict[str, str] = {}
         parts = [("the arm", self.arm), ("the outcome", self.outcome)]
         parts += [("the experience", self.experience), ("the segment", self.segment)]
+        parts += [("the follow-up", self.follow_up), ("the total", self.out_of or self.exposure)]
+        parts += [("the group", self.group)]
         for part, column in [*parts, *(("adjusted for", name) for name in self.adjusted)]:
             if column is None:
                 continue
@@ -72,4 +86,5 @@ class Roles:
     def columns(self) -> list[str | None]:
         prior = self.prior_experience if isinstance(self.prior_experience, str) else None
         named = [self.arm, self.outcome, self.order, self.experience, prior, self.segment]
-        return [*named, *self.then_by, *self.adjusted]
+        named += [getattr(self, kind) for kind in _KINDS_OF_ROW]
+        return [*named, self.group, *self.then_by, *self.adjusted]

@@ -14,6 +14,13 @@ from upcurve._tables.cells import header_key
 DAY = 86_400.0
 _DAY_WORDS = {"date", "day", "days"}
 _PERIOD_WORDS = {"week", "month", "quarter", "year"}
+# Numbers that can only be times from 1980 to 2080: their range, those in a day, and their day 0.
+_EPOCHS = (
+    ("seconds since 1970", 3e8, 3.5e9, DAY, 0),
+    ("seconds since 1582, as SPSS writes them", 1.25e10, 1.57e10, DAY, -141_428),
+    ("milliseconds since 1970", 3e11, 3.5e12, 1000 * DAY, 0),
+)
+_UNEVEN_SHARE = 0.3
 _ROWS_CHECKED_FOR_ORDER = 2000
 _MOST_STEPS_BACK = 0.25  # A date of closing follows the order of the cases only roughly.
 _MANY_TIES = 0.15  # The share of its arm's cases that the average case is tied with.
@@ -31,7 +38,7 @@ class Calendar(NamedTuple):
 
 
 def read_calendar(table: Table, roles: Roles, arm: Integers, rank: Integers) -> Calendar | None:
-    """Dates, or numbers under a name such as "week". A count of cases is no calendar."""
+    """Dates, or numbers that the arms share. A count of cases is no calendar."""
     for column in (roles.order, *roles.adjust_for):
         if column is not None and table.holds_dates(column):
             time = table.order(column) / DAY
@@ -43,12 +50,28 @@ def read_calendar(table: Table, roles: Roles, arm: Integers, rank: Integers) -> 
     if roles.order is None:
         return None
     words, time = set(re.findall(r"[a-z]+", header_key(roles.order))), table.order(roles.order)
-    first = np.full(arm.max() + 1, np.inf)
+    for what, low, high, unit, origin in _EPOCHS:
+        if low < time.min() and time.max() < high and np.ptp(time) > unit:
+            table.note(f"Column {roles.order!r}: read as dates, in {what}.")
+            return Calendar(roles.order, time / unit + origin, True, True)
+    first, rows = np.full(arm.max() + 1, np.inf), np.lexsort([time, arm])
     np.minimum.at(first, arm, time)
+    steps, all_steps = np.diff(time[rows])[np.diff(arm[rows]) == 0], np.diff(np.sort(time))
+    # Numbers that count each arm's cases, or all the rows, go up in even steps.
+    is_shared = np.ptp(first) > 0 and min(map(_uneven, (steps, all_steps))) > _UNEVEN_SHARE
     # Where all arms start on "day" 1, it may as well be each one's own first day.
-    if "date" in words or (words & (_DAY_WORDS | _PERIOD_WORDS) and np.ptp(first) > 0):
+    is_named = "date" in words or bool(words & (_DAY_WORDS | _PERIOD_WORDS) and np.ptp(first) > 0)
+    if is_shared or is_named:
+        cause = "the arms start and go on at different values" if is_shared else "of its heading"
+        table.note(
+            f"Column {roles.order!r}: read as a calendar that all arms share, because {cause}."
+        )
         return Calendar(roles.order, time, False, bool(words & _DAY_WORDS))
     return None
+
+
+def _uneven(steps: Floats) -> float:
+    return float(np.mean(steps != np.median(steps))) if len(steps) else 0.0
 
 
 def sort_cases(

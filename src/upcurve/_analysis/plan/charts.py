@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from upcurve._analysis.fit.survival import kaplan_meier
 from upcurve._analysis.plan import funnel
 from upcurve._analysis.plan.cusum import Cusum
 from upcurve._analysis.plan.wording import Wording
@@ -21,6 +22,7 @@ _BLUE, _ORANGE, _GREEN = COLOURS[:3]
 _INK = "#1c2630"
 _PATH_POINTS = 240
 _NAMED_DOTS = 60
+_WIDEST_AXIS = 4
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,9 @@ def curves(words: Wording) -> Charts:
     arms = words.ranking[:MOST_PANELS]
     panels = [_curve(words, arm) for arm in arms]
     marks = [mark for panel in panels for mark in panel]
-    limits = y_range(marks)
+    limits, own = y_range(marks), list(map(y_range, panels))
+    # One arm that is far from the rest must not flatten their curves.
+    is_shared = np.ptp(limits) <= _WIDEST_AXIS * np.median(np.ptp(own, axis=1))
     unit = "earlier cases" if words.log.segment is None else "earlier cases in the segment"
     plots = [
         plot(
@@ -44,9 +48,9 @@ def curves(words: Wording) -> Charts:
             unit,
             title=_title(words, arm),
             y_text=_level_text(words),
-            y_limits=limits,
+            y_limits=limits if is_shared else its,
         )
-        for arm, panel in zip(arms, panels, strict=True)
+        for arm, panel, its in zip(arms, panels, own, strict=True)
     ]
     return Charts(key(marks), plots)
 
@@ -117,6 +121,33 @@ def calendar(words: Wording) -> Charts | None:
         x_ticks=ticks,
     )
     return Charts(key(marks), [chart])
+
+
+def survival(words: Wording) -> Charts:
+    """Kaplan and Meier's curves, on one scale."""
+    log, plots = words.log, []
+    assert log.follow_up is not None
+    arms = [arm for arm in words.ranking if arm < len(log.names)][:MOST_PANELS]
+    for arm in arms:
+        days, shares = kaplan_meier(log.follow_up.take(log.arm == arm))
+        kept = np.unique(np.linspace(0, len(days) - 1, _PATH_POINTS).astype(np.int64))
+        x, y = days[kept].repeat(2)[1:], shares[kept].repeat(2)[:-1]
+        plots.append([Mark("line", x, y, _BLUE, f"share with ‘{words.outcome}’")])
+    marks = [mark for panel in plots for mark in panel]
+    return Charts(
+        key(marks),
+        [
+            plot(
+                panel,
+                f"The Kaplan–Meier curve of {words.name(arm)}",
+                "days",
+                title=_title(words, arm),
+                y_text=percent,
+                y_limits=y_range(marks),
+            )
+            for arm, panel in zip(arms, plots, strict=True)
+        ],
+    )
 
 
 def _days(dates: pd.DatetimeIndex) -> Floats:

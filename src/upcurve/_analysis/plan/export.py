@@ -51,7 +51,9 @@ def report_bytes(plan: "Plan", suffix: str) -> bytes:
     if suffix == ".xlsx":
         from upcurve._reports.workbook import workbook_bytes
 
-        return workbook_bytes({**_sheets(plan), "Notes": _notes(plan)})
+        front, percentages, key = _front(plan)
+        sheets = {"Plan": front, "Notes": _notes(plan), "Key": key, **_sheets(plan)}
+        return workbook_bytes(sheets, percentages)
     if suffix == ".csv":
         text, table = io.StringIO(), _flat(plan).reset_index()
         write_csv(text, table.columns.tolist(), table.itertuples(index=False))
@@ -73,7 +75,8 @@ def as_json(plan: "Plan") -> dict[str, Any]:
         "arms": _records(plan.arms),
         "headline": words.headline(),
         "summary": words.summary(),
-        "warnings": words.cautions,
+        "details": words.details(),
+        "warnings": words.warnings(),
         "lower_is_better": findings.log.lower_is_better,
         "separable": findings.separable,
         "calendar_probability": findings.calendar_probability,
@@ -91,6 +94,11 @@ def as_json(plan: "Plan") -> dict[str, Any]:
         "diagnostics": findings.diagnostics._asdict(),
         "family": findings.log.family.name,
         "next_cases": plan.next_cases,
+        "survival": _records(findings.survival),
+        "guardrail": findings.guardrail and _records(findings.guardrail.arms),
+        "groups": _records(findings.groups),
+        "carry_over": findings.carry_over and findings.carry_over._asdict(),
+        "changes": _records(plan.changes),
     }
 
 
@@ -113,11 +121,48 @@ def _flat(plan: "Plan") -> pd.DataFrame:
     return pd.concat(parts, axis=1).rename_axis("arm").iloc[Wording(plan._proposal).ranking]
 
 
+def _front(plan: "Plan") -> tuple[pd.DataFrame, set[str], pd.DataFrame]:
+    """The plan alone, the headings that are percentages, and what each heading means."""
+    words, by_type = Wording(plan._proposal), plan.by_case_type
+    arms, level = plan.arms, f"The expected ‘{words.outcome}’ on an average case"
+    columns: dict[str, tuple[Any, str]] = {
+        "Next cases": (arms["next_cases"], f"How many of the next {plan.next_cases:,} to give."),
+        "Share": (arms["next_cases"] / plan.next_cases, "The same, as a share."),
+        **{
+            f"Next cases: {kind}": (cases, "Those of this type.")
+            for kind, cases in ({} if by_type is None else by_type).items()
+        },
+        "Cases so far": (arms["cases"], "In the log, with an outcome or without."),
+        "Level now": (arms["current"], f"{level}. {words.better.capitalize()} is better."),
+        "Lowest likely": (arms["current_low"], "There is a 5% chance that the level is lower."),
+        "Highest likely": (arms["current_high"], "There is a 5% chance that it is higher."),
+        "With full practice": (arms["plateau"], f"{level}, once practice has done all it can."),
+        "Trend": (list(map(words.trend, range(len(arms)))), "Whether practice still helps."),
+        "Chance of being best": (
+            arms["p_best_eligible"],
+            "With full practice, of those in the plan.",
+        ),
+        "Status": (arms["status"], "Eligible, a new hire, or why there are no cases."),
+    }
+    table = pd.DataFrame({name: values for name, (values, _) in columns.items()}, arms.index)
+    levels = {"Level now", "Lowest likely", "Highest likely", "With full practice"}
+    meanings = [(name, text) for name, (_, text) in columns.items()]
+    return (
+        _with_index(table.rename_axis(words.who).iloc[words.ranking]),
+        {"Share", "Chance of being best", *(levels if words.is_rate else ())},
+        pd.DataFrame(meanings, columns=["Heading in the plan", "Meaning"]),
+    )
+
+
 def _sheets(plan: "Plan") -> dict[str, pd.DataFrame]:
     findings = plan._proposal.findings
     backtest = findings.backtest
     tables = {
-        "Plan": _flat(plan),
+        "Figures": _flat(plan),
+        "Changes": plan.changes,
+        "Guardrail": findings.guardrail and findings.guardrail.arms,
+        "Survival": findings.survival,
+        "Groups": findings.groups,
         "Gains": plan.gains,
         "Skills": findings.skills,
         "Change": findings.change,
@@ -136,7 +181,8 @@ def _notes(plan: "Plan") -> pd.DataFrame:
     words = Wording(plan._proposal)
     topics = {
         "Finding": [words.headline(), *words.summary()],
-        "Warning": words.cautions,
+        "Warning": words.warnings(),
+        "Detail": words.details(),
         "Terms": [*words.terms(), words.price()],
         "Check": sections.checks(words),
         "Source": [f"The log is {words.log.label}.", *sections.reading(words)],

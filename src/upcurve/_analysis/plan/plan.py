@@ -11,7 +11,8 @@ import pandas as pd
 from upcurve._analysis.fit.findings import Findings
 from upcurve._analysis.plan.limits import checked_floors, real_number
 from upcurve._analysis.plan.proposal import OWN_SPLIT, Proposal
-from upcurve._analysis.plan.roster import make_roster
+from upcurve._analysis.plan.roster import hold_to_floors, make_roster
+from upcurve._analysis.plan.since import changes, read_earlier
 from upcurve._errors import InputError
 from upcurve._limits import MAX_HORIZON, MAX_PLANNED_CASES
 from upcurve._tables import Source
@@ -97,6 +98,16 @@ class Plan:
         return self._proposal.monitoring.table.copy()
 
     @property
+    def changes(self) -> pd.DataFrame | None:
+        """By arm, what has changed `since` an earlier plan; None without one.
+
+        `change` ("better", "worse", "no clear change", "new" or "gone"); `new_cases`;
+        `current_then` and `current`; `share_then` and `share`, of the next cases.
+        """
+        found = self._proposal.changes
+        return None if found is None else found.copy()
+
+    @property
     def next_cases(self) -> int:
         """The number of cases that are split."""
         return self._proposal.next_cases
@@ -156,6 +167,7 @@ def make_plan(
     roster: Source | None,
     target: float | None,
     compare: Split | None,
+    since: object = None,
 ) -> Plan:
     log = findings.log
     next_cases = _count(next_cases, "number of next cases", MAX_PLANNED_CASES)
@@ -169,7 +181,16 @@ def make_plan(
     floors = checked_floors(floors)
     wanted = [] if floors is None else [name for name, floor in floors.arms.items() if floor]
     staff = make_roster(log, roster, eligible, exclude, wanted)
+    earlier = None if since is None else read_earlier(since)
+    if findings.guardrail is not None:
+        shares = np.full(len(staff.names), floors.each if floors else 0.0)
+        for name in wanted if floors else ():
+            arm = staff.position(name, "an arm with a floor")
+            shares[arm] = max(shares[arm], floors.arms[name] if floors else 0)
+        hold_to_floors(staff, findings.guardrail, np.ceil(shares * next_cases - 1e-9))
     proposal = Proposal(findings, staff, next_cases, horizon, floors, cap, target, compare)
+    if earlier is not None:
+        proposal.changes = changes(earlier, proposal.arms, log.family.name, log.lower_is_better)
     for caution in proposal.cautions:
         warnings.warn(caution, stacklevel=3)
     return Plan(proposal)

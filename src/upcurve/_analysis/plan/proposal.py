@@ -48,6 +48,7 @@ class Proposal:
     ) -> None:
         self.findings, self.roster, self.next_cases = findings, roster, next_cases
         self.eligible, self.cautions = roster.eligible, list(roster.cautions)
+        self.changes: pd.DataFrame | None = None
         self.forecast = Forecast(findings, roster)
         self.monitoring = Monitoring(findings)
         self.competence = (
@@ -83,6 +84,10 @@ class Proposal:
         even = np.ones((len(self.eligible), len(self.mix)))
         past = past[self.eligible]
         rivals = {"split so far": np.where(past.any(axis=0), past, even), "even split": even}
+        so_far = rivals["split so far"] / rivals["split so far"].sum(axis=0) @ self.mix * next_cases
+        self.breaks_limits = bool(
+            ((so_far <= self.limits.least - 1) | (so_far >= self.limits.most + 1)).any()
+        )
         self.own_split = None if own_split is None else self.read_split(own_split)
         if self.own_split is not None:
             rivals[OWN_SPLIT] = self.own_split[:, None] * even

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upcurve._analysis.fit.case_log import CaseLog
+from upcurve._analysis.fit.guardrail import Guardrail
 from upcurve._arrays import Floats, Integers
 from upcurve._errors import InputError, option
 from upcurve._limits import MAX_FITTED_ARMS, MAX_HORIZON
@@ -86,6 +87,20 @@ def make_roster(
     return roster
 
 
+def hold_to_floors(roster: Roster, guardrail: Guardrail, floors: Floats) -> None:
+    """`floors` are cases, by arm."""
+    rule, known = guardrail.rule, len(guardrail.arms)
+    is_past = np.zeros(len(roster.names), bool)
+    is_past[:known] = guardrail.arms["p_past"] > 0.5
+    is_past &= np.isin(np.arange(len(is_past)), roster.eligible)
+    what = f"{rule.column!r} is probably {'over' if rule.is_upper else 'under'} {rule.text} for"
+    if is_past.sum() == len(roster.eligible):
+        roster.cautions.append(f"{what} every arm, so this plan does not meet the guardrail.")
+    elif is_past.any():
+        roster.most[is_past] = np.minimum(np.maximum(floors, roster.least), roster.most)[is_past]
+        roster.cautions.append(f"{what} {_some(roster, is_past)}: no cases beyond the floor.")
+
+
 def _as_names(names: object) -> list[object]:
     return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
 
@@ -105,7 +120,9 @@ def _absent(log: CaseLog) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     surprise = -(log.cases_by_arm() - 1) * np.log(share_of_span)
     # An order that counts each arm's own cases ends early for whoever has had few.
     by_time = log.time is not None or not log.roles.order
-    return quiet, quiet & (surprise > _UNLIKELY_ABSENCE) & by_time
+    # A few cases show no pace, but one who has missed half the log is gone at any pace.
+    is_long = (surprise > _UNLIKELY_ABSENCE) | (last < len(places) / 2)
+    return quiet, quiet & is_long & by_time
 
 
 def _leave_out_leavers(roster: Roster, quiet: NDArray[np.bool_], gone: NDArray[np.bool_]) -> None:

@@ -132,6 +132,9 @@ def change(words: Wording) -> Listing:
             verdict = "better" if value * words.findings.direction > 0 else "worse"
         if words.findings.separable is False and part in ("practice", "calendar"):
             verdict = "cannot be told apart"
+        # A change that is unlikely but large has its mean outside its interval.
+        low, high = min(low, value), max(high, value)
+        part = f"practice of the {words.log.roles.group}" if part == "group" else part
         rows.append(
             [str(part), (words.step(value), f"{words.step(low)} to {words.step(high)}"), verdict]
         )
@@ -143,10 +146,42 @@ def effects(words: Wording) -> Listing | None:
     table, rows = words.findings.effects, list[list[Cell]]()
     for _, row in table.iterrows():
         value, low, high = (rounded(row["effect" + end], 3) for end in _ENDS)
-        contrast = f"{_value(row['value'])} against {_value(row['against'])}"
+        contrast = " against ".join(filter(None, map(_value, row[["value", "against"]])))
         rows.append([str(row["column"]), contrast, row["measure"], (value, f"{low} to {high}")])
     headers = ["Column", "Cases compared", "Measure", "Effect"]
     return Listing(headers, rows, headers[1:3]) if rows else None
+
+
+def survival(words: Wording) -> Listing | None:
+    if (table := words.findings.survival) is None or words.log.follow_up is None:
+        return None
+    rows: list[list[Cell]] = [
+        [str(name), f"{events:,}", f"{expected:,.1f}", "–" if math.isnan(share) else f"{share:.1%}"]
+        for name, events, expected, share in table.itertuples()
+    ]
+    within = f"Within {words.log.follow_up.window:g} days (Kaplan–Meier)"
+    return Listing([words.who, "Events", "Expected", within], rows)
+
+
+def groups(words: Wording) -> Listing | None:
+    if (table := words.findings.groups) is None:
+        return None
+    rows: list[list[Cell]] = [
+        [str(name), f"{cases:,}", *(words.interval(*levels[at : at + 3]) for at in (0, 3, 6))]
+        for name, cases, *levels in table.itertuples()
+    ]
+    return Listing([str(words.log.roles.group), "Cases", "At first", "Now", "Plateau"], rows)
+
+
+def guardrail(words: Wording) -> Listing | None:
+    if (found := words.findings.guardrail) is None:
+        return None
+    rows: list[list[Cell]] = [
+        [str(name), (rounded(now, 3), f"{rounded(low, 3)} to {rounded(high, 3)}"), chance(p_past)]
+        for name, now, low, high, p_past in found.arms.itertuples()
+    ]
+    headers = [f"‘{found.rule.column}’ now", f"Chance that it is past {found.rule.text}"]
+    return Listing([words.who, *headers], rows)
 
 
 def _value(value: object) -> str:

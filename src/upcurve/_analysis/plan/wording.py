@@ -76,6 +76,8 @@ class Wording:
         if math.isnan(counts[0]):
             return "", ""
         value, low, high = map(case_count, counts)
+        if counts[2] and not counts[0] and self.trend(arm) == _MAY_IMPROVE:
+            return f"up to {high}", ""
         return value, f"{low} to {high}" if counts[2] else ""
 
     def trend(self, arm: int) -> str:
@@ -130,61 +132,111 @@ class Wording:
             finding = "This log cannot tell whether results improve with practice"
         else:
             finding = "This log shows no sign that results improve with practice"
+        if self.log.groups is not None:
+            finding = finding.replace("with practice", f"with each {self.who}'s own practice")
         return f"{finding} ({self.better} ‘{self.outcome}’ counts as better)."
 
     def summary(self) -> list[str]:
-        """Paragraphs: learning, the arms, competence, the plan, and any failed check."""
-        found = [self._learning(), " ".join([*self._trends(), self._best()]), self._competence()]
-        if not self.alone:
-            found += [self._alarms(), self._plan(), self._own_split()]
-        backtest = self.findings.backtest
+        """A sentence each, and with the headline no more than six."""
+        found = [self._trends(), self._best()]
+        if self.findings.separable is not False:
+            found.insert(0, f"The chance that practice helps anyone is {chance(self.learning)}.")
+        if self.log.groups is not None:
+            found = [self._groups(), *found[-2:]]
+        found += self._competence_alone() if self.alone else [self._split(), self._gain()]
+        return list(filter(None, found))[:5]
+
+    def warnings(self) -> list[str]:
+        """What every form of the report must show beside the summary."""
+        found, backtest = [*self.cautions, *self._alarms()], self.findings.backtest
         if backtest is not None and backtest.worse_than is not None:
-            found.append(f"Take care: {backtest.verdict[0].lower()}{backtest.verdict[1:]}")
-        return list(filter(None, found))
+            found.append(backtest.verdict)
+        return found
+
+    def details(self) -> list[str]:
+        """Paragraphs that explain the summary."""
+        found = [self._learning(), self._carry_over(), self._competence(), self._changes()]
+        return list(filter(None, found + ([] if self.alone else [self._caps(), self._own_split()])))
 
     def is_alarmed(self) -> Booleans:
         """Whether each arm of the log is past its CUSUM's limit now."""
         table = self.proposal.monitoring.table
         return (table["cusum"] > table["cusum_limit"] * (1 + 1e-9) + 1e-12).to_numpy()
 
-    def _alarms(self) -> str:
-        over = self.is_alarmed()
-        arms = [arm for arm in self.present if arm < len(over) and over[arm]]
-        if not arms:
+    def _alarms(self) -> list[str]:
+        if self.alone:
+            return []
+        now, ever = self.is_alarmed(), self.proposal.monitoring.table["alarm_at"].notna().to_numpy()
+        groups = {"now": now, "earlier in the log, though not now": ever & ~now}
+        return [
+            f"A run of results worse than average raised an alarm {when}: {self.names(arms, 12)}."
+            for when, member in groups.items()
+            if (arms := [arm for arm in self.ranking if arm < len(member) and member[arm]])
+        ]
+
+    def _changes(self) -> str:
+        if (table := self.proposal.changes) is None:
             return ""
-        return f"A run of results worse than average sets off the CUSUM now for {self.names(arms)}."
+        found = [
+            f"{kind.capitalize()}: {in_words(list(map(str, names)))}."
+            for kind in ("better", "worse", "new", "gone")
+            if len(names := table.index[table["change"] == kind])
+        ]
+        moved = (table["share"].fillna(0) - table["share_then"].fillna(0)).clip(0).sum()
+        return " ".join(
+            [
+                f"Since the earlier plan there are {table['new_cases'].sum():,.0f} more cases, and "
+                f"{moved:.0%} of the next ones go to another arm.",
+                *(found or ["No arm's level has clearly changed."]),
+            ]
+        )
+
+    def _groups(self) -> str:
+        ends = self.findings.direction * self.findings.change.loc["group"].to_numpy()
+        if ends.min() > 0:
+            return f"Results improve as each {self.log.roles.group} gains experience."
+        return f"There is no clear sign that a {self.log.roles.group}'s experience helps."
+
+    def _carry_over(self) -> str:
+        if (found := self.findings.carry_over) is None or self.learning < LIKELY:
+            return ""
+        if found.low < 1 - LIKELY and found.high > LIKELY:
+            return "The log cannot tell how much practice at one type of case helps with another."
+        return (
+            f"As practice, a case of another type is worth about {found.share:.0%} of one of the "
+            f"same type ({found.low:.0%} to {found.high:.0%})."
+        )
 
     def _learning(self) -> str:
-        findings = self.findings
-        text = f"The probability that there is any learning is {chance(self.learning)}."
+        findings, found = self.findings, []
         if findings.separable is False:
-            text = (
+            found.append(
                 "Experience grew largely in step with time, so a change may come from practice or "
-                f"from something else that changed, such as tools or rules. {text}"
+                "from something else that changed, such as tools or rules."
             )
         elif findings.separable is None:
             if self.learning >= LIKELY:
-                text += " The log has no dates, so a calendar trend would look like learning."
+                found.append("The log has no dates, so a calendar trend would look like learning.")
         elif (moved := findings.calendar_probability or 0) >= LIKELY:
-            text += (
-                f" Results {'also ' * (self.learning >= LIKELY)}moved with the calendar, for "
+            found.append(
+                f"Results {'also ' * (self.learning >= LIKELY)}moved with the calendar, for "
                 f"everyone alike ({chance(moved)} chance); that is not counted as practice."
             )
         if findings.streak_probability >= LIKELY:
-            text += " Outcomes come in streaks, which is allowed for."
-        return text
+            found.append("Outcomes come in streaks, which is allowed for.")
+        return " ".join(found)
 
-    def _trends(self) -> list[str]:
+    def _trends(self) -> str:
         trends = {arm: self.trend(arm) for arm in self.present}
         labels = {
-            STILL_IMPROVING: "Still improving",
-            _MAY_IMPROVE: "Improved, and may improve further",
-            _LEVELLED: "Improved, and levelled off",
-            GOT_WORSE: "Got worse",
-            _ALREADY_LEVEL: "Already level when the log began",
+            STILL_IMPROVING: "still improving",
+            _MAY_IMPROVE: "improved, and may improve further",
+            _LEVELLED: "improved, and levelled off",
+            GOT_WORSE: "got worse",
+            _ALREADY_LEVEL: "already level when the log began",
         }
         found = [
-            f"{label}: {self.names(arms)}."
+            f"{label}: {self.names(arms)}"
             for trend, label in labels.items()
             if (arms := [arm for arm in self.present if trends[arm] == trend])
         ]
@@ -194,8 +246,9 @@ class Wording:
             p_learning = self.arms["p_learning"].to_numpy()
             likeliest = sorted(known, key=lambda arm: -p_learning[arm])[:3]
             each = [f"{self.name(arm)} ({chance(p_learning[arm])})" for arm in likeliest]
-            found.insert(0, f"The likeliest to have improved: {in_words(each)}.")
-        return found
+            found.insert(0, f"the likeliest to have improved: {in_words(each)}")
+        text = "; ".join(found)
+        return text and f"{text[0].upper()}{text[1:]}."
 
     def _best(self) -> str:
         p_best = self.arms["p_best_eligible"].to_numpy()
@@ -216,28 +269,33 @@ class Wording:
             for arm in [first, *others[:2]]
         ]
         return (
-            "The log cannot yet tell who will be best in the long run. "
-            f"The best chances are with {in_words(leaders)}."
+            "The log cannot yet tell who will be best in the long run, but "
+            f"the best chances are with {in_words(leaders)}."
         )
+
+    def _competence_alone(self) -> list[str]:
+        if (competence := self.proposal.competence) is None:
+            return []
+        row = competence.table.iloc[0]
+        cases, low, high = (case_count(row["cases_to_target" + end]) for end in _ENDS)
+        met = chance(row["p_competent"])
+        now = f"The chance that the target of {self.target()} is met now is {met}."
+        if cases == "never":
+            return [
+                now,
+                f"The chance that practice will ever reach it is {chance(row['p_reached'])}.",
+            ]
+        return [now, f"Reaching it takes about {cases} cases in all ({low} to {high})."]
 
     def _competence(self) -> str:
         if (competence := self.proposal.competence) is None:
             return ""
-        table, target = competence.table, self.target()
-        p_now = table["p_competent"].to_numpy()
         if self.alone:
-            cases, low, high = (case_count(table["cases_to_target" + e].iloc[0]) for e in _ENDS)
-            text = f"The chance that the target of {target} is met now is {chance(p_now[0])}."
-            if cases == "never":
-                ever = chance(table["p_reached"].iloc[0])
-                return f"{text} The chance that practice will ever reach it is {ever}."
-            text += f" Reaching it takes about {cases} cases in all ({low} to {high})."
-            if self.findings.separable is False:
-                text += (
-                    " That is under today's conditions, and allows that some of the change was the "
-                    "calendar's. Leave out the dates to count all of it as practice."
-                )
-            return text
+            return (
+                "The cases to the target are under today's conditions, and allow that some of the "
+                "change was the calendar's. Leave out the dates to count all of it as practice."
+            ) * (self.findings.separable is False)
+        p_now, target = competence.table["p_competent"].to_numpy(), self.target()
         groups = {
             "Likely to meet it now": p_now >= LIKELY,
             "Too close to tell": (p_now < LIKELY) & (p_now > 1 - LIKELY),
@@ -262,35 +320,39 @@ class Wording:
             0 < proposal.split[place] == proposal.limits.caps[place] < proposal.next_cases
         )
 
-    def _plan(self) -> str:
-        proposal, given = self.proposal, self.arms["next_cases"].to_numpy()
+    def _split(self) -> str:
+        given = self.arms["next_cases"].to_numpy()
         takers = sorted((arm for arm in self.present if given[arm]), key=lambda arm: -given[arm])
+        if self.proposal.next_cases == 1:
+            return f"Give the next case to {self.name(takers[0])}."
         shares = [f"{given[arm]:,} to {self.name(arm)}" for arm in takers]
         if len(shares) > 4:
             others = f", and the other {given[takers[3:]].sum():,} as in the table"
             shares = [in_words(shares[:3]) + others]
-        text = f"Of the next {proposal.next_cases:,} cases, give {in_words(shares)}."
-        if proposal.next_cases == 1:
-            text = f"Give the next case to {self.name(takers[0])}."
-        if capped := list(filter(self.at_cap, takers)):
-            text += f" The cap allows no more for {self.names(capped)}."
+        return f"Of the next {self.proposal.next_cases:,} cases, give {in_words(shares)}."
+
+    def _gain(self) -> str:
+        proposal = self.proposal
         gain, p_better = proposal.gains.iloc[0][["gain", "p_better"]]
-        if gain == 0:
-            return f"{text} Expect the same results as with the split so far."
-        text += (
-            f" Kept up for {counted(proposal.outlook.horizon, 'case')}, expect "
-            f"{self.amount(gain)}, compared with the split so far"
-            f"{' among those in the plan' * (len(self.present) < len(self.arms))}."
-        )
-        if p_better < SURE:
-            text += f" The chance that it does better is {chance(p_better)}."
-        if gain < 0 and p_better <= 1 - LIKELY:
-            text += " The split so far breaks this plan's limits, or backs leads that are in doubt."
-        elif p_better < _TOSS_UP:
-            text += " So the log gives little reason to change the split."
-        elif self._is_slight(gain):
-            text += " That is under 1%, so the log gives little reason to change the split."
-        return text
+        if gain > 0 and p_better >= _TOSS_UP and not self._is_slight(gain):
+            return (
+                f"Kept up for {counted(proposal.outlook.horizon, 'case')}, expect "
+                f"{self.amount(gain)}, compared with the split so far"
+                f"{' among those in the plan' * (len(self.present) < len(self.arms))}"
+                + f", with a chance of {chance(p_better)} that it does better"
+                * bool(p_better < SURE)
+                + "."
+            )
+        if proposal.breaks_limits:
+            return "The reason to change is that the split so far is outside this plan's limits."
+        return "The log gives little reason to change the split so far."
+
+    def _caps(self) -> str:
+        capped, gain = list(filter(self.at_cap, self.present)), self.proposal.gains["gain"].iloc[0]
+        found = [f"The cap allows no more for {self.names(capped)}."] if capped else []
+        if gain < 0 and self.proposal.breaks_limits and not self._is_slight(gain):
+            found.append(f"The price of keeping to the limits is {self.amount(gain)}.")
+        return " ".join(found)
 
     def _is_slight(self, gain: float) -> bool:
         """Among many equal arms, some always look a little better. A whole event always counts."""

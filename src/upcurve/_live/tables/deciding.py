@@ -115,7 +115,7 @@ def _earlier(
         if places is not None and not places[entry.case.arm :][:1].any():
             # An arm with no places can take no case, as if it were not eligible.
             open_to = [ledger.roster.names[arm] for arm in np.flatnonzero(places)]
-            asked = (open_to, *(asked or (None,) * 4)[1:])
+            asked = asked and (open_to, asked[1], asked[2], asked[3])
         found[id] = repeated(ledger, entry, name, asked, person)
     return found
 

@@ -134,15 +134,20 @@ def _regress(cases: Cases, features: list[sparse.csr_array]) -> tuple[Calendar, 
         place = (time - time.mean()) / np.ptp(time)
         terms.append((indicators(np.zeros_like(cases.arm), 1, place), FIT_PRIORS.effect_sd))
         terms.append((calendar.columns(time), FIT_PRIORS.knot_sd * cases.family.typical_gain))
-    design = sparse.hstack([block for block, _ in terms], format="csr")
-    prior_sd = np.concatenate([np.full(block.shape[1], sd) for block, sd in terms])
+    sizes = [np.full(block.shape[1], sd) for block, sd in terms]
+    if (groups := cases.groups) is not None:
+        terms.append((groups.columns(groups.code, groups.experience), 0))
+        sizes.append(groups.priors(cases.family.typical_gain)[1][-1])
+    design, prior_sd = sparse.hstack([it for it, _ in terms], format="csr"), np.concatenate(sizes)
+    terms.clear()  # On a long log they take as much memory as the design.
     fitted = regress(cases, design, prior_sd)
     if time is not None and calendar.width:
         calendar = calendar._replace(steps=find_steps(cases, time, design, fitted))
         if len(calendar.steps):
             steps = calendar.columns(time)[:, len(calendar.knots) :]
             prior_sd = np.append(prior_sd, np.full(steps.shape[1], FIT_PRIORS.effect_sd))
-            fitted = regress(cases, sparse.hstack([design, steps], format="csr"), prior_sd, fitted)
+            design = sparse.hstack([design, steps], format="csr")
+            fitted = regress(cases, design, prior_sd, fitted)
     return calendar, fitted
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from upcurve._arrays import Floats, Integers
 from upcurve._model.families import DURATIONS, GAUSSIAN, Family
+from upcurve._model.sampled.groups import Groups
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Cases:
     """The time of the log's last case, pending or not."""
     repeats: bool = False
     """Whether experience starts again with each customer, so that it is no order of the cases."""
+    groups: Groups | None = None
 
     def by_arm(self, values: Floats | None = None) -> Floats:
         """Each arm's total of `values`, or its number of cases."""

@@ -42,9 +42,9 @@ class Cells:
     first: Floats
     """The least experience in the cell."""
     after_break: Booleans
-    calendar: Floats
-    """Arms × cells × the calendar's columns, each less its mean over the log."""
-    calendar_mean: Floats
+    shared: Floats
+    """Arms × cells × the calendar's columns and then the groups', less their means over the log."""
+    shared_mean: Floats
     working: Floats
     """The link that the cell suggests, were its likelihood normal."""
     information: Floats
@@ -93,11 +93,13 @@ def gather(cases: Cases, mix: CaseMix) -> Cells:
             scatter *= max(1.0, dispersion * (count - 1).clip(0).sum() / scatter.sum())
     first = np.full(count.size, cases.experience.max())
     np.minimum.at(first, cell, cases.experience)
-    calendar, calendar_mean = np.zeros((count.size, 0)), np.zeros(0)
+    totals, by_cell = [np.zeros((count.size, 0))], indicators(cell, count.size).T
     if cases.time is not None and mix.calendar.width:
-        calendar = (indicators(cell, count.size).T @ mix.calendar.columns(cases.time)).toarray()
-        calendar_mean = calendar.sum(axis=0) / len(cell)
-        calendar = calendar / count.clip(1).reshape(-1, 1) - calendar_mean
+        totals.append((by_cell @ mix.calendar.columns(cases.time)).toarray())
+    if (groups := cases.groups) is not None:
+        totals.append((by_cell @ groups.columns(groups.code, groups.experience)).toarray())
+    shared_mean = np.hstack(totals).sum(axis=0) / len(cell)
+    shared = np.hstack(totals) / count.clip(1).reshape(-1, 1) - shared_mean
     noise = dispersion if family.learns_noise else 1.0
     return Cells(
         count,
@@ -110,8 +112,8 @@ def gather(cases: Cases, mix: CaseMix) -> Cells:
         dispersion,
         first.reshape(count.shape),
         total(breaks.astype(np.float64)) > 0,
-        calendar.reshape(*count.shape, len(calendar_mean)),
-        calendar_mean,
+        shared.reshape(*count.shape, len(shared_mean)),
+        shared_mean,
         *_linearised(family, level, average, weight, noise, odds),
     )
 

@@ -75,8 +75,17 @@ class Curves:
         """The dispersion of one outcome, apart from streaks."""
 
         self.has_calendar = state.calendar > 0
-        self.calendar_weights = shared[:, first:]
-        self._calendar_mean = model.cells.calendar_mean
+        self.calendar_weights, self._group_weights = np.hsplit(
+            shared[:, first:], [mix.calendar.width]
+        )
+        self._calendar_mean, self._group_mean = np.split(
+            model.cells.shared_mean, [mix.calendar.width]
+        )
+        self.group_now = self._group_plateau = np.zeros_like(plateau)
+        """What the arm's group adds now."""
+        if (groups := cases.groups) is not None:
+            self.group_now = self.group(groups.of_arm, groups.now[groups.of_arm])
+            self._group_plateau = self.group(groups.of_arm, np.full(cases.arms, np.inf))
         self.today = self.calendar(np.array([cases.today]))
         """Draws × 1: the calendar now."""
         self._to_average_mix = np.zeros_like(plateau)
@@ -125,17 +134,28 @@ class Curves:
             self.case_mix.calendar.columns(time) @ weights - self._calendar_mean @ weights
         )
 
+    def group(self, code: Integers, experience: Floats) -> Floats:
+        """Draws × cases, from the log's average."""
+        assert self.cases.groups is not None
+        columns = self.cases.groups.columns(code, experience).toarray() - self._group_mean
+        return np.asarray(self._group_weights @ columns.T)
+
+    def mean_group(self, code: Integers, experience: Floats) -> Floats:
+        assert self.cases.groups is not None
+        columns, weights = self.cases.groups.columns(code, experience), self._group_weights.mean(0)
+        return np.asarray(columns @ weights - self._group_mean @ weights)
+
     def links(self, arm: int, experience: Floats, every: int = 1) -> Floats:
         """Draws × experience, for the average case today."""
         own = self.practice(arm, experience, every) + self.own_change(arm, experience, every)
-        return np.asarray(own + self.today[::every])
+        return np.asarray(own + self.today[::every] + self.group_now[::every, [arm]])
 
     def current(self) -> Floats:
         return np.hstack([self.links(arm, self.now[[arm]]) for arm in range(self.cases.arms)])
 
     def plateau(self) -> Floats:
         plateau = self.cases.family.link(self._plateau) + self._to_average_mix
-        return np.asarray(plateau + self.setback + self.today)
+        return np.asarray(plateau + self.setback + self.today + self._group_plateau)
 
     def skill(self, arm: int) -> Floats:
         """Draws × types of case, from the arm's level for the average mix of them."""
@@ -167,7 +187,10 @@ class Curves:
         plateau = family.plateau(family.mean(level[:, None]), typically_done, gain)
         done = _progress(shape, half_life, experience)
         means = done * family.mean(plateau) + (1 - done) * family.mean(plateau - gain)
-        return np.asarray(family.link(means) + self.today)
+        group = random.integers(self.cases.arms, size=(len(means), 1))
+        return np.asarray(
+            family.link(means) + self.today + np.take_along_axis(self.group_now, group, 1)
+        )
 
     def offset(self, columns: Sequence[Covariate]) -> Floats | float:
         """The case mix of other cases, with the columns that this was fitted to."""

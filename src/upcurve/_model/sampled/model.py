@@ -11,8 +11,8 @@ log's typical experience. Over arms, with level and gain on the link scale:
 With `learning` off, every arm is flat. Pooling the level, not the plateau, matters: otherwise
 unseen gains could explain any odd spread of levels, and that would count as evidence of learning.
 
-The shared terms (the centre, the errors in the case mix, and the calendar) and the levels are held
-as residuals about a normal guess at their conditional posterior. Any other parameter can then
+The shared terms (the centre, the case mix's errors, the calendar and any groups) and the levels are
+held as residuals about a normal guess at their conditional posterior. Any other parameter can then
 move, and they follow so that the model still passes through the data. That is what lets a chain
 hand a trend from practice to the calendar in one step. Streaks are integrated out by Laplace's
 method; without them the likelihood is exact.
@@ -53,7 +53,8 @@ class State(NamedTuple):
     shares: Floats
     streaks: Integers
     calendar: Integers
-    """This and `streaks` are settings of their priors."""
+    groups: Integers
+    """These three are settings of their priors."""
     shared_residual: Floats
     shape: Integers
     log_gain: Floats
@@ -68,7 +69,7 @@ class SharedTerms(NamedTuple):
     standard: Floats
     """The terms in units of their prior."""
     values: Floats
-    """The centre less its prior mean, the case mix's errors, and the calendar's weights."""
+    """The centre less its prior mean, the case mix's errors, the calendar and the groups."""
     cells: Floats
     """What they add to each cell."""
     level: Floats
@@ -153,7 +154,7 @@ class Model:
         if family is BERNOULLI:
             pull, self.centre_sd = FIT_PRIORS.rate_centre
             self.centre -= float(np.clip(self.centre, -pull, pull))
-        self._lay_out_shared_terms(mix)
+        self._lay_out_shared_terms(cases, mix)
 
     def _population_prior(self, span: float) -> tuple[Floats, Floats]:
         fastest, slowest = np.log(2), np.log(2 * span)
@@ -171,15 +172,18 @@ class Model:
         mean, sd = np.array(rows).T
         return mean, sd
 
-    def _lay_out_shared_terms(self, mix: CaseMix) -> None:
+    def _lay_out_shared_terms(self, cases: Cases, mix: CaseMix) -> None:
         self._on_levels = np.c_[np.ones(len(self.doubt)), self.doubt]
         self.first_calendar_term = self._on_levels.shape[1]
         on_cells = self._on_levels[:, None].repeat(self.cells.cases.shape[1], axis=1)
-        design = np.concatenate([on_cells, self.cells.calendar], axis=2)
+        design = np.concatenate([on_cells, self.cells.shared], axis=2)
         self._design = design.reshape(-1, design.shape[2])
         self.calendar_prior, roots = mix.calendar.priors(self.family.typical_gain)
         others = np.diag([self.centre_sd, *[1.0] * self.doubt.shape[1]])
         self._roots = np.array([linalg.block_diag(others, root) for root in roots])
+        self.groups_prior, self._group_sds = np.ones(1), np.zeros((1, 0))
+        if cases.groups is not None:
+            self.groups_prior, self._group_sds = cases.groups.priors(self.family.typical_gain)
 
         # By setting of the streaks: the precisions of the levels, the shared terms and setbacks.
         precision, setbacks = self.streaks.precision, self.setbacks.columns
@@ -197,6 +201,7 @@ class Model:
     def population_density(self, state: State) -> Floats:
         standard = (state.population - self.prior_mean) / self.prior_sd
         settings = self.streaks.prior[state.streaks] * self.calendar_prior[state.calendar]
+        settings *= self.groups_prior[state.groups]
         density = np.log(settings) + self.learning_odds * state.learning
         return np.asarray(density - 0.5 * (standard**2).sum(axis=1))
 
@@ -292,11 +297,20 @@ class Model:
         pull = (weighted.reshape(len(weighted), -1) @ self._design)[..., None]
         pull -= share @ weighted.sum(axis=2, keepdims=True)
         precision = self.heat * self._shared_precision[state.streaks] - share @ overlap
-        root = self._roots[state.calendar]
+        root = self._root(state)
         return root @ precision @ root + np.eye(root.shape[1]), root @ pull
 
+    def _root(self, state: State) -> Floats:
+        """By chain: a square root of the shared terms' prior covariance."""
+        root, sds = self._roots[state.calendar], self._group_sds[state.groups]
+        if sds.size:
+            places = root.shape[1] + np.arange(sds.shape[1])
+            root = np.pad(root, [(0, 0), (0, len(places)), (0, len(places))])
+            root[:, places, places] = sds
+        return np.asarray(root)
+
     def _shared_terms(self, state: State, standard: Floats, factor: Floats) -> SharedTerms:
-        values = np.einsum("cpq,cq->cp", self._roots[state.calendar], standard)
+        values = np.einsum("cpq,cq->cp", self._root(state), standard)
         cells = (values @ self._design.T).reshape(len(values), *self.cells.cases.shape)
         level = self.centre + values[:, : self.first_calendar_term] @ self._on_levels.T
         density = -(0.5 * standard**2 + np.log(factor.diagonal(axis1=1, axis2=2))).sum(axis=1)

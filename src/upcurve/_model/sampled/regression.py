@@ -1,13 +1,20 @@
 """A ridge-penalised GLM on sparse columns."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 
 from upcurve._arrays import Floats, Integers
 from upcurve._model.families import BERNOULLI, COUNTS
-from upcurve._model.sampled.cases import Cases
+from upcurve._model.priors import FIT_PRIORS
+
+if TYPE_CHECKING:
+    from upcurve._model.sampled.cases import Cases
+
+_ROWS_AT_ONCE = 50_000
+# The information hardly changes in a step that moves no link further than this.
+_SHORT_STEP = 0.3
 
 
 class Regression(NamedTuple):
@@ -19,7 +26,8 @@ class Regression(NamedTuple):
 
 def indicators(codes: Integers, width: int, values: Floats | None = None) -> sparse.csr_array:
     entries = np.ones(len(codes)) if values is None else values
-    return sparse.csr_array((entries, codes, np.arange(len(codes) + 1)), (len(codes), width))
+    ends = np.arange(len(codes) + 1, dtype=np.int32)
+    return sparse.csr_array((entries, codes.astype(np.int32), ends), (len(codes), width))
 
 
 def broken_line(values: Floats, points: Floats) -> sparse.csr_array:
@@ -33,7 +41,30 @@ def broken_line(values: Floats, points: Floats) -> sparse.csr_array:
     return sparse.csr_array(indicators(left, width, 1 - beyond) + indicators(right, width, beyond))
 
 
-def score_and_information(cases: Cases, links: Floats, dispersion: float) -> tuple[Floats, Floats]:
+def still_to_learn(experience: Floats, span: float) -> Floats:
+    """Cases × paces: the share of a gain that is still to come."""
+    return np.asarray(np.exp2(-experience[:, None] / (span * np.array(FIT_PRIORS.paces)).clip(1)))
+
+
+def _gram(design: sparse.csr_array, weights: Floats) -> Floats:
+    """Columns that many rows use are multiplied as dense ones, which is several times as quick."""
+    width = design.shape[1]
+    is_full = np.bincount(design.indices, minlength=width) > design.shape[0] / 20
+    full, rest, total = np.flatnonzero(is_full), np.flatnonzero(~is_full), np.zeros((width, width))
+    for start in range(0, len(weights), _ROWS_AT_ONCE):
+        rows, each = design[start : start + _ROWS_AT_ONCE], weights[start : start + _ROWS_AT_ONCE]
+        dense, thin = rows[:, full].toarray(), rows[:, rest]
+        weighted = dense * each[:, None]
+        total[np.ix_(full, full)] += dense.T @ weighted
+        total[np.ix_(rest, full)] += thin.T @ weighted
+        total[np.ix_(rest, rest)] += (thin.T @ (thin * each[:, None])).toarray()
+    total[np.ix_(full, rest)] = total[np.ix_(rest, full)].T
+    return total
+
+
+def score_and_information(
+    cases: "Cases", links: Floats, dispersion: float
+) -> tuple[Floats, Floats]:
     """Each case's, about its own link."""
     mean = cases.family.mean(links)
     information = cases.family.information(mean) / dispersion
@@ -41,22 +72,22 @@ def score_and_information(cases: Cases, links: Floats, dispersion: float) -> tup
 
 
 def regress(
-    cases: Cases, design: sparse.csr_array, prior_sd: Floats, start: Regression | None = None
+    cases: "Cases", design: sparse.csr_array, prior_sd: Floats, start: Regression | None = None
 ) -> Regression:
     """Fisher scoring about the log's average, or from a fit to the design's leading columns."""
     family, outcome = cases.family, cases.outcome
-    transposed = design.T.tocsr()
     weights = np.zeros(design.shape[1])
     links, dispersion = np.full(len(outcome), cases.average_level()), 1.0
     if start is not None:
         weights[: len(start.weights)] = start.weights
         links, dispersion = start.links.copy(), start.dispersion
+    longest = np.inf
     for _ in range(30):
         score, information = score_and_information(cases, links, dispersion)
-        weighted = transposed.copy()
-        weighted.data *= information[weighted.indices]
-        precision = (weighted @ design).toarray() + np.diag(prior_sd**-2)
-        pull = transposed @ score - weights / prior_sd**2
+        if longest > _SHORT_STEP or len(outcome) <= _ROWS_AT_ONCE:
+            gram = _gram(design, information * dispersion)
+        precision = gram / dispersion + np.diag(prior_sd**-2)
+        pull = design.T @ score - weights / prior_sd**2
         step = linalg.cho_solve(linalg.cho_factor(precision), pull)
         change = design @ step
         longest = float(np.abs(change).max())

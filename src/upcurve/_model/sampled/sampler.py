@@ -33,7 +33,8 @@ from upcurve._model.sampled.ridge import Ridge
 from upcurve._model.shapes import FLAT, SHAPES
 
 _STRANDED = 12.0  # How far below the best chain's log density.
-_CELLS_AT_FULL_LENGTH = 250  # Beyond this, the longest run shrinks to keep its cost.
+_CELLS_AT_FULL_LENGTH = 1250  # Beyond this, the longest run shrinks to keep its cost.
+_APART = 2.0  # Chains with such an R-hat are in different modes, which a longer run will not join.
 
 _RISING = np.array([shape for shape in range(len(SHAPES)) if shape != FLAT])
 _ON_RIDGE = np.isin(np.arange(LEVEL_SPREAD + 1), (GAIN, PACE))
@@ -46,7 +47,7 @@ class Effort(NamedTuple):
 
     warm_up: int = 90
     kept: int = 100
-    doublings: int = 4
+    doublings: int = 5
     chains: int = 16
 
 
@@ -95,7 +96,7 @@ def sample(
         states, arms, shared = zip(*kept, strict=True)
         draws = Draws(_stacked(states), _stacked(arms), np.concatenate(shared))
         found = diagnose(watched(draws).reshape(len(kept), effort.chains, -1))
-        if found.converged or 2 * every > affordable:
+        if found.converged or 2 * every > affordable or (every > 1 and found.r_hat > _APART):
             return draws, found
         kept, every = kept[1::2], 2 * every
         chains.remember_draws(states[::4])
@@ -136,6 +137,7 @@ class _Chains:
         for field, prior in (
             ("streaks", self.model.streaks.prior),
             ("calendar", self.model.calendar_prior),
+            *[("groups", self.model.groups_prior)] * (len(self.model.groups_prior) > 1),
         ):
             met = np.bincount(getattr(past, field), minlength=len(prior)) / len(past.learning)
             self._proposals[field] = 0.5 * met + 0.3 * prior + 0.2 / len(prior)
@@ -189,7 +191,8 @@ class _Chains:
             shares,
             np.zeros(self.count, dtype=np.int64),
             np.zeros(self.count, dtype=np.int64),
-            np.zeros((self.count, model.first_calendar_term + model.cells.calendar.shape[2])),
+            np.full(self.count, len(model.groups_prior) - 1),
+            np.zeros((self.count, model.first_calendar_term + model.cells.shared.shape[2])),
             *self._draw_curves(population, shares),
             np.zeros(self.size, dtype=np.int64),
             np.full(self.size, model.setbacks.mean),

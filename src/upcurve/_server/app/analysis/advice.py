@@ -4,7 +4,7 @@ LABELS = {
     "arm": "Who had the case",
     "outcome": "How it went",
     "lower_is_better": "Better outcomes are",
-    "success": "What counts as a yes",
+    "success": "Good outcomes",
     "order": "When it was",
     "then_by": "Ties are settled by",
     "adjust_for": "What makes a case easy or hard",
@@ -27,6 +27,8 @@ _PLAN_LABELS = {"next_cases": "Next cases", "target": "Target"}
 def as_label(field: str, value: object) -> str:
     if field in ("eligible", "exclude"):
         return "the plan's roster"
+    if field not in LABELS | _PLAN_LABELS:
+        return f"the option --{field.replace('_', '-')} of the command `upcurve plan`"
     # A list for `order` is advice to add a second column.
     label = (LABELS | _PLAN_LABELS).get("then_by" if isinstance(value, list) else field, field)
     return f"the field ‘{label}’"

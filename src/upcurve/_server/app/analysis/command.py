@@ -20,6 +20,7 @@ def command_for(file: str, columns: Columns, terms: Terms) -> str:
 def _options(columns: Columns, terms: Terms) -> Iterator[str]:
     given = columns.model_dump() | {
         "where": ["".join(condition) for condition in columns.where],
+        "failure": "*" if columns.success else None,
         "day_first": columns.day_first,
         "month_first": columns.day_first is False,
         "next": terms.next_cases,

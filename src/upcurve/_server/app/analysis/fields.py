@@ -54,12 +54,14 @@ def columns_in(visit: Visit, preview: Preview) -> Columns:
     found = reading_in(visit, preview).model_copy(update={it: chosen(it) for it in _ONE_COLUMN})
     if found.outcome is None:
         raise InputError(f"choose a column under ‘{LABELS['outcome']}’")
-    if (better := _one_of(visit, "lower_is_better", ["higher", "lower"])) is None:
-        raise InputError(f"say whether a higher or a lower {brief(found.outcome)} is better")
-    found.lower_is_better = better == "lower"
     if visit.field("success_of") == visit.field("outcome"):
         values = option_at(visit.field("outcome"), preview.columns, "a column").values
         found.success = [it for n, it in enumerate(values) if visit.field(f"success-{n}")]
+    # The ticked words are the good ones, which settles the direction.
+    better = "higher" if found.success else _one_of(visit, "lower_is_better", ["higher", "lower"])
+    if better is None:
+        raise InputError(f"say whether a higher or a lower {brief(found.outcome)} is better")
+    found.lower_is_better = better == "lower"
     found.order = list(dict.fromkeys(filter(None, map(chosen, ("order", "then_by")))))
     found.category = ticked("category")
     found.adjust_for = [name for name in ticked("adjust_for") if name not in found.category]

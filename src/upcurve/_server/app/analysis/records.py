@@ -42,7 +42,9 @@ class Columns(BaseModel):
         return found
 
     def keywords(self) -> dict[str, Any]:
-        return self.model_dump() | {"where": self.conditions(), "success": self.success or None}
+        # The page lists every word, so one that is not ticked is meant as a failure.
+        words = {"success": self.success or None, "failure": "*"}
+        return self.model_dump() | {"where": self.conditions()} | words
 
     def has_arms_and_outcome_of(self, other: "Columns") -> bool:
         deciding = {"arm", "outcome", "success", "family", "where", "sheet", "encoding"}

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from upcurve._analysis.fit.case_log import read_log
+from upcurve._analysis.fit.outcomes import Words
 from upcurve._analysis.fit.roles import Roles
 from upcurve._errors import InputError, worded
 from upcurve._limits import MAX_PREVIEWED_COLUMNS
@@ -54,7 +55,7 @@ def read(file: io.BytesIO, given: Columns) -> tuple[Preview, Columns, str, list[
             columns.prior_experience,
             adjusted,
         )
-        read_log(table, roles, None, None, False)
+        read_log(table, roles, Words(), None, False)
     except InputError as error:
         problem = str(error)
     preview.notes += [note for note in table.notes if note not in preview.notes]
