@@ -203,7 +203,7 @@ def test_what_changed_since_an_earlier_plan(tmp_path):
     found = fit.plan(since=path).changes
     assert found["change"].to_dict() == {"a": "no clear change", "b": "worse", "c": "new"}
     assert found["new_cases"].tolist() == [60, 60, 60]
-    with pytest.raises(uc.InputError, match="must be what `upcurve plan --json` printed"):
+    with pytest.raises(uc.InputError, match="must be the JSON that"):
         fit.plan(since={"arms": 3})
 
 

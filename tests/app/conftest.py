@@ -3,7 +3,16 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.app.browsing import HTML
+from tests.server.clients import client_of
 from tests.server.conftest import client, file, store  # noqa: F401
+
+
+@pytest.fixture
+def app(file):  # noqa: F811
+    with client_of(file) as reader:
+        reader.headers.update(HTML)
+        yield reader
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +28,10 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A fresh tab. No script may fail in it, and nothing may be loaded from another machine."""
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 900}), []
+    context, faults = (
+        browser.new_context(viewport={"width": 1280, "height": 900}, timezone_id="Asia/Tokyo"),
+        [],
+    )
     page = context.new_page()
     page.set_default_timeout(180_000)  # A policy may have to be compiled.
 

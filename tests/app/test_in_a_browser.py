@@ -59,7 +59,13 @@ def make_and_assign(page):
             page.get_by_label(arm).check()
         with page.expect_navigation():
             page.get_by_label("Your reference").press("Enter")
+        if number == 1:
+            assert "'York' is new" in said(page, "alert")
+            press(page, "Assign the next case")
         assert page.inner_text("#chosen") == MARKUP
+        follow(page, "Assign another case")
+    audit(page)
+    follow(page, "Who suits whom")
     audit(page)
 
 
@@ -77,6 +83,7 @@ def report_outcomes(page):
     assert said(page) == "Saved 2 outcomes."
 
     follow(page, "Cases")
+    assert page.inner_text("#cases").count("JST") == 4
     audit(page)
     follow(page, "case/2")
     page.get_by_label("Corrected outcome").fill("yes")

@@ -13,45 +13,17 @@ import pytest
 from scipy import stats
 
 import upcurve as uc
-from tests.app.browsing import HTML
-from tests.server.clients import TEAMS, answer, client_of, make
+from tests.app.reading import PAGE, batch, link, standings, text
+from tests.server.clients import TEAMS, answer, make
 from upcurve._live.ledger.events import EVERY
 from upcurve._server import gate
 from upcurve._server.app.addresses import page_of
 from upcurve._server.app.bandits import samples
-from upcurve._server.app.bandits.assessment import judged
 from upcurve._server.app.bandits.charts import observed_means
+from upcurve._server.app.bandits.limits import judged
 from upcurve._service.bandit import ManagedBandit
 
-PAGE = "/bandits/teams"
 TABS = "", "assign", "pending", "cases", "segments", "settings", "delete"
-
-
-@pytest.fixture
-def app(file):
-    with client_of(file) as client:
-        client.headers.update(HTML)
-        yield client
-
-
-def text(response, status=200):
-    assert response.status_code == status, response.text[-3000:]
-    main = response.text.partition("<main>")[2]
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", main)).split())
-
-
-def link(response, words):
-    found = re.search(rf'href="([^"]+)">{words}<', response.text)
-    return found and html.unescape(found[1])
-
-
-def batch(client, key, items):
-    answer(client.post(f"{TEAMS}/batch/{key}", json={key: items}))
-
-
-def standings(client):
-    found = answer(client.get(f"{TEAMS}/decisions?all_segments=true"))["decisions"]
-    return {case["id"]: (case["status"], case["outcome"]) for case in found}
 
 
 def upload(client, content, **fields):
@@ -128,7 +100,6 @@ def test_a_form_sent_twice_counts_once(app):
         ("pending", {"outcome:a": "1,000"}, "could be 1000 or 1.000"),
         ("pending", {"outcome:a": "1", "outcome:%00": "0"}, "Nothing was saved"),
         ("pending", {"action": "upload"}, "Choose a file"),
-        ("pending", {"action": "expire", "days": "1e99", "outcome": "0"}, "number of days"),
         ("assign", {"new_id": "n", "away": ["0", "1"]}, "Every arm"),
         ("assign", {"new_id": "n", "away": "9"}, "from the list"),
         ("case?id=done", {"outcome": "0"}, "changed meanwhile"),

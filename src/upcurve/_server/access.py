@@ -20,8 +20,8 @@ from upcurve._storage.store import WAITED, Store
 _HOST_AND_PORT = re.compile(r"(?:\[(?P<bracketed>[^\]]+)\]|(?P<plain>[^:\[\]]+))(?::[0-9]{1,5})?")
 _FOR_PROGRAMS = re.compile(r"/((v1|ofrep)(/.*)?|healthz|metrics|openapi\.json)", re.DOTALL)
 # A load balancer's probe has no token, and learns nothing.
-_OPEN_TO_ALL = re.compile(r"/(healthz|sign-in|static/[^/]+)")
-_POSTS_THAT_READ = re.compile(r"/sign-out|/v1/bandits/[^/]+/(beliefs|predict|probabilities)")
+_OPEN_TO_ALL = re.compile(r"/(healthz|sign-in|sign-out|static/[^/]+)")
+_POSTS_THAT_READ = re.compile(r"/v1/bandits/[^/]+/(beliefs|predict|probabilities)")
 # While there is no token, the store is asked this often for a first one, and waited for this long.
 _LOOK_SECONDS, _LOOK_WAIT_SECONDS = 0.1, 1
 

@@ -18,7 +18,15 @@ from upcurve._server.api import bandits, decisions, flags, operations, tables
 from upcurve._server.app import sign_in
 from upcurve._server.app.analysis import listing, steps
 from upcurve._server.app.analysis.runner import Runner
-from upcurve._server.app.bandits import cases, downloads, outcomes, overview, results, settings
+from upcurve._server.app.bandits import (
+    cases,
+    downloads,
+    outcomes,
+    overview,
+    results,
+    settings,
+    suiting,
+)
 from upcurve._server.app.pages import error_response
 from upcurve._server.gate import Gate
 from upcurve._server.metrics import Metrics
@@ -32,7 +40,7 @@ _ROUTERS = (
     tables.router,
     flags.router,
     operations.router,
-    *(pages.router for pages in (overview, results, cases, outcomes, downloads, settings)),
+    *(pages.router for pages in (overview, results, suiting, cases, outcomes, downloads, settings)),
     listing.router,
     steps.router,
     sign_in.router,

@@ -1,6 +1,7 @@
 """A stored bandit as the routes, the pages and the commands hold it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, tzinfo
 from typing import Any, Self
 
 import numpy as np
@@ -9,18 +10,21 @@ from upcurve._arms import Arm, checked_name
 from upcurve._descriptions import brief
 from upcurve._errors import InputError
 from upcurve._limits import DEFAULT_CACHE_BYTES
+from upcurve._live.arguments import checked_case_type, checked_facts
 from upcurve._live.bandit import Bandit
-from upcurve._live.commands import erasing
+from upcurve._live.commands import erasing, outcomes
 from upcurve._live.learning.replay import load_ahead
 from upcurve._live.ledger import opening
 from upcurve._live.ledger.base import Result
-from upcurve._live.ledger.events import Scope, SegmentName
+from upcurve._live.ledger.events import PENDING, Scope, SegmentName
 from upcurve._live.ledger.stored import StoredLedger
 from upcurve._live.names import meant
 from upcurve._live.queries.cases import Cases
 from upcurve._live.spec import Spec, spec_in
+from upcurve._live.values import checked_id, present
 from upcurve._service.typed import number_in, vector_in
 from upcurve._storage import queries
+from upcurve.policies import Policy
 
 
 class ManagedBandit(Bandit):
@@ -61,6 +65,13 @@ class ManagedBandit(Bandit):
     @property
     def arm_names(self) -> list[str | int]:
         return [arm.name for arm in self.all_arms]
+
+    def policies(self) -> list[Policy]:
+        """All that it has had, oldest first."""
+        roster = self._ledger.latest()
+        changes = [it.detail for it in roster.events if it.kind == "settings_changed"]
+        later = [it["policy"] for it in changes if "policy" in it]
+        return [self._ledger.first_roster.spec.policy, *later, roster.spec.policy]
 
     def description(self) -> dict[str, Any]:
         roster = self._ledger.latest()
@@ -112,6 +123,20 @@ class ManagedBandit(Bandit):
             if text.strip() or name not in kinds
         }
 
+    def record_pending(self, arm: str | int, id: str, at: float, **facts: Any) -> None:
+        """A case that the bandit did not choose, whose outcome is still to come."""
+        kind, context = facts.get("case_type"), facts.get("context")
+        ledger, key, name = self._ledger, checked_id(id), facts.get("segment")
+
+        def add() -> None:
+            roster = ledger.roster
+            position, kind_at = roster.position(arm), checked_case_type(kind, roster.spec)
+            known = checked_facts(roster, position, context)
+            case = outcomes.new_case(key, name, position, kind_at, known, None, present(at), True)
+            outcomes.record(ledger, [(case, PENDING)], known.columns, True)
+
+        ledger.write(add)
+
     def count_erasable(self, kind: str, name: str | int) -> int:
         return len(self._ledger.read(erasing.selected, self._ledger, kind, name, True))
 
@@ -130,8 +155,8 @@ class ManagedBandit(Bandit):
         return ledger.read(count)
 
     def export(
-        self, scope: Scope, cancelled: bool, now: float | None = None
+        self, scope: Scope, cancelled: bool, now: float | None = None, zone: tzinfo = UTC
     ) -> tuple[list[str], Iterator[Sequence[object]]]:
         from upcurve._live.tables import exporting
 
-        return exporting.table(self._ledger, scope, cancelled, now)
+        return exporting.table(self._ledger, scope, cancelled, now, zone)

@@ -113,6 +113,14 @@ files = sa.Table(
     sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
+forms = sa.Table(
+    "upcurve_forms",
+    metadata,
+    sa.Column("form", _Key, primary_key=True),
+    sa.Column("written", sa.Double, nullable=False),
+    sa.Column("answer", sa.LargeBinary),
+)
+
 tokens = sa.Table(
     "upcurve_tokens",
     metadata,

@@ -217,7 +217,7 @@ class Fit:
         compare : mapping, optional
             Your own split, as for `Plan.compare`. It joins `Plan.gains` and the report.
         since : path or mapping, optional
-            What `upcurve plan --json` printed for an earlier plan, for `Plan.changes`.
+            The JSON that the command printed for an earlier plan, for `Plan.changes`.
         """
         return make_plan(
             self._findings,

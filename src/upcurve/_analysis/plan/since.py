@@ -24,7 +24,7 @@ class _Arm(BaseModel):
 
 
 class Earlier(BaseModel):
-    """The part of `upcurve plan --json` that is needed."""
+    """The part of a plan's JSON that is needed."""
 
     arms: list[_Arm]
     next_cases: int
@@ -45,7 +45,7 @@ def read_earlier(source: object) -> Earlier:
     except (ValidationError, ValueError, RecursionError):
         pass
     raise InputError(
-        "The earlier plan must be what `upcurve plan --json` printed, as a file or a mapping.",
+        "The earlier plan must be the JSON that `upcurve plan` printed, as a file or a mapping.",
         field="since",
     )
 

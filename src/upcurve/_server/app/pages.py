@@ -1,18 +1,25 @@
 """What all pages share: the request, templates, forms and their protection, and errors."""
 
+import contextlib
 import functools
+import hashlib
 import hmac
+import json
 import math
 import re
+import secrets
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 from typing import IO, Any, Generic, ParamSpec, TypeVar
 from urllib.parse import quote, unquote, urlencode
+from zoneinfo import ZoneInfo, available_timezones
 
 import jinja2
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.routing import APIRoute
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 
 from upcurve import __version__
@@ -25,6 +32,7 @@ from upcurve._server.app import wording
 from upcurve._server.refusals import RefusedError, refusal_for
 from upcurve._server.routing import Call
 from upcurve._server.sessions import cookie_name
+from upcurve._service import forms
 
 _Arguments = ParamSpec("_Arguments")
 _Item = TypeVar("_Item")
@@ -46,6 +54,10 @@ class Visit(Call):
 
     fields = FormData()
     problem: RefusedError | None = None
+    is_stale = False
+    """Whether the form was made before someone else changed what it is about."""
+    answer: tuple[str, str] | None = None
+    """The address and the notice of a form that worked."""
 
     @property
     def visitor(self) -> Visitor:
@@ -58,6 +70,22 @@ class Visit(Call):
         path, query = self.scope["raw_path"], self.scope["query_string"]
         return quote(path + b"?" * bool(query) + query, safe="/?&=%+")
 
+    @functools.cached_property
+    def zone(self) -> tzinfo:
+        """The reader's, as the pages' script has told it."""
+        name = unquote(self.cookies.get("upcurve_zone", ""))
+        return ZoneInfo(name) if name in _zones() else UTC
+
+    def require_unchanged(self, *things: object) -> None:
+        """Refuse a form whose page showed other `things`, as it would undo someone's change."""
+        if self.field("seen") not in ("", fingerprint(*things)):
+            self.is_stale = True
+            raise RefusedError(
+                "conflict",
+                "this was changed after you opened the page, so nothing was saved; it now stands "
+                "as below",
+            )
+
     def field(self, name: str) -> str:
         """A form's text without outer spaces; empty if it was not sent."""
         value = self.fields.get(name, "")
@@ -65,7 +93,7 @@ class Visit(Call):
 
     def typed(self, name: str, default: object = "", action: str = "") -> str:
         """What a field should show: after its form was refused, what was sent in it."""
-        if self.problem and self.field("action") == action:
+        if self.problem and not self.is_stale and self.field("action") == action:
             return self.field(name)
         return "" if default is None else str(default)
 
@@ -92,11 +120,15 @@ class Visit(Call):
 
     def redirect(self, address: str, notice: str = "") -> RedirectResponse:
         """End a form that worked. The next page shows the notice, once."""
-        response = RedirectResponse(self.relative(address), 303)
+        response, self.answer = RedirectResponse(self.relative(address), 303), (address, notice)
         if notice:
             text = quote(shortened(notice, _LONGEST_NOTICE), safe="", errors="replace")
             response.set_cookie(cookie_name(self.headers, "notice"), text, 60, httponly=True)
         return response
+
+
+def fingerprint(*things: object) -> str:
+    return hashlib.sha256(ascii(things).encode()).hexdigest()[:16]
 
 
 def with_query(path: str, /, **query: object) -> str:
@@ -186,17 +218,39 @@ class _PageRoute(APIRoute):
                 visit.fields = sent
                 if visit.method == "POST":
                     _require_own_form(visit)
+                is_once = visit.method == "POST" and visit.visitor.may_write and visit.field("once")
                 # Not in the bandit's queue: a page must not keep a decision waiting.
                 async with visit.app.state.queues.alone(
                     (self.endpoint, *visit.path_params.values())
                 ):
-                    return await handle(visit)
+                    return await (_once(visit, handle) if is_once else handle(visit))
 
         return handle_visit
 
 
+async def _once(
+    visit: Visit, handle: Callable[[Request], Coroutine[Any, Any, Response]]
+) -> Response:
+    """A form that is sent again with the same entries gets its first answer."""
+    sent = [
+        (name, value if isinstance(value, str) else (value.filename, value.size))
+        for name, value in visit.fields.multi_items()
+    ]
+    store, secret = visit.catalog.store, json.dumps([visit.address, sent]).encode()
+    if earlier := await run_in_threadpool(forms.claim, store, secret):
+        return visit.redirect(*json.loads(earlier))
+    try:
+        return await handle(visit)
+    finally:
+        answer = visit.answer and json.dumps(visit.answer).encode()
+        # What was done is done, so the reader must hear of it even if this fails.
+        with contextlib.suppress(StoreError):
+            await run_in_threadpool(forms.finish, store, secret, answer)
+
+
 def _require_own_form(visit: Visit) -> None:
-    key = visit.visitor.session
+    # Someone may have signed in from another tab since this one's form was made.
+    key = None if visit.scope["path"] == "/sign-in" else visit.visitor.session
     is_ours = visit.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
     if not is_ours or (key and not hmac.compare_digest(visit.field("key").encode(), key.encode())):
         raise RefusedError(
@@ -204,6 +258,14 @@ def _require_own_form(visit: Visit) -> None:
             "this form is from another site or an earlier session, and nothing was changed; "
             "open its page again",
         )
+
+
+_zones = functools.cache(available_timezones)
+
+
+@jinja2.pass_context
+def _when(context: jinja2.runtime.Context, seconds: float) -> str:
+    return wording.when(seconds, context["visit"].zone)
 
 
 @functools.cache
@@ -216,11 +278,13 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(wording.FILTERS)
+    templates.filters.update(wording.FILTERS, when=_when)
     templates.globals.update(
         version=__version__,
         content_policy=CONTENT_POLICY,
         upload_limit=MAX_UPLOAD_BYTES,
         with_query=with_query,
+        fingerprint=fingerprint,
+        new_secret=lambda: secrets.token_hex(16),
     )
     return templates

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 from upcurve._reports.figures import figure_text
@@ -13,6 +13,9 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 _LABELS = {
     "success": "The word for 1",
     "decimal": "Decimal mark",
+    "matures": "An outcome is complete after",
+    "default_outcome": "Silence then means",
+    "holdout": "Holdout",
     "replace": "Correct outcomes that are already final",
 }
 
@@ -42,7 +45,12 @@ def figure(value: float | None) -> str:
 
 
 def share(value: float | None) -> str:
-    return "–" if value is None or math.isnan(value) else f"{value:.1%}".replace(".0%", "%")
+    """A small one keeps two digits, down to one in a million."""
+    if value is None or math.isnan(value):
+        return "–"
+    if 1e-6 <= abs(value) < 0.01:
+        return f"{100 * value:.2g}%"
+    return f"{value:z.1%}".replace(".0%", "%")
 
 
 def chance(value: float) -> str:
@@ -50,12 +58,13 @@ def chance(value: float) -> str:
     return "over 99%" if value > 0.99 else "under 1%" if value < 0.01 else f"{value:.0%}"
 
 
-def moment(seconds: float) -> datetime:
-    return _EPOCH + timedelta(seconds=seconds)
+def moment(seconds: float, zone: tzinfo) -> datetime:
+    found = _EPOCH + timedelta(seconds=seconds)
+    return found.astimezone(zone) if 1 < found.year < 9999 else found
 
 
-def when(seconds: float) -> str:
-    return f"{moment(seconds):%Y-%m-%d %H:%M}"
+def when(seconds: float, zone: tzinfo) -> str:
+    return f"{moment(seconds, zone):%Y-%m-%d %H:%M %Z}"
 
 
 def waited(since: float) -> str:
@@ -87,7 +96,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
             share,
             shortened,
             waited,
-            when,
         )
     },
 }

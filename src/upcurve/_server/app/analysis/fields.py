@@ -29,7 +29,15 @@ ENCODINGS = {
     "cp950": "Chinese, traditional",
     "cp949": "Korean",
 }
-_ONE_COLUMN = "arm", "outcome", "case_type", "segment", "experience", "prior_experience"
+_ONE_COLUMN: tuple[str, ...] = (
+    "arm",
+    "outcome",
+    "case_type",
+    "segment",
+    "experience",
+    "prior_experience",
+)
+_ONE_COLUMN += "follow_up", "outcome_at", "out_of", "exposure", "group"
 
 
 def reading_in(visit: Visit, preview: Preview) -> Columns:
@@ -57,6 +65,9 @@ def columns_in(visit: Visit, preview: Preview) -> Columns:
     if visit.field("success_of") == visit.field("outcome"):
         values = option_at(visit.field("outcome"), preview.columns, "a column").values
         found.success = [it for n, it in enumerate(values) if visit.field(f"success-{n}")]
+        found.pending = [it for n, it in enumerate(values) if visit.field(f"pending-{n}")]
+        if both := set(found.success) & set(found.pending):
+            raise InputError(f"{brief(min(both))} is ticked both as good and as not yet known")
     # The ticked words are the good ones, which settles the direction.
     better = "higher" if found.success else _one_of(visit, "lower_is_better", ["higher", "lower"])
     if better is None:

@@ -27,6 +27,12 @@ class Columns(BaseModel):
     experience: str | None = None
     prior_experience: str | None = None
     matures: float | None = None
+    follow_up: str | None = None
+    outcome_at: str | None = None
+    out_of: str | None = None
+    exposure: str | None = None
+    group: str | None = None
+    pending: list[str] = []
     family: str | None = None
     where: list[tuple[str, str, str]] = []
     """Column, operator and value."""
@@ -43,7 +49,7 @@ class Columns(BaseModel):
 
     def keywords(self) -> dict[str, Any]:
         # The page lists every word, so one that is not ticked is meant as a failure.
-        words = {"success": self.success or None, "failure": "*"}
+        words = {"success": self.success or None, "failure": "*", "pending": self.pending or None}
         return self.model_dump() | {"where": self.conditions()} | words
 
     def has_arms_and_outcome_of(self, other: "Columns") -> bool:

@@ -1,11 +1,13 @@
 """Assigning a case, looking one up, and moving it or changing its outcome."""
 
 import secrets
+import time
 from datetime import UTC, datetime
 from typing import Any
 
 from fastapi import Response
 
+from upcurve._descriptions import brief
 from upcurve._errors import ConflictError, InputError, UnknownDecisionError
 from upcurve._live.ledger.events import EVERY, OPEN_STATUSES
 from upcurve._server.api import paging
@@ -37,6 +39,7 @@ def assign_page(visit: Visit, name: NameInPage) -> Response:
         arms=[(place, arm) for place, arm in enumerate(shown.arm_names) if arm in in_use],
         features=shown.spec.features or {},
         needs_rows=policy._needs_context() and not shown.spec.features,
+        segments=[] if shown.spec.pool_segments else shown.bandit.cases.names("segment", None, 200),
         needs_threshold=policy._needs_threshold(),
     )
 
@@ -48,6 +51,7 @@ def assign(visit: Visit, name: NameInPage) -> Response:
     bandit, kinds = shown.bandit, shown.spec.case_types
     if segment := visit.field("segment"):
         case["segment"] = bandit.called("segment", segment)
+        _confirm_if_new(shown, case["segment"])
     if kinds:
         case["case_type"] = fields.option_at(visit.field("case_type"), kinds, "a case type")
     if away := visit.fields.getlist("away"):
@@ -58,12 +62,45 @@ def assign(visit: Visit, name: NameInPage) -> Response:
     if features := shown.spec.features:
         typed = {name: visit.field(f"feature-{place}") for place, name in enumerate(features)}
         case["context"] = bandit.features_called(typed)
+    id = visit.field("id") or visit.field("new_id")
+    if visit.field("arm") or visit.field("at"):
+        _record(shown, id, case)
+        return visit.redirect(shown.link("case", id=id), "The past case is entered.")
     threshold = fields.optional_number(visit, "threshold", "the threshold")
-    decision = bandit.decide(
-        id=visit.field("id") or visit.field("new_id"), threshold=threshold, **case
-    )
+    decision = bandit.decide(id=id, threshold=threshold, **case)
     visit.metrics.count_decisions(name)
     return visit.redirect(shown.link("assign", id=decision.id))
+
+
+def _confirm_if_new(shown: Shown, segment: str | int) -> None:
+    """Where segments learn alone, a slip of the finger would start again from nothing."""
+    bandit = shown.bandit
+    if shown.spec.pool_segments or shown.visit.field("new_segment") == str(segment):
+        return
+    if not bandit.cases.exist("segment", [segment]):
+        like = "".join(
+            f" Did you mean {brief(it)}?" for it in bandit.lookalikes("segment", segment)[:1]
+        )
+        raise InputError(
+            f"the segment {brief(segment)} is new, so it will start from nothing.{like} To go "
+            "ahead, send the form again",
+            field="segment",
+        )
+
+
+def _record(shown: Shown, id: str, case: dict[str, Any]) -> None:
+    """It is pending, like any other."""
+    visit = shown.visit
+    arm = fields.option_at(visit.field("arm"), shown.arm_names, "the arm that had the past case")
+    try:
+        at = datetime.fromisoformat(visit.field("at")).replace(tzinfo=visit.zone).timestamp()
+    except (ValueError, OverflowError):
+        raise InputError("give the date and time of the past case", field="at") from None
+    if at > time.time():
+        raise InputError("a past case cannot be in the future", field="at")
+    if any(shown.bandit.cases.with_ids([id])):
+        raise ConflictError(f"there is a case {brief(id)} already", field="id")
+    shown.bandit.record_pending(arm, id, at, **case)
 
 
 @router.get("/cases")
@@ -73,6 +110,8 @@ def cases(visit: Visit, name: NameInPage) -> Response:
         try:
             return visit.redirect(shown.link("case", id=shown.bandit.cases.one(id).id))
         except (InputError, UnknownDecisionError) as error:
+            if like := shown.bandit.lookalikes("id", id):
+                return visit.redirect(shown.link("case", id=like[0]))
             visit.problem = refusal_for(error)
     scope, before = shown.scope(), paging.position(visit.query_params.get("before"), int)
     rows, last = shown.bandit.cases.page(scope, before, _ON_A_PAGE, newest_first=True)
@@ -110,11 +149,26 @@ def case_page(visit: Visit, name: NameInPage) -> Response:
 @refused_on(case_page)
 def change_case(visit: Visit, name: NameInPage) -> Response:
     bandit, id = visit.catalog.open(name), visit.query_params.get("id", "")
-    if visit.field("action") == "cancel":
-        bandit.cancel(id)
-        return visit.redirect(visit.address, "The case is cancelled.")
-    if visit.field("action") == "reassign":
-        return _reassign(visit, bandit, id)
+
+    def change() -> str:
+        visit.require_unchanged(len(bandit.changes(id)))
+        if visit.field("action") == "cancel":
+            bandit.cancel(id)
+            return "The case is cancelled. To bring it back, move it to an arm."
+        if visit.field("action") == "reassign":
+            place = visit.field("arm")
+            arm = fields.option_at(place, bandit.arm_names, "an arm") if place else None
+            bandit.reassign(id, arm, reason=visit.field("reason"))
+            return "The case is moved."
+        _observe(visit, bandit, id)
+        return "The outcome is saved."
+
+    notice = bandit.batch(change)
+    visit.metrics.count_outcomes(name, int(not visit.field("action")))
+    return visit.redirect(visit.address, notice)
+
+
+def _observe(visit: Visit, bandit: ManagedBandit, id: str) -> None:
     outcome = outcome_in(visit.field("outcome"))
     flags: dict[str, Any] = {key: bool(visit.field(key)) for key in ("provisional", "replace")}
     if visit.field("left") or visit.field("had_left"):
@@ -123,19 +177,3 @@ def change_case(visit: Visit, name: NameInPage) -> Response:
         bandit.observe(id, outcome, **flags)
     except ConflictError:
         raise ConflictError("the case was changed meanwhile; it now stands as below") from None
-    visit.metrics.count_outcomes(name)
-    return visit.redirect(visit.address, "The outcome is saved.")
-
-
-def _reassign(visit: Visit, bandit: ManagedBandit, id: str) -> Response:
-    place = visit.field("arm")
-    arm = fields.option_at(place, bandit.arm_names, "an arm") if place else None
-
-    def move() -> None:
-        # Sent twice, the form would have the bandit choose twice.
-        if visit.field("changes") != str(len(bandit.changes(id))):
-            raise ConflictError("the case was changed meanwhile; it now stands as below")
-        bandit.reassign(id, arm, reason=visit.field("reason"))
-
-    bandit.batch(move)
-    return visit.redirect(visit.address, "The case is moved.")

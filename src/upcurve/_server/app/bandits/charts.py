@@ -89,13 +89,14 @@ def shares(shown: Shown, ranked: Sequence[str | int], cases: Sequence[Row]) -> C
     span = max(times) - min(times)
     form = "%b %Y" if span > 300 * 86_400 else "%d %b" if span > 2 * 86_400 else "%H:%M"
     places = sorted({round(part * (count - 1)) for part in (0.05, 0.5, 0.9)})
+    zone = shown.visit.zone
     chart = plot(
         marks,
         "Each arm's share of the cases over time",
-        "cases in order, dated in UTC",
+        f"cases in order, dated in {moment(times[-1], zone):%Z}",
         y_text=percent,
         y_limits=(0, y_range(marks)[1]),
-        x_ticks=[(place, f"{moment(times[place]):{form}}") for place in places],
+        x_ticks=[(place, f"{moment(times[place], zone):{form}}") for place in places],
     )
     return Charts([chart], key(marks))
 

@@ -1,9 +1,10 @@
-"""A bandit's cases as CSV."""
+"""A bandit's cases and changes as CSV."""
 
 import codecs
 import io
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import tzinfo
 from urllib.parse import quote
 
 from fastapi.responses import StreamingResponse
@@ -12,7 +13,7 @@ from upcurve._live.queries.cases import Cases
 from upcurve._server.app.addresses import NameInPage
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.pages import Visit, page_router
-from upcurve._server.app.wording import label, when
+from upcurve._server.app.wording import label, setting, when
 from upcurve._tables import write_csv
 
 _ROWS_AT_ONCE = 2_000
@@ -23,21 +24,34 @@ router = page_router("/bandits/{name}")
 @router.get("/cases.csv")
 def export(visit: Visit, name: NameInPage) -> StreamingResponse:
     shown = Shown(visit, name)
-    return _download(name, *shown.bandit.export(shown.scope(), cancelled=False))
+    return _download(name, *shown.bandit.export(shown.scope(), cancelled=False, zone=visit.zone))
 
 
 @router.get("/pending.csv")
 def export_pending(visit: Visit, name: NameInPage) -> StreamingResponse:
     """A sheet to fill in and upload."""
-    header = "id", "assigned_utc", "segment", "arm", "outcome"
-    return _download(f"{name}-pending", header, _pending(visit.catalog.open(name).cases))
+    header = "id", "assigned", "segment", "arm", "outcome"
+    return _download(
+        f"{name}-pending", header, _pending(visit.catalog.open(name).cases, visit.zone)
+    )
 
 
-def _pending(reader: Cases) -> Iterator[Sequence[object]]:
+@router.get("/changes.csv")
+def export_changes(visit: Visit, name: NameInPage) -> StreamingResponse:
+    """Of the bandit's settings, or of one case."""
+    changes = visit.catalog.open(name).changes(visit.query_params.get("id"))
+    rows = [
+        (when(at.timestamp(), visit.zone), *(None if it is None else setting(it) for it in rest))
+        for at, *rest in changes.itertuples(index=False)
+    ]
+    return _download(f"{name}-changes", changes.columns.tolist(), rows)
+
+
+def _pending(reader: Cases, zone: tzinfo) -> Iterator[Sequence[object]]:
     after = None
     while True:
         cases, after = reader.waiting(after, _ROWS_AT_ONCE)
-        yield from ((case.id, when(case.at), case.segment, case.arm, None) for case in cases)
+        yield from ((case.id, when(case.at, zone), case.segment, case.arm, None) for case in cases)
         if after is None:
             return
 

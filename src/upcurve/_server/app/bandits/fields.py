@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 from upcurve._descriptions import brief
 from upcurve._errors import InputError
 from upcurve._server.app.pages import Visit
-from upcurve._service.settings import with_family
-from upcurve._service.typed import number_in
+from upcurve._service.settings import seconds_in, with_family
+from upcurve._service.typed import number_in, outcome_in
 from upcurve.policies import Policy
 
 _Option = TypeVar("_Option")
@@ -44,6 +44,20 @@ def share_in(visit: Visit, field: str, what: str, before: float | None = None) -
     return percent / 100
 
 
+def as_days(seconds: float | None) -> str:
+    return "" if seconds is None else f"{seconds / 86_400:.10g}"
+
+
+def lateness_in(visit: Visit, before: float | None = None) -> dict[str, Any]:
+    """How long an outcome takes, what silence means, and the holdout."""
+    days, silence = visit.field("matures"), visit.field("default_outcome")
+    return {
+        "matures": before if days == as_days(before) else seconds_in(days) if days else None,
+        "default_outcome": outcome_in(silence, "what silence means") if silence else None,
+        "holdout": share_in(visit, "holdout", "the holdout") or None,
+    }
+
+
 def lines_in(visit: Visit, field: str) -> list[str]:
     return [line.strip() for line in visit.field(field).splitlines() if line.strip()]
 
@@ -60,8 +74,8 @@ def option_at(place: object, options: Sequence[_Option], what: str) -> _Option:
     raise InputError(f"choose {what} from the list")
 
 
-def policy_in(visit: Visit, before: Policy | None = None) -> dict[str, Any]:
-    """A policy that keeps its kind keeps its other settings too."""
+def policy_in(visit: Visit, earlier: Sequence[Policy] = ()) -> dict[str, Any]:
+    """A kind of policy that the bandit has had comes with the settings that it last had."""
     kind = visit.field("policy")
-    policy = before if before and type(before).__name__ == kind else Policy.from_dict(kind)
+    policy = {type(it).__name__: it for it in earlier}.get(kind) or Policy.from_dict(kind)
     return with_family(policy, visit.field("family") if hasattr(policy, "family") else None)

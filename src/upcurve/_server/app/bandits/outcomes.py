@@ -12,10 +12,10 @@ from fastapi import Response
 from upcurve._descriptions import brief
 from upcurve._errors import ConflictError, InputError, UpcurveError
 from upcurve._server.app.addresses import NameInPage
-from upcurve._server.app.bandits.assessment import OVERDUE_DAYS
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.pages import Visit, page_router, refused_on
 from upcurve._server.app.wording import counted, figure
+from upcurve._server.refusals import refusal_for
 from upcurve._service.bandit import ManagedBandit
 from upcurve._service.typed import number_in, outcome_in
 from upcurve._warnings import collected
@@ -29,7 +29,7 @@ router = page_router("/bandits/{name}")
 @router.get("/pending")
 def pending_page(visit: Visit, name: NameInPage) -> Response:
     shown, after = Shown(visit, name), _place(visit.query_params.get("after"))
-    cases, due = shown.bandit.cases, time.time() - OVERDUE_DAYS * 86_400
+    cases, due = shown.bandit.cases, shown.overdue_before(time.time())
     rows, last = cases.waiting(after, _ON_A_PAGE)
     if after is not None and not rows:
         (rows, last), after = cases.waiting(None, _ON_A_PAGE), None
@@ -49,12 +49,6 @@ def pending_page(visit: Visit, name: NameInPage) -> Response:
 @refused_on(pending_page)
 def report(visit: Visit, name: NameInPage) -> Response:
     bandit, action = visit.catalog.open(name), visit.field("action")
-    if action == "expire":
-        days = number_in(visit.field("days"), "the number of days")
-        if not 0 <= days <= 100_000:
-            raise InputError(f"the number of days must be from 0 to 100,000, not {days:g}")
-        count = bandit.expire(timedelta(days=days), outcome_in(visit.field("outcome")))
-        return visit.redirect(visit.address, f"Closed {counted(count, 'case')}.")
     count = _upload(visit, bandit) if action == "upload" else _save_typed(visit, bandit)
     visit.metrics.count_outcomes(name, count)
     nothing = (
@@ -62,6 +56,32 @@ def report(visit: Visit, name: NameInPage) -> Response:
     )
     saved = f"Saved {counted(count, 'outcome')}."
     return visit.redirect(visit.address, saved if count else nothing)
+
+
+@router.get("/close")
+def close_page(visit: Visit, name: NameInPage) -> Response:
+    """Says what would be closed. Only its form closes."""
+    shown, query = Shown(visit, name), visit.query_params
+    try:
+        days = number_in(query.get("days", ""), "the number of days")
+        if not 0 <= days <= 100_000:
+            raise InputError(f"the number of days must be from 0 to 100,000, not {days:g}")
+        outcome, until = outcome_in(query.get("outcome", "")), time.time() - days * 86_400
+    except InputError as error:
+        visit.problem = refusal_for(error)
+        return shown.page("close", "pending", count=0)
+    values = {"count": shown.count_waiting(until), "outcome": outcome, "until": until}
+    return shown.page("close", "pending", **values)
+
+
+@router.post("/close")
+@refused_on(close_page)
+def close(visit: Visit, name: NameInPage) -> Response:
+    """Only the cases that the page counted, however long it has been open."""
+    shown, until = Shown(visit, name), number_in(visit.field("until"), "the time")
+    outcome, now = outcome_in(visit.query_params.get("outcome", "")), time.time()
+    count = shown.bandit.expire(timedelta(seconds=min(max(now - until, 0), 1e10)), outcome, at=now)
+    return visit.redirect(shown.link("pending"), f"Closed {counted(count, 'case')}.")
 
 
 def _place(text: str | None) -> tuple[float, int] | None:

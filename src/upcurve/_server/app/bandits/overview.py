@@ -29,12 +29,18 @@ class _Listed(NamedTuple):
 
 @router.get("/")
 def overview(visit: Visit) -> Response:
-    part = paged(visit, sorted(visit.catalog.names()), _ON_A_PAGE)
-    listed = sorted((_listed(visit, name) for name in part.items), key=lambda it: not it.alerts)
+    every = [_listed(visit, name) for name in sorted(visit.catalog.names())]
+    part = paged(visit, sorted(every, key=lambda it: not it.alerts), _ON_A_PAGE)
+    listed, troubled = list(map(_fitted, part.items)), sum(bool(it.alerts) for it in every)
     request = request_to_copy(visit, "POST", "/v1/bandits", _EXAMPLE)
     is_file = visit.catalog.store.backend.dialect.name == "sqlite"
     return visit.page(
-        "bandits/overview.html", listed=listed, part=part, request=request, is_file=is_file
+        "bandits/overview.html",
+        listed=listed,
+        troubled=troubled,
+        part=part,
+        request=request,
+        is_file=is_file,
     )
 
 
@@ -72,6 +78,7 @@ def create(visit: Visit) -> Response:
         "features": dict.fromkeys(numbers, "number") | dict.fromkeys(categories, "category")
         or None,
         "pool_segments": bool(visit.field("pool_segments")),
+        **fields.lateness_in(visit),
     }
     _, is_new = visit.catalog.create(name, description)
     notice = "The bandit is ready for its first case." if is_new else "It was there already."
@@ -79,10 +86,22 @@ def create(visit: Visit) -> Response:
 
 
 def _listed(visit: Visit, name: str) -> _Listed:
-    link = page_of(name)
     try:
         shown = Shown(visit, name)
         assessment = Assessment(shown, shown.whole)
-        return _Listed(name, link, assessment, assessment.alerts())
+        return _Listed(name, page_of(name), assessment, assessment.alerts)
     except UpcurveError as error:  # One that cannot be read must not hide the others.
-        return _Listed(name, link, None, [Alert(f"Cannot be read: {refusal_for(error)}", link)])
+        return _unreadable(name, error)
+
+
+def _fitted(listed: _Listed) -> _Listed:
+    try:
+        _ = listed.assessment and listed.assessment.leader
+    except UpcurveError as error:
+        return _unreadable(listed.name, error)
+    return listed
+
+
+def _unreadable(name: str, error: UpcurveError) -> _Listed:
+    link = page_of(name)
+    return _Listed(name, link, None, [Alert(f"Cannot be read: {refusal_for(error)}", link)])

@@ -1,16 +1,20 @@
 """A bandit's results, and its segments."""
 
+import contextlib
+import math
 from typing import Any
 
 from fastapi import Response
 
 from upcurve._errors import InputError
-from upcurve._live.ledger.events import EVERY
+from upcurve._live.ledger.events import EVERY, Scope
+from upcurve._live.queries.history import Gain
 from upcurve._server.app.addresses import NameInPage
-from upcurve._server.app.bandits import charts, fields, samples
+from upcurve._server.app.bandits import charts, fields, limits, samples
 from upcurve._server.app.bandits.assessment import Assessment
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.pages import Visit, page_router, paged
+from upcurve._warnings import collected
 
 _ARMS_ON_A_PAGE, _CURVES_ON_A_PAGE, _SEGMENTS_ON_A_PAGE = 100, 12, 25
 
@@ -21,24 +25,26 @@ router = page_router("/bandits/{name}")
 def results(visit: Visit, name: NameInPage) -> Response:
     shown = Shown(visit, name)
     scope, kinds, bandit = shown.scope(), shown.spec.case_types, shown.bandit
-    place = visit.query_params.get("case_type", "0")
-    kind = fields.option_at(place, kinds, "a case type") if kinds else None
-    found = Assessment(shown, scope, kind)
+    place = visit.query_params.get("case_type")
+    kind = fields.option_at(place, kinds, "a case type") if kinds and place else None
+    found = Assessment(shown, scope, kind, _known_of(shown, scope))
     ranked = [arm["arm"] for arm in found.arms]
     cases, is_sample = samples.spread(bandit, scope)
     fitted = None
     if found.beliefs is not None:
         furthest = max((case.experience for case in cases), default=0) if scope is EVERY else 0
-        fitted = samples.curves(bandit, found.segment, kind, furthest)
+        fitted = samples.curves(bandit, found.segment, kind, furthest, found.context)
     drawn = paged(visit, ranked, _CURVES_ON_A_PAGE, "curves")
-    of_kind = [case for case in cases if case.case_type == kind]
+    of_kind = [case for case in cases if kind in (None, case.case_type)]
     return shown.page(
         "results",
         "",
         found=found,
         scope=scope,
         is_all=scope is EVERY,
-        arms=paged(visit, found.arms, _ARMS_ON_A_PAGE),
+        arms=paged(visit, _sorted(found, visit.query_params.get("sort")), _ARMS_ON_A_PAGE),
+        gain=_gain(found) if scope == shown.whole else None,
+        not_checked=limits.NOT_CHECKED,
         chances=_chances(found),
         drawn=drawn,
         curves=charts.curves(shown, drawn.items, of_kind, fitted) if found.has_outcomes else None,
@@ -65,12 +71,36 @@ def segments(visit: Visit, name: NameInPage) -> Response:
     return shown.page("segments", "segments", totals=totals.to_dict(), **values)
 
 
+def _known_of(shown: Shown, scope: Scope) -> dict[str, Any] | None:
+    """A segment's features, as its latest case had them."""
+    if scope in (EVERY, None):
+        return None
+    latest = shown.bandit.cases.page(scope, None, 1, newest_first=True)[0]
+    known = (latest[0].context or {}).items() if latest else ()
+    return {name: value for name, value in known if value is not None} or None
+
+
+def _sorted(found: Assessment, by: str | None) -> list[dict[str, Any]]:
+    if by == "name":
+        return sorted(found.arms, key=lambda arm: str(arm["arm"]).casefold())
+    return sorted(found.arms, key=lambda arm: -arm["decisions"]) if by == "cases" else found.arms
+
+
+def _gain(found: Assessment) -> Gain | None:
+    if found.leader is None or len(found.arms) == 1:
+        return None
+    with collected(), contextlib.suppress(InputError):
+        if math.isfinite((gain := found.shown.bandit.gain()).per_case):
+            return gain
+    return None
+
+
 def _chances(found: Assessment) -> dict[Any, float]:
     """None where they hang on facts that only the case can give."""
-    if not found.has_model:
-        return {}
     try:
-        asked = found.shown.bandit.probabilities(segment=found.segment, case_type=found.case_type)
+        asked = found.shown.bandit.probabilities(
+            segment=found.segment, case_type=found.case_type, context=found.context
+        )
     except InputError:
         return {}
     return dict(asked.items())

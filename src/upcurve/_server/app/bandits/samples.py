@@ -1,4 +1,4 @@
-"""What the charts and the checks of shares read, however long the ledger is."""
+"""What the charts read, however long the ledger is."""
 
 import time
 from typing import NamedTuple
@@ -26,18 +26,6 @@ class Curves(NamedTuple):
     """The low end, the middle and the high end of the 90% range, at each `experience`."""
 
 
-def chosen_since_change(bandit: ManagedBandit, scope: Scope, limit: int) -> list[str | int]:
-    """The arms of the newest decisions under today's settings; of a slate, the first."""
-    ledger = bandit._ledger
-    newest = ledger.read(lambda: ledger.cases(scope, newest_first=True, limit=limit))
-    changed = max((event.seq for event in ledger.roster.events), default=0)
-    return [
-        ledger.roster.names[case.arm]
-        for case, *_ in newest
-        if case.chosen and not (case.position or case.revision) and case.seq > changed
-    ]
-
-
 def spread(bandit: ManagedBandit, scope: Scope) -> tuple[list[Row], bool]:
     """All cases that happened; or, if it says True, stretches of them from first to last."""
     cases, size = bandit.cases, _CASES_IN_A_STRETCH
@@ -55,7 +43,11 @@ def spread(bandit: ManagedBandit, scope: Scope) -> tuple[list[Row], bool]:
 
 
 def curves(
-    bandit: ManagedBandit, segment: SegmentName, case_type: object, furthest: float = 0
+    bandit: ManagedBandit,
+    segment: SegmentName,
+    case_type: object,
+    furthest: float = 0,
+    context: object = None,
 ) -> Curves:
     """From no experience to half as much again as each arm has, and at least to `furthest`."""
     ledger = bandit._ledger
@@ -63,6 +55,6 @@ def curves(
     reach = np.maximum(now + np.maximum(now / 2, _LEAST_CASES_AHEAD), furthest)
     experience = np.outer(_CURVE_POINTS, reach)
     count = int(np.clip(10_000 // len(now), 200, 1_000))
-    found = beliefs.draws(ledger, segment, time.time(), None, case_type, experience, count)[1]
+    found = beliefs.draws(ledger, segment, time.time(), context, case_type, experience, count)[1]
     levels = np.quantile(found.now[..., : len(now)], (0.05, 0.5, 0.95), axis=1)
     return Curves(now, experience, levels)

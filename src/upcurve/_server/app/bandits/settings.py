@@ -1,5 +1,6 @@
 """Changing a bandit's settings and arms, copying it, and erasing."""
 
+import dataclasses
 from typing import Any
 
 from fastapi import Response
@@ -39,6 +40,7 @@ def settings_page(visit: Visit, name: NameInPage) -> Response:
         policies={kind: kind} | fields.POLICIES,
         families=fields.FAMILIES,
         as_percent=fields.as_percent,
+        as_days=fields.as_days,
         changes=paged(visit, list(shown.bandit.changes().itertuples()), 20, "changes"),
     )
 
@@ -47,17 +49,27 @@ def settings_page(visit: Visit, name: NameInPage) -> Response:
 @refused_on(settings_page)
 def change(visit: Visit, name: NameInPage) -> Response:
     shown = Shown(visit, name)
-    bandit, notice = shown.bandit, "The settings are saved."
+    bandit, spec, notice = shown.bandit, shown.spec, "The settings are saved."
     match visit.field("action"):
         case "shares":
+            visit.require_unchanged(spec.floors, spec.caps)
             settings.update(bandit, _shares(visit, shown))
+        case "late":
+            visit.require_unchanged(spec.matures, spec.default_outcome, spec.holdout)
+            given = fields.lateness_in(visit, spec.matures)
+            settings.update(bandit, given | ({} if given["holdout"] else {"control": None}))
         case "policy":
+            visit.require_unchanged(spec.horizon, spec.policy)
             horizon = fields.optional_number(visit, "horizon", "the horizon")
-            policy = fields.policy_in(visit, bandit.policy)
+            policy = fields.policy_in(visit, bandit.policies())
             settings.update(bandit, {"horizon": horizon, "policy": policy})
         case "add":
             experience = fields.optional_number(visit, "experience", "the experience") or 0
+            kinds = spec.arm_features or {}
+            typed = {name: visit.field(f"feature-{place}") for place, name in enumerate(kinds)}
+            facts = bandit.features_called(typed, kinds)
             arm = Arm(meant(visit.field("arm"), shown.arm_names), experience=experience)
+            arm = dataclasses.replace(arm, features=facts) if facts else arm
             state = "was already" if arm.name in bandit.arms else "is now"
             settings.add_arm(bandit, arm)
             notice = f"{shown.arm(arm.name)} {state} among the arms."

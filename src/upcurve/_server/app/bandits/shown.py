@@ -20,6 +20,8 @@ from upcurve._server.app.pages import Visit
 from upcurve._server.refusals import RefusedError
 from upcurve._server.routing import path_of
 
+_OVERDUE_DAYS = 7
+
 
 class Shown:
     def __init__(self, visit: Visit, name: str) -> None:
@@ -39,6 +41,10 @@ class Shown:
 
     def count_waiting(self, until: float = math.inf) -> int:
         return self.bandit.count_waiting(time.time(), until)
+
+    def overdue_before(self, now: float) -> float:
+        """A case is not late while its outcome may still be maturing."""
+        return now - max(_OVERDUE_DAYS * 86_400, self.spec.matures or 0)
 
     def scope(self) -> Scope:
         """The segment that the address names, which must have had a case."""

@@ -27,8 +27,9 @@ const parts = document.querySelector("#parts");
 document.querySelector("#outcome")?.addEventListener("change", (event) => {
   const lowerIsBetter = JSON.parse(parts.dataset.better)[event.target.value];
   document.querySelector("#lower_is_better").value = { true: "lower", false: "higher" }[lowerIsBetter] ?? "";
-  const success = document.querySelector("#success");
-  if (success) success.hidden = event.target.value !== event.target.form.success_of.value;
+  for (const words of document.querySelectorAll("fieldset#success, fieldset#pending")) {
+    words.hidden = event.target.value !== event.target.form.success_of.value;
+  }
 });
 
 // A column that has another part is not offered as case mix.

@@ -1,6 +1,18 @@
 // Conveniences only: every page works without them.
 "use strict";
 
+// So that the next pages give times in the reader's zone.
+const zone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone);
+document.cookie = `upcurve_zone=${zone}; path=/; max-age=31536000; samesite=lax`;
+
+// Entries that were typed and not saved would be lost by going to another page.
+let unsaved = null;
+for (const form of document.querySelectorAll("form[data-keep]")) {
+  form.addEventListener("input", () => (unsaved = form));
+  form.addEventListener("submit", () => (unsaved = null));
+}
+addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+
 for (const block of document.querySelectorAll("pre[data-copy]")) {
   const button = Object.assign(document.createElement("button"), { type: "button", textContent: "Copy" });
   button.addEventListener("click", async () => {

@@ -27,6 +27,12 @@ def upgrade() -> None:
         sa.Column("may_write", sa.Boolean, nullable=False),
         sa.Column("written", sa.Double, nullable=False),
     )
+    op.create_table(
+        "upcurve_forms",
+        sa.Column("form", key, primary_key=True),
+        sa.Column("written", sa.Double, nullable=False),
+        sa.Column("answer", sa.LargeBinary),
+    )
     _name_the_features_of_case_mixes()
     # The outcome of a decided case came when its first final value was written. A recorded case
     # may have come with its outcome, so its delay is unknown.

@@ -14,7 +14,7 @@ def _any_of(words: str) -> re.Pattern[str]:
 
 _ARM = _any_of(
     "arm who surgeon operator agent team trainee resident doctor physician nurse rep employee "
-    "worker staff technician driver student subject player variant centre center"
+    "worker staff technician driver student subject player variant centre center by owner assignee"
 )
 _PLACE = _any_of("site hospital clinic branch unit name option offer")
 _DATE = _any_of("date day when timestamp datetime")
@@ -33,6 +33,7 @@ _BAD = _any_of(
     "readmission infection churn complaint cost duration minute second hour ms mins latency"
 )
 _OUTCOME = _any_of("outcome result score output")
+_RESULT = _any_of("outcome result")
 _NEGATION = _any_of("no not non free without avoided until to since per fixed found saved")
 _IDENTIFIER = _any_of("id code number")
 
@@ -84,7 +85,10 @@ def guessed(columns: Sequence[Column], rows: int) -> Columns:
     ]
     free = [column for column in free if column not in adjusted]
     outcome = take(
-        *(of("yes or no", "numbers", named=words) for words in (_GOOD, _BAD, _OUTCOME)),
+        of("yes or no", "numbers", named=_GOOD),
+        [column for column in of("words", named=_RESULT) if column.values],
+        of("yes or no", named=_RESULT),
+        *(of("yes or no", "numbers", named=words) for words in (_BAD, _OUTCOME)),
         [column for column in of("words", named=_OUTCOME) if column.values],
         amounts(of("yes or no")),
         amounts(of("numbers")),
