@@ -94,6 +94,8 @@ def test_totals_give_the_fit_of_their_cases():
     rates = uc.fit(log.assign(rate=log["won"] / log["n"]), **columns, outcome="rate", out_of="n")
     assert rates.arms.equals(fit.arms)
     assert len(fit.bandit().history()) == log["n"].sum()
+    serial = log.assign(month=(log["month"] - pd.Timestamp("1899-12-30")).dt.days)
+    assert uc.fit(serial, **columns, outcome="won", out_of="n").arms.equals(fit.arms)
 
 
 def test_events_are_set_against_their_exposure():
@@ -165,7 +167,7 @@ def test_a_hospital_s_practice_is_not_its_surgeons(own_gain):
     assert fit.change["change_high"]["group"] < -30
     assert (fit.groups["start"] / fit.groups["plateau"]).mean() == pytest.approx(1.8, abs=0.2)
     assert "each hospital gains experience" in export.as_json(fit.plan())["summary"][0]
-    assert set(fit.bandit().history()["hospital"]) == {"0", "1", "2"}
+    assert set(fit.bandit().history()["hospital"]) == {0, 1, 2}
 
 
 @pytest.mark.parametrize("share", [0, 0.4, 1])
@@ -224,3 +226,64 @@ def test_someone_with_one_case_long_ago_gets_none():
     with pytest.warns(UserWarning, match="Left out as having gone: 'stand-in'"):
         plan = uc.fit(log, arm="who", outcome="won").plan()
     assert plan.arms["next_cases"]["stand-in"] == 0
+
+
+def test_one_mistyped_date_does_not_lengthen_everyone_s_follow_up():
+    log = followed()
+    log["on"] = (log["date"] + pd.to_timedelta(log["days"], "D")).where(log["died"])
+    columns = {**TIMED, "outcome_at": "on", "matures": 365}
+    clean = uc.fit(log, **columns).survival["kaplan_meier"]
+    log.loc[log["on"].idxmin(), "on"] += pd.Timedelta(days=7300)
+    assert uc.fit(log, **columns).survival["kaplan_meier"].tolist() == pytest.approx(
+        clean.tolist(), abs=0.006
+    )
+
+
+def test_small_percentages_and_months_are_read_as_such():
+    log = monthly().assign(n=lambda it: it["n"] + 200, errors=[1, 2, 0] * 24)
+    log["pct"] = (100 * log["errors"] / log["n"]).round(2)
+    with pytest.warns(UserWarning, match="a rate out of 100"):
+        found = uc.fit(log, arm="centre", outcome="pct", out_of="n", lower_is_better=True).arms
+    assert (found["observed"] * found["cases"]).round().tolist() == [24, 48, 0]
+    log = followed(300).assign(months=lambda it: it["days"] * 12 / 365.25)
+    with pytest.warns(UserWarning, match="read as months"):
+        found = uc.fit(log, **TIMED, follow_up="months", matures=365.5).survival
+    pd.testing.assert_frame_equal(
+        found, uc.fit(log, **TIMED, follow_up="days", matures=365.5).survival
+    )
+
+
+@pytest.mark.parametrize(
+    ("log", "columns", "message"),
+    [
+        (
+            followed().assign(days=lambda it: it["days"].where(it["died"])),
+            {},
+            "needs its follow-up",
+        ),
+        (followed().assign(died=lambda it: ~it["died"]), {}, "the absence of an event"),
+        (followed(), {"guardrail": ["risk<=1", "days>=2"]}, "give one column"),
+        (
+            monthly().assign(rate=[70, 80, 90] * 24, n=120),
+            {"outcome": "rate", "out_of": "n"},
+            "percentages or",
+        ),
+        (
+            monthly().eval("rate = won / n").round({"rate": 2}).drop(columns="won"),
+            {"outcome": "rate"},
+            "a total",
+        ),
+    ],
+)
+def test_what_would_give_a_wrong_level_is_refused(log, columns, message):
+    usual = {**TIMED, "follow_up": "days"} if "died" in log else {"arm": "centre", "order": "month"}
+    with pytest.raises(uc.InputError, match=message):
+        uc.fit(log, **usual | columns)
+
+
+def test_an_earlier_plan_must_measure_the_same():
+    first, second = (
+        uc.fit(followed(300), **TIMED, follow_up="days", matures=it) for it in (365, 700)
+    )
+    with pytest.raises(uc.InputError, match=r"within 365\.0 days"):
+        second.plan(since=export.as_json(first.plan()))

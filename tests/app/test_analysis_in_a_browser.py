@@ -89,8 +89,8 @@ def change_the_plan(page):
     cases = split(page)
     assert (sum(cases.values()), cases.pop("Team C")) == (50, 0)
     assert (min(cases.values()) >= 2, cases["Team D"] <= 10, cases[MARKUP] >= 5) == (True,) * 3
-    assert "Compared with your own split" in page.inner_text("#finding")
-    assert "The target is 80%" in page.inner_text("#finding")
+    assert "Compared with your own split" in page.inner_text("main")
+    assert "The target is 80%" in page.inner_text("main")
 
 
 def repeat_with_the_command(page, folder):
@@ -165,10 +165,9 @@ def test_a_bad_file_and_a_workbook_that_raises_questions(page, file):
         upload(page, "cases.xlsx", book.getvalue())
         asked().get_by_label("Sheet").select_option(label="Cases")
         send(page, "Read the file", "/columns")
-        asked().get_by_label("kept").check()
-        press(page, "Make the report")
-        assert "a higher or a lower 'Result'" in page.get_by_role("alert").inner_text()
-        page.get_by_label("Better outcomes").select_option("higher")
+        asked().get_by_label("kept").first.check()
+        # Good words settle the direction, whatever the other field says.
+        page.get_by_label("Better outcomes").select_option("lower")
         send(page, "Make the report", "/columns")
         asked().get_by_label("Dates are written").select_option("day")
         send(page, "Make the report", "/report")

@@ -40,7 +40,7 @@ def test_in_a_browser(file, page):
         audit(page)
         sign_in(page, f"{url}/nowhere?a=b", FULL)
         assert (page.url, page.inner_text("h1")) == (f"{url}/nowhere?a=b", "Not found")
-        (cookie,) = page.context.cookies()
+        (cookie,) = (it for it in page.context.cookies() if it["name"] != "upcurve_zone")
         assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
         press(page, "Sign out")
         page.goto(url)

@@ -94,6 +94,7 @@ def test_the_client_answers_as_the_bandit_does(shop, file):
         assert remote.beliefs(by="age").empty
         remote.update(holdout=0.3, control="a")
         assert (remote.holdout, remote.control, remote.gain().high) == (0.3, "a", np.inf)
+        remote.update(control=None)
         table = {"age": range(60), "query": list(np.eye(60)), "who": ["a,b", None] * 30}
         places = {"a": 25, "b": 25, "c": 10}
         made = remote.decide_table(table, capacity=places, eligible_column="who")

@@ -1,7 +1,7 @@
 """`upcurve plan`: from a log of cases to who gets the next ones."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -90,7 +90,8 @@ def plan(
         _log("--arm-column", "One arm's outcomes, if each has a column. Repeatable."),
     ] = None,
     guardrail: Annotated[
-        str | None, _log("--guardrail", "A second outcome, and the limit to keep.", "'COL<=VALUE'")
+        list[str] | None,
+        _log("--guardrail", "A second outcome, and the limit to keep.", "'COL<=VALUE'"),
     ] = None,
     lower_is_better: Annotated[
         bool, _log("--lower-is-better", "For durations, costs and complications.", None)
@@ -180,7 +181,7 @@ def plan(
     fit = uc.fit(
         file,
         arm=arm,
-        outcome=outcome[0] if outcome and len(outcome) == 1 else cast(Any, outcome or None),
+        outcome=_only(outcome),
         follow_up=follow_up,
         outcome_at=outcome_at,
         out_of=out_of,
@@ -189,7 +190,7 @@ def plan(
         failure=failure or None,
         pending=pending or None,
         arm_column=arm_column,
-        guardrail=guardrail,
+        guardrail=_only(guardrail),
         group=group,
         header_row=header_row,
         order=order or None,
@@ -234,6 +235,11 @@ def plan(
         print_plan(made)
     for path in report or []:
         note(f"Wrote {path}")
+
+
+def _only(given: list[str] | None) -> Any:
+    """Several are passed on to be refused, lest the last be used in silence."""
+    return given[0] if given and len(given) == 1 else given or None
 
 
 def _same_file(first: Path, second: Path) -> bool:

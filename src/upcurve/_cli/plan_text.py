@@ -20,7 +20,7 @@ def print_plan(plan: Plan) -> None:
     _table(_arms(words))
     _table(sections.guardrail(words), "The guardrail:")
     _table(sections.groups(words), "An average arm in each group:")
-    _table(sections.survival(words), f"Time to ‘{words.outcome}’:")
+    _table(sections.survival(words), f"Time to ‘{words.log.roles.outcome}’:")
     if (by_type := sections.case_types(words)) is not None:
         for part in by_type.in_parts(8):
             _table(part, "The next cases by type:")

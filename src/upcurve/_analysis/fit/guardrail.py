@@ -31,7 +31,7 @@ class Rule(NamedTuple):
     def of(cls, text: object) -> "Rule":
         if not isinstance(text, str) or not (found := _RULE.fullmatch(text)):
             raise InputError(
-                f"The guardrail is {text!r}; give a column and its limit, such as "
+                f"The guardrail is {text!r}; give one column and its limit, such as "
                 "'complication<=5%' or 'rating>=4'.",
                 field="guardrail",
             )
@@ -42,6 +42,10 @@ class Rule(NamedTuple):
 class Guardrail(NamedTuple):
     rule: Rule
     arms: pd.DataFrame
+
+    @property
+    def is_past(self) -> "pd.Series[bool]":
+        return self.arms["p_past"] > 0.5
 
 
 def fit_guardrail(table: Table, roles: Roles, rule: Rule, progress: Progress) -> Guardrail:

@@ -2,10 +2,12 @@
 
 import math
 import numbers
+import re
 from typing import NamedTuple
 
 import numpy as np
 
+from upcurve._analysis.fit.questions import runs_to_closing_date
 from upcurve._analysis.fit.roles import Roles
 from upcurve._analysis.fit.survival import FollowUp
 from upcurve._analysis.fit.timeline import DAY, Calendar
@@ -20,6 +22,9 @@ EVERY_OTHER_WORD = "*"
 # Exposure is cut into units, of which the usual row has at least this many.
 _UNITS_IN_A_ROW = 5
 _MOST_GRADES = 12
+_RATE_WORDS = {"rate", "pct", "percent", "percentage", "%"}
+_DAYS_IN = {"weeks": 7, "months": 365.25 / 12, "years": 365.25}
+_SURELY_REACHED = 0.97
 
 
 class Words(NamedTuple):
@@ -94,7 +99,8 @@ def _grades(table: Table, column: str, words: Words) -> Floats:
     names = table.names(column)
     keys = [*map(word_key, names.labels), ""]
     is_known = np.array([key in scores or key in NO_VALUE for key in keys])[names.codes]
-    table.require(column, is_known, f"the grades are {listed(grades, 20)}", "grades")
+    advice = f"Name a word for no result yet with {option('pending')}"
+    table.require(column, is_known, f"the grades are {listed(grades, 20)}. {advice}", "grades")
     table.note(
         f"The grades of {column!r} are scored in equal steps, from 0 for {grades[0]!r} to "
         f"{len(grades) - 1} for {grades[-1]!r}. A level is the mean score."
@@ -133,9 +139,13 @@ def read_totals(table: Table, roles: Roles, outcome: Floats) -> Totals | None:
     else:
         table.require(column, sizes == sizes.round(), "it must be a number of cases")
         if not is_whole.all():
-            scale = 1 if np.nanmax(outcome) <= 1 else 100
-            table.note(f"{roles.outcome!r} was read as a rate out of {scale}.")
-            outcome = (outcome / scale * sizes).round()
+            outcome = _counts_from_rates(table, roles.outcome, outcome, sizes)
+        elif _words(roles.outcome) & _RATE_WORDS and 1 < np.nanmax(outcome) <= 100:
+            raise InputError(
+                f"{table.label}: does {roles.outcome!r} hold percentages or numbers of cases? "
+                "Write percentages with a % sign, or give counts another heading.",
+                field="outcome",
+            )
         table.require(roles.outcome, ~(outcome > sizes), f"that is more than {column!r}")
     if not 0 < max(sizes.sum(), np.nansum(outcome)) <= MAX_TOTALLED_CASES:
         raise InputError(
@@ -145,6 +155,27 @@ def read_totals(table: Table, roles: Roles, outcome: Floats) -> Totals | None:
         )
     table.note(f"The rows are totals of {counted(int(sizes.sum()), 'case')}.")
     return Totals(sizes.astype(np.int64), outcome, roles.exposure is not None)
+
+
+def _words(heading: str) -> set[str]:
+    return set(re.findall(r"[a-z]+|%", heading.lower()))
+
+
+def _counts_from_rates(table: Table, column: str, rates: Floats, sizes: Floats) -> Floats:
+    """Rates up to 1 may be small percentages. Only then are they whole cases in a hundred."""
+    known = (rates > 0) & (sizes > 0)
+    step = next((10.0**-n for n in range(9) if (rates.round(n) == rates)[known].all()), 1e-9)
+    cases = rates[known] * sizes[known] / 100
+    slack = step * sizes[known] / 100
+    # The chance that rates out of 1 would all come so near to whole cases.
+    by_luck = np.prod(slack.clip(max=1))
+    is_small = by_luck < 0.001 and (np.abs(cases - cases.round()) <= slack / 2 + 1e-9).all()
+    scale = 100 if is_small or np.nanmax(rates) > 1 else 1
+    table.note(
+        f"{column!r} was read as a rate out of {scale}.",
+        warn=bool(is_small and rates[known].max() <= 1),
+    )
+    return np.asarray((rates / scale * sizes).round())
 
 
 def _in_units(table: Table, column: str, sizes: Floats) -> Floats:
@@ -167,19 +198,41 @@ def read_follow_up(
     )
     if roles.follow_up is not None and not table.holds_dates(column, blanks=True):
         days = np.where(np.isnan(outcome), np.nan, table.numbers(column, blank=True))
+        if units := [it for it in _DAYS_IN if {it, it[:-1]} & _words(column)]:
+            table.note(f"{column!r} was read as {units[0]}, by its heading.", warn=True)
+            days *= _DAYS_IN[units[0]]
     else:
         starts = days_of(calendar)
         ends = table.order(column, blanks=True) / (DAY if calendar and calendar.dated else 1)
         if roles.follow_up is None:
             is_dated = ~np.isnan(ends) | (outcome != 1)
             table.require(column, is_dated, f"each yes in {roles.outcome!r} needs its date")
-            # Whoever has not said yes was followed to the last date that the log knows.
-            outcome, last = np.nan_to_num(outcome), np.nanmax([*ends, starts.max()])
+            # Follow-up may be cut at any date that the log surely reaches. The very last could be
+            # a slip, which would make everyone look followed for far longer.
+            dated = np.append(ends[outcome == 1], starts.min())
+            last = max(starts.max(), np.quantile(dated, _SURELY_REACHED, method="lower"))
+            outcome = 1.0 * ((outcome == 1) & (np.floor(ends) <= last))
             ends = np.where(outcome == 1, ends, last)
+            table.note(
+                f"Cases count as followed until {last - starts.max():,.0f} days after the last one."
+            )
         # A date alone, on the case's own day, is no earlier than the case.
         days = np.where(np.isnan(outcome), np.nan, ends - starts)
         days[(days < 0) & (ends == np.floor(starts))] = 0
     table.require(column, ~(days < 0), "it cannot be before the case")
+    table.require(
+        column,
+        np.isnan(outcome) | ~np.isnan(days),
+        "a case with an outcome needs its follow-up. If the column is filled in only when the "
+        f"event has happened, name it with {option('outcome_at')} instead",
+    )
+    if calendar and runs_to_closing_date(days, outcome, calendar.time, 1):
+        raise InputError(
+            f"{table.label}: the cases with a yes in {roles.outcome!r} were followed to the log's "
+            "end, so that looks like the absence of an event. Name the event itself, such as a "
+            f"death, with {option('success')}, and give {option('lower_is_better', True)}.",
+            field="success",
+        )
     happened, window = (outcome == 1) & ~np.isnan(days), _window(days, outcome, window)
     if not (happened & (days <= window)).any() or window > np.nanmax(days):
         cause = (

@@ -69,21 +69,21 @@ def _other_columns(table: Table, roles: Roles) -> Iterator[tuple[str, Floats, bo
 
 
 def _is_follow_up(other: Floats, outcome: Floats, time: Floats) -> bool:
-    """For one kind of outcome it runs to one closing date, and for the other it ends sooner."""
-    if np.isnan(time).any():
+    if np.isnan(time).any() or np.isnan(other).mean() > 0.2:
         return False
-    for kind in 0, 1:
-        own, others = outcome == kind, outcome != kind
-        if own.sum() < _FEWEST_ROWS or others.sum() < 3 or np.isnan(other).mean() > 0.2:
-            continue
-        days = other - time * (
-            np.nanmin(other - time) >= 0 and np.nanmin(other) >= time.min() > 3000
-        )
-        ranks = pd.DataFrame({"days": days[own], "time": time[own]}).corr("spearman")
-        usual = np.interp(time[others], *np.array(sorted(zip(time[own], days[own], strict=True))).T)
-        if ranks.to_numpy()[0, 1] < -0.6 and np.mean(days[others] < usual) > 0.75:
-            return True
-    return False
+    are_dates = np.nanmin(other - time) >= 0 and np.nanmin(other) >= time.min() > 3000
+    return any(runs_to_closing_date(other - time * are_dates, outcome, time, it) for it in (0, 1))
+
+
+def runs_to_closing_date(days: Floats, outcome: Floats, time: Floats, kind: int) -> bool:
+    """Whether cases of this outcome were followed to one date, and the others' times end sooner."""
+    own, others = (outcome == kind) & ~np.isnan(days), (outcome == 1 - kind) & ~np.isnan(days)
+    if own.sum() < _FEWEST_ROWS or others.sum() < 3:
+        return False
+    ranks = pd.DataFrame({"days": days[own], "time": time[own]}).corr("spearman")
+    order = np.argsort(time[own], kind="stable")
+    usual = np.interp(time[others], time[own][order], days[own][order])
+    return bool(ranks.to_numpy()[0, 1] < -0.6 and np.mean(days[others] < usual) > 0.75)
 
 
 def _is_one_row_a_period(table: Table, roles: Roles, arm: Integers) -> bool:
@@ -105,6 +105,8 @@ def _is_out_of(sizes: Floats, outcome: Floats) -> bool:
     if (outcome == outcome.round()).all():
         grows = pd.DataFrame([sizes, outcome]).T.corr("spearman").to_numpy()[0, 1] > 0.5
         return bool((outcome <= sizes).all() and (outcome < sizes).any() and grows)
+    if outcome.max() <= 1 and np.median(sizes) >= 2 and 0.25 < np.mean(np.diff(sizes) < 0) < 0.75:
+        return True  # Shares, beside whole numbers that go up and down as no counter does.
     events = outcome * sizes / (1 if outcome.max() <= 1 else 100)
     # A rate is written to three digits or so, which tells only where the sizes are small enough.
     is_whole = np.abs(events - events.round()) <= np.minimum(0.0006 * sizes, 0.3)

@@ -14,11 +14,12 @@ from upcurve._tables.cells import header_key
 DAY = 86_400.0
 _DAY_WORDS = {"date", "day", "days"}
 _PERIOD_WORDS = {"week", "month", "quarter", "year"}
-# Numbers that can only be times from 1980 to 2080: their range, those in a day, and their day 0.
+# Numbers that are times of about this century: their range, those in a day, and their day 0.
 _EPOCHS = (
     ("seconds since 1970", 3e8, 3.5e9, DAY, 0),
     ("seconds since 1582, as SPSS writes them", 1.25e10, 1.57e10, DAY, -141_428),
     ("milliseconds since 1970", 3e11, 3.5e12, 1000 * DAY, 0),
+    ("days since 1900, as a spreadsheet counts them", 36_526, 55_000, 1, -25_569),
 )
 _UNEVEN_SHARE = 0.3
 _ROWS_CHECKED_FOR_ORDER = 2000
@@ -50,8 +51,9 @@ def read_calendar(table: Table, roles: Roles, arm: Integers, rank: Integers) -> 
     if roles.order is None:
         return None
     words, time = set(re.findall(r"[a-z]+", header_key(roles.order))), table.order(roles.order)
+    numbers_rows = len(np.unique(time)) == len(time) and np.ptp(time) < 1.5 * len(time)
     for what, low, high, unit, origin in _EPOCHS:
-        if low < time.min() and time.max() < high and np.ptp(time) > unit:
+        if low < time.min() and time.max() < high and np.ptp(time) > unit and not numbers_rows:
             table.note(f"Column {roles.order!r}: read as dates, in {what}.")
             return Calendar(roles.order, time / unit + origin, True, True)
     first, rows = np.full(arm.max() + 1, np.inf), np.lexsort([time, arm])

@@ -132,7 +132,7 @@ def survival(words: Wording) -> Charts:
         days, shares = kaplan_meier(log.follow_up.take(log.arm == arm))
         kept = np.unique(np.linspace(0, len(days) - 1, _PATH_POINTS).astype(np.int64))
         x, y = days[kept].repeat(2)[1:], shares[kept].repeat(2)[:-1]
-        plots.append([Mark("line", x, y, _BLUE, f"share with ‘{words.outcome}’")])
+        plots.append([Mark("line", x, y, _BLUE, f"share with ‘{log.roles.outcome}’")])
     marks = [mark for panel in plots for mark in panel]
     return Charts(
         key(marks),

@@ -94,6 +94,8 @@ def as_json(plan: "Plan") -> dict[str, Any]:
         "diagnostics": findings.diagnostics._asdict(),
         "family": findings.log.family.name,
         "next_cases": plan.next_cases,
+        "outcome": findings.log.roles.outcome,
+        "matures": findings.log.matures,
         "survival": _records(findings.survival),
         "guardrail": findings.guardrail and _records(findings.guardrail.arms),
         "groups": _records(findings.groups),
@@ -142,7 +144,10 @@ def _front(plan: "Plan") -> tuple[pd.DataFrame, set[str], pd.DataFrame]:
             arms["p_best_eligible"],
             "With full practice, of those in the plan.",
         ),
-        "Status": (arms["status"], "Eligible, a new hire, or why there are no cases."),
+        "Status": (
+            arms["status"].mask(arms.index.isin(words.past_guardrail()), "past the guardrail"),
+            "Eligible, a new hire, or why there are few cases or none.",
+        ),
     }
     table = pd.DataFrame({name: values for name, (values, _) in columns.items()}, arms.index)
     levels = {"Level now", "Lowest likely", "Highest likely", "With full practice"}

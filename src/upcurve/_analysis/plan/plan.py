@@ -190,7 +190,7 @@ def make_plan(
         hold_to_floors(staff, findings.guardrail, np.ceil(shares * next_cases - 1e-9))
     proposal = Proposal(findings, staff, next_cases, horizon, floors, cap, target, compare)
     if earlier is not None:
-        proposal.changes = changes(earlier, proposal.arms, log.family.name, log.lower_is_better)
+        proposal.changes = changes(earlier, proposal.arms, log)
     for caution in proposal.cautions:
         warnings.warn(caution, stacklevel=3)
     return Plan(proposal)

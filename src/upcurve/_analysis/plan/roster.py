@@ -91,7 +91,7 @@ def hold_to_floors(roster: Roster, guardrail: Guardrail, floors: Floats) -> None
     """`floors` are cases, by arm."""
     rule, known = guardrail.rule, len(guardrail.arms)
     is_past = np.zeros(len(roster.names), bool)
-    is_past[:known] = guardrail.arms["p_past"] > 0.5
+    is_past[:known] = guardrail.is_past
     is_past &= np.isin(np.arange(len(is_past)), roster.eligible)
     what = f"{rule.column!r} is probably {'over' if rule.is_upper else 'under'} {rule.text} for"
     if is_past.sum() == len(roster.eligible):

@@ -160,7 +160,7 @@ def survival(words: Wording) -> Listing | None:
         for name, events, expected, share in table.itertuples()
     ]
     within = f"Within {words.log.follow_up.window:g} days (Kaplan–Meier)"
-    return Listing([words.who, "Events", "Expected", within], rows)
+    return Listing([words.who, "Events in all", "Expected", within], rows)
 
 
 def groups(words: Wording) -> Listing | None:
@@ -176,8 +176,12 @@ def groups(words: Wording) -> Listing | None:
 def guardrail(words: Wording) -> Listing | None:
     if (found := words.findings.guardrail) is None:
         return None
+
+    def level(value: float) -> str:
+        return f"{value:.1%}" if "%" in found.rule.text else rounded(value, 3)
+
     rows: list[list[Cell]] = [
-        [str(name), (rounded(now, 3), f"{rounded(low, 3)} to {rounded(high, 3)}"), chance(p_past)]
+        [str(name), (level(now), f"{level(low)} to {level(high)}"), chance(p_past)]
         for name, now, low, high, p_past in found.arms.itertuples()
     ]
     headers = [f"‘{found.rule.column}’ now", f"Chance that it is past {found.rule.text}"]

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from upcurve._errors import InputError
+from upcurve._analysis.fit.case_log import CaseLog
+from upcurve._errors import InputError, option
 from upcurve._limits import MAX_STUDY_BYTES
-from upcurve._tables.cells import name_key
+from upcurve._tables.cells import header_key, name_key
 
 
 class _Arm(BaseModel):
@@ -30,6 +31,8 @@ class Earlier(BaseModel):
     next_cases: int
     family: str
     lower_is_better: bool
+    outcome: str | None = None
+    matures: float | None = None
 
 
 def read_earlier(source: object) -> Earlier:
@@ -50,15 +53,9 @@ def read_earlier(source: object) -> Earlier:
     )
 
 
-def changes(
-    earlier: Earlier, arms: pd.DataFrame, family: str, lower_is_better: bool
-) -> pd.DataFrame:
+def changes(earlier: Earlier, arms: pd.DataFrame, log: CaseLog) -> pd.DataFrame:
     """An arm has moved if its level is now outside its earlier range, and that outside its own."""
-    if (earlier.family == "bernoulli", earlier.lower_is_better) != (
-        family == "bernoulli",
-        lower_is_better,
-    ):
-        raise InputError("The earlier plan is of another kind of outcome.", field="since")
+    _require_same_outcome(earlier, log)
     spelled = {name_key(name): name for name in arms.index}
     then = pd.DataFrame([it.model_dump() for it in earlier.arms], columns=list(_Arm.model_fields))
     names = [spelled.get(name_key(name), name) for name in then.pop("arm")]
@@ -70,7 +67,7 @@ def changes(
     cases = [
         then["cases"].isna(),
         now["cases"].isna(),
-        *([fell, rose] if lower_is_better else [rose, fell]),
+        *([fell, rose] if log.lower_is_better else [rose, fell]),
     ]
     return pd.DataFrame(
         {
@@ -83,3 +80,18 @@ def changes(
         },
         index,
     )
+
+
+def _require_same_outcome(earlier: Earlier, log: CaseLog) -> None:
+    kinds = {it == "bernoulli" for it in (earlier.family, log.family.name)}
+    if len(kinds) > 1 or earlier.lower_is_better != log.lower_is_better:
+        problem = "is of another kind of outcome"
+    elif earlier.outcome and header_key(earlier.outcome) != header_key(log.roles.outcome):
+        problem = f"is of the outcome {earlier.outcome!r}"
+    elif log.follow_up and earlier.matures and earlier.matures != log.matures:
+        problem = (
+            f"is of the chance within {earlier.matures!r} days; give that as {option('matures')}"
+        )
+    else:
+        return
+    raise InputError(f"The earlier plan {problem}.", field="since")

@@ -32,6 +32,8 @@ class Wording:
         self.outcome = str(self.log.roles.outcome)
         if self.log.successes:
             self.outcome += f" = {' or '.join(self.log.successes)}"
+        if self.log.follow_up is not None:
+            self.outcome += f" within {self.log.follow_up.window:,.0f} days"
         self.better = "lower" if self.log.lower_is_better else "higher"
         self.learning = self.findings.posterior.learning_probability
         self.alone = len(arms) == 1
@@ -195,7 +197,7 @@ class Wording:
         ends = self.findings.direction * self.findings.change.loc["group"].to_numpy()
         if ends.min() > 0:
             return f"Results improve as each {self.log.roles.group} gains experience."
-        return f"There is no clear sign that a {self.log.roles.group}'s experience helps."
+        return f"The log does not show whether each {self.log.roles.group} improves as a whole."
 
     def _carry_over(self) -> str:
         if (found := self.findings.carry_over) is None or self.learning < LIKELY:
@@ -343,15 +345,23 @@ class Wording:
                 * bool(p_better < SURE)
                 + "."
             )
+        if proposal.breaks_limits and self.past_guardrail():
+            past = in_words(list(map(str, self.past_guardrail())))
+            return f"The reason to change is the guardrail, which is probably not met by {past}."
         if proposal.breaks_limits:
             return "The reason to change is that the split so far is outside this plan's limits."
         return "The log gives little reason to change the split so far."
+
+    def past_guardrail(self) -> list[object]:
+        if (found := self.findings.guardrail) is None:
+            return []
+        return [it for it in found.arms.index[found.is_past] if self.arms["eligible"][it]]
 
     def _caps(self) -> str:
         capped, gain = list(filter(self.at_cap, self.present)), self.proposal.gains["gain"].iloc[0]
         found = [f"The cap allows no more for {self.names(capped)}."] if capped else []
         if gain < 0 and self.proposal.breaks_limits and not self._is_slight(gain):
-            found.append(f"The price of keeping to the limits is {self.amount(gain)}.")
+            found.append(f"Beside the split so far, the limits cost {self.amount(gain)}.")
         return " ".join(found)
 
     def _is_slight(self, gain: float) -> bool:

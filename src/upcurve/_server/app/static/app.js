@@ -2,8 +2,8 @@
 "use strict";
 
 // So that the next pages give times in the reader's zone.
-const zone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone);
-document.cookie = `upcurve_zone=${zone}; path=/; max-age=31536000; samesite=lax`;
+const timeZone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone);
+document.cookie = `upcurve_zone=${timeZone}; path=/; max-age=31536000; samesite=lax`;
 
 // Entries that were typed and not saved would be lost by going to another page.
 let unsaved = null;
