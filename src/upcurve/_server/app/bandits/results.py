@@ -97,6 +97,8 @@ def _gain(found: Assessment) -> Gain | None:
 
 def _chances(found: Assessment) -> dict[Any, float]:
     """None where they hang on facts that only the case can give."""
+    if found.shown.spec.features and not found.context:
+        return {}
     try:
         asked = found.shown.bandit.probabilities(
             segment=found.segment, case_type=found.case_type, context=found.context
