@@ -186,8 +186,8 @@ def test_real_logs():
     assert uc.fit(dogs, arm="dog", outcome="avoided").learning_probability > 0.95
     dogs["avoided"] = dogs.groupby("dog")["avoided"].transform(np.random.default_rng(1).permutation)
     assert uc.fit(dogs, arm="dog", outcome="avoided").learning_probability < 0.5
-    with pytest.warns(UserWarning, match="did not settle"):
-        typing = uc.fit(DATA / "typing.csv", arm="subject", outcome="time_ms", lower_is_better=True)
+    typing = uc.fit(DATA / "typing.csv", arm="subject", outcome="time_ms", lower_is_better=True)
+    assert typing.diagnostics.r_hat < 1.2
     assert typing.learning_probability > 0.95
     columns = {"arm": "surgeon", "outcome": "survived_30d", "order": "date"}
     surgery = uc.fit(DATA / "cardiac_surgery.csv", **columns, adjust_for="Parsonnet")

@@ -2,7 +2,6 @@
 
 import json
 
-import lifelines
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,6 +42,7 @@ def monthly():
 
 
 def test_short_follow_up_is_not_learning_and_agrees_with_lifelines(tmp_path):
+    lifelines = pytest.importorskip("lifelines", reason="lifelines comes with the dev extra")
     log = followed()
     fit = uc.fit(log, **TIMED, follow_up="days", adjust_for="risk", matures=365)
     assert fit.learning_probability < 0.6

@@ -46,7 +46,7 @@ def test_a_trend_of_the_calendar_is_not_practice(plan):
     log = cases({who: np.linspace(110 * n, 720, 40) for n, who in enumerate("ABCDEF")})
     found = plan(log.assign(minutes=noisy(120 - log["day"] / 18)), *MINUTES)
     assert found["learning_probability"] < 0.5
-    assert "moved with the calendar" in found["summary"]
+    assert "moved with the calendar" in found["details"][0]
     assert found["arms"]["current"].tolist() == pytest.approx([80] * 6, abs=4)
 
 
@@ -64,7 +64,7 @@ def test_streaks_are_not_learning(plan):
         form[day] = 0.85 * form[day - 1] + (1 - 0.85**2) ** 0.5 * form[day]
     found = plan(log.assign(minutes=noisy(70 + form.ravel(), 2)), *MINUTES)
     assert found["learning_probability"] < 0.75
-    assert "streaks" in found["summary"]
+    assert "streaks" in found["details"][0]
 
 
 def test_rare_large_sales_are_not_learning(plan):

@@ -131,8 +131,9 @@ def _any_that_fits(eligible: Booleans, most: Integers, rng: np.random.Generator)
     kinds, arms = len(firsts), eligible.shape[1]
     one, arm = np.nonzero(eligible[firsts])
     source, sink = kinds + arms, kinds + arms + 1
-    tails = np.r_[np.full(kinds, source), one, kinds + np.arange(arms)]
-    heads = np.r_[:kinds, kinds + arm, np.full(arms, sink)]
+    # Older SciPy takes only 32-bit indices here.
+    tails = np.r_[np.full(kinds, source), one, kinds + np.arange(arms)].astype(np.int32)
+    heads = np.r_[:kinds, kinds + arm, np.full(arms, sink)].astype(np.int32)
     # Each arm's share of the rows is tried first, as that leaves the least to improve.
     fair = np.ceil(most * min(len(rows) / max(most.sum(), 1), 1))
     for room in fair, most:
