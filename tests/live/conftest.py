@@ -1,3 +1,4 @@
+import functools
 import os
 import secrets
 import sqlite3
@@ -16,7 +17,15 @@ def postgres_server():
     url = os.environ.get("UPCURVE_TEST_POSTGRES")
     if not url:
         pytest.skip("no PostgreSQL server; run the tests under .ci/postgres")
-    return url
+    return own_database(url)
+
+
+@functools.cache
+def own_database(url):
+    """Writers' locks are shared by a whole database, so workers in one would hold each other up."""
+    name = f"test_{secrets.token_hex(8)}"
+    sql(url, f"CREATE DATABASE {name}")
+    return f"{url.rpartition('/')[0]}/{name}"
 
 
 @pytest.fixture
