@@ -15,6 +15,7 @@ from upcurve._analysis.fit.case_log import CaseLog, earlier_cases
 from upcurve._model.priors import FIT_PRIORS
 from upcurve._model.sampled.curves import Curves
 from upcurve._model.sampled.regression import indicators, regress, still_to_learn
+from upcurve._model.threads import one_thread
 
 _SHARES = np.linspace(0, 1, 21)
 _MOST_CASES = 30_000
@@ -28,6 +29,7 @@ class CarryOver(NamedTuple):
     high: float
 
 
+@one_thread()
 def carry_over(log: CaseLog, part: Curves) -> CarryOver | None:
     if log.case_type is None or log.segment is not None:
         return None

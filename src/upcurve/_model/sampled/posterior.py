@@ -18,6 +18,7 @@ from upcurve._model.sampled.curves import Curves, fit_curves
 from upcurve._model.sampled.diagnostics import Diagnostics
 from upcurve._model.sampled.sampler import Effort
 from upcurve._model.shapes import FLAT, SHAPES, progress
+from upcurve._model.threads import one_thread
 
 NEAR_PLATEAU = 0.9
 """The share of the way from start to plateau that counts as near it."""
@@ -111,6 +112,7 @@ class Posterior:
         return np.asarray(np.max([reached[p.shape] * p.half_life for p in self.parts], axis=0))
 
 
+@one_thread()
 def infer(
     cases: Cases,
     columns: Sequence[Covariate],

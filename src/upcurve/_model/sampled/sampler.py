@@ -33,7 +33,8 @@ from upcurve._model.sampled.ridge import Ridge
 from upcurve._model.shapes import FLAT, SHAPES
 
 _STRANDED = 12.0  # How far below the best chain's log density.
-_CELLS_AT_FULL_LENGTH = 1250  # Beyond this, the longest run shrinks to keep its cost.
+_MANY_CELLS = 1000  # Beyond this a chain has a cost of its own, and fewer, longer ones do better.
+_LONGEST_RUN = 60_000_000  # Cells × chains × sweeps: about a minute.
 _APART = 2.0  # Chains with such an R-hat are in different modes, which a longer run will not join.
 
 _RISING = np.array([shape for shape in range(len(SHAPES)) if shape != FLAT])
@@ -69,11 +70,15 @@ def sample(
 
     The same model gives the same draws. `report` hears the share of the work that is done.
     """
+    cells = model.cells.cases.size
+    if cells > _MANY_CELLS:
+        effort = effort._replace(chains=effort.chains // 2, kept=effort.kept * 2)
     chains = _Chains(model, np.random.default_rng(0), effort.chains)
     warm_up, planned = effort.warm_up, effort.warm_up + effort.kept
     for sweep in range(warm_up):
-        # A cool start lets each arm find its shape. Learning stays on until the chains have had
-        # time to find a lone learner, which a jump from the flat model would seldom hit.
+        # A cool start lets each arm find its shape. At first the curves must explain everything.
+        # Drift and the calendar are integrated out, so they can take over in one step later,
+        # whereas the way back would need every arm to find its curve at once.
         model.heat = min(1.0, 0.02 ** (1 - 3 * sweep / warm_up))
         chains.sweep(may_switch=sweep > warm_up // 2)
         if sweep in (warm_up // 2, warm_up * 2 // 3, warm_up * 5 // 6):
@@ -83,8 +88,9 @@ def sample(
         report(_share_done(sweep / planned))
 
     chains.warming_up = False
-    most = 2**effort.doublings
-    affordable = min(max(most * _CELLS_AT_FULL_LENGTH / model.cells.cases.size, 2), most)
+    affordable = min(
+        max(_LONGEST_RUN / (cells * effort.chains * effort.kept), 2), 2**effort.doublings
+    )
     kept: list[tuple[State, ArmTerms, Floats]] = []
     every = 1
     while True:
@@ -172,7 +178,7 @@ class _Chains:
             self._switch_learning()
         else:
             self._move_population()
-        self._move_settings()
+        self._move_settings(0.6 if may_switch else 0.0)
         self._move_population()
         self._slide_population()
         # These leave `shared_residual` behind; the next sweep settles it first.
@@ -258,8 +264,8 @@ class _Chains:
             state = state._replace(**{field: new})
         return state, correction
 
-    def _move_settings(self) -> None:
-        state, correction = self._new_settings(self.state, 0.6)
+    def _move_settings(self, chance: float) -> None:
+        state, correction = self._new_settings(self.state, chance)
         angle = np.minimum(self.random.uniform(0, 2.2, (self.count, 1)), np.pi / 2)
         residual, more = self._refreshed(state.shared_residual, angle)
         self._try_chains(state._replace(shared_residual=residual), correction + more.sum(axis=1))

@@ -57,6 +57,7 @@ class Streaks:
             self.precision[setting] = np.linalg.inv(inflation) * scale
             self.log_norm[setting] = -0.5 * np.linalg.slogdet(inflation)[1]
             self.with_ends[setting] = lasting[setting] * variance[:, None, None] * with_ends
+        self._independent = self.precision[0].diagonal(axis1=1, axis2=2).copy()
         self.log_norm -= 0.5 * (count > 0).sum(axis=1) * np.log(self.noise)
         known = (self.with_ends * (self.precision @ self.with_ends)).sum(axis=2)
         self.ends_sd = np.sqrt(((lasting[:, None] * self.variance)[..., None] - known).clip(0))
@@ -66,8 +67,8 @@ class Streaks:
         """Chains × arms × cells, each times its chain's precision."""
         if self.precision[0].size <= _SMALL:
             return np.asarray((self.precision[settings] @ residuals[..., None])[..., 0])
-        found = np.empty_like(residuals)
-        for setting in set(settings.tolist()):
+        found = residuals * self._independent
+        for setting in set(settings.tolist()) - {0}:
             chains = settings == setting
             product = residuals[chains].swapaxes(0, 1) @ self.precision[setting]
             found[chains] = product.swapaxes(0, 1)
