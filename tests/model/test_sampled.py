@@ -91,6 +91,64 @@ def test_one_arm_agrees_with_weighting_draws_from_the_prior(monkeypatch):
     assert found == pytest.approx(current, abs=0.02)
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:autograd")
+def test_five_arms_agree_with_a_no_u_turn_sampler(monkeypatch):
+    """Mici's sampler, on the model as the manual states it, with one shape and case by case."""
+    import autograd
+    import autograd.numpy as anp
+    import mici
+
+    curves_alone = FIT_PRIORS._replace(steady=1 - 1e-9, setback_chance=1e-9)
+    for module in ("streaks", "setbacks"):
+        monkeypatch.setattr(f"upcurve._model.sampled.{module}.FIT_PRIORS", curves_alone)
+    exponential = np.eye(4)[parts.SHAPES.index("exponential")] + 1e-12
+    monkeypatch.setattr(_Chains, "_draw_shares", lambda _, counts: exponential + 0.0 * counts)
+    monkeypatch.setattr(_Chains, "_jump_curves", lambda _: None)
+    monkeypatch.setattr("upcurve._model.sampled.sampler._SWAP_CHANCE", 0)
+    random, practice = np.random.default_rng(4), np.arange(61.0)
+    truth = 0.9 - random.uniform(0, 0.2, (5, 1)) - 0.5 * 0.5 ** (practice[:60] / 12)
+    outcome = (random.random((5, 60)) < truth) * 1.0
+    arm, experience = np.repeat(np.arange(5), 60), np.tile(practice[:60], 5)
+    model = binary_model(5, arm, experience, outcome.ravel())
+
+    def curves(z):
+        gain, lean, gain_sd, pace, pace_sd, level_sd = model.prior_mean + model.prior_sd * z[:6]
+        level = model.centre + z[6] + anp.exp(level_sd) * z[7:12]
+        standing = anp.clip((level - model.standing.usual) * model.standing.scale, -3, 3)
+        odds_ratio = anp.exp(-anp.exp(gain + lean * standing + anp.exp(gain_sd) * z[12:17]))
+        half_life = anp.exp(anp.maximum(pace + anp.exp(pace_sd) * z[17:], 0))
+        done = 1 - 0.5 ** (practice / half_life[:, None])
+        usual, average = anp.mean(done[:, :60], axis=1), 1 / (1 + anp.exp(-level))
+        # The plateau's odds x solve usual·x/(1 + x) + (1 − usual)·rx/(1 + rx) = average.
+        a = odds_ratio * (1 - average)
+        b = usual + (1 - usual) * odds_ratio - average * (1 + odds_ratio)
+        odds = (anp.sqrt(b**2 + 4 * a * average) - b) / (2 * a)
+        start, plateau = odds * odds_ratio / (1 + odds * odds_ratio), odds / (1 + odds)
+        return start[:, None] + (plateau - start)[:, None] * done, plateau
+
+    def cost(z):
+        means = curves(z)[0][:, :60]
+        likelihood = anp.sum(anp.log(outcome * means + (1 - outcome) * (1 - means)))
+        return (anp.sum(z**2) + z[6] ** 2 * (model.centre_sd**-2 - 1)) / 2 - likelihood
+
+    system = mici.systems.EuclideanMetricSystem(cost, grad_neg_log_dens=autograd.grad(cost))
+    nuts = mici.samplers.DynamicMultinomialHMC(
+        system, mici.integrators.LeapfrogIntegrator(system, 0.18), random, max_tree_depth=5
+    )
+    traces = nuts.sample_chains(0, 700, [np.zeros(22)], adapters=[], display_progress=False).traces
+    drawn = [curves(z) for z in traces["pos"][0][100:]]
+
+    cases = Cases(BERNOULLI, 5, arm, experience, outcome.ravel())
+    posterior = infer(cases, [], np.full(5, 60.0), np.ones(5))
+    for ours, theirs in (
+        (posterior.current, [means[:, 60] for means, _ in drawn]),
+        (posterior.plateau, [plateau for _, plateau in drawn]),
+    ):
+        ours, theirs = (np.quantile(each, [0.05, 0.5, 0.95], axis=0) for each in (ours, theirs))
+        assert np.abs((ours - theirs) / (theirs[2] - theirs[0])).max() < 0.1
+
+
 def test_case_mix_effects_match_a_plain_logistic_regression():
     random = np.random.default_rng(1)
     arm, experience = np.arange(6000) % 2, np.arange(6000) // 2 * 1.0

@@ -14,7 +14,7 @@ from scipy import sparse
 from upcurve._analysis.fit.case_log import CaseLog, earlier_cases
 from upcurve._model.priors import FIT_PRIORS
 from upcurve._model.sampled.curves import Curves
-from upcurve._model.sampled.regression import indicators, regress, still_to_learn
+from upcurve._model.sampled.regression import Design, indicators, regress, still_to_learn
 from upcurve._model.threads import one_thread
 
 _SHARES = np.linspace(0, 1, 21)
@@ -56,7 +56,7 @@ def carry_over(log: CaseLog, part: Curves) -> CarryOver | None:
         left = sparse.csr_array(still_to_learn(same + share * (total - same).clip(0), span))
         blocks = [*terms, (left, gain * FIT_PRIORS.group_gain[0] / 2)]
         prior_sd = np.concatenate([np.full(block.shape[1], sd) for block, sd in blocks])
-        fitted = regress(cases, sparse.hstack([it for it, _ in blocks], format="csr"), prior_sd)
+        fitted = regress(cases, Design([it for it, _ in blocks]), prior_sd)
         misfit = family.loss(cases.outcome, family.mean(fitted.links)).sum() / dispersion
         penalty = np.sum((fitted.weights / prior_sd) ** 2)
         # The precision is brought to one dispersion, lest a poor fit gain by being vague.

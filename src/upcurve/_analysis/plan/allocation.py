@@ -27,21 +27,15 @@ def best_splits(
     slopes = np.diff(totals) / np.diff(grid).clip(1)
     steepest = np.abs(slopes).max(axis=(1, 2), initial=0) + 1e-300
 
-    counts, room_for_surplus = grid.astype(np.float64), np.empty(totals.shape)
-    totals = np.ascontiguousarray(totals)
-
-    def surplus(price: Floats) -> Floats:
-        costs = np.multiply(price[:, None, None], counts, out=room_for_surplus)
-        return np.subtract(totals, costs, out=costs)
-
-    def asked(price: Floats) -> Integers:
-        return np.asarray(grid[arms, surplus(price).argmax(axis=2)])
-
     low, high = -2 * steepest, 2 * steepest
     fewer, more = (np.tile(grid[:, end], (len(totals), 1)) for end in (0, -1))
     for _ in range(_HALVINGS if exact else _ROUGH_HALVINGS):
         price = (low + high) / 2
-        split = asked(price)
+        # An arm that asks for the same at both prices does so at all between them.
+        draw, arm = np.nonzero(fewer != more)
+        split = fewer.copy()
+        best = (totals[draw, arm] - price[draw, None] * grid[arm]).argmax(axis=1)
+        split[draw, arm] = grid[arm, best]
         over = split.sum(axis=1) > cases
         low, high = np.where(over, price, low), np.where(over, high, price)
         more[over], fewer[~over] = split[over], split[~over]
@@ -49,7 +43,7 @@ def best_splits(
     spare = cases - fewer.sum(axis=1, keepdims=True)
     splits = fewer + (spare - room.cumsum(axis=1) + room).clip(0, room)
 
-    losses = surplus(high)
+    losses = totals - high[:, None, None] * grid
     losses = losses.max(axis=2, keepdims=True) - losses
     gaps = np.sum([read_at(grid[arm], losses[:, arm], splits[:, arm]) for arm in arms], axis=0)
     gaps[gaps <= _ROUNDING * steepest * cases] = 0

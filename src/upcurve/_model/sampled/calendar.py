@@ -10,6 +10,7 @@ from upcurve._arrays import Floats
 from upcurve._model.priors import FIT_PRIORS
 from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.regression import (
+    Design,
     Regression,
     broken_line,
     indicators,
@@ -33,9 +34,14 @@ class Calendar(NamedTuple):
         return len(self.knots) + len(self.steps)
 
     def columns(self, time: Floats) -> sparse.csr_array:
-        steps = sparse.csr_array(time[:, None] >= self.steps, dtype=np.float64)
-        line = sparse.csr_array(broken_line(time, self.knots)[:, :-1])
-        return sparse.csr_array(sparse.hstack([line, steps]))
+        line = broken_line(time, self.knots)
+        line.resize((len(time), len(self.knots)))  # No time is blank.
+        if not len(self.steps):
+            return line
+        return sparse.csr_array(sparse.hstack([line, self.step_columns(time)], format="csr"))
+
+    def step_columns(self, time: Floats) -> sparse.csr_array:
+        return sparse.csr_array(time[:, None] >= self.steps, dtype=np.float64)
 
     def priors(self, unit: float) -> tuple[Floats, Floats]:
         """The settings' probabilities, and a square root of the columns' covariance under each.
@@ -72,7 +78,7 @@ def lay_out(cases: Cases) -> Calendar:
     return Calendar(np.unique(np.interp(np.linspace(0, 2, count), place, times)), np.zeros(0))
 
 
-def find_steps(cases: Cases, time: Floats, design: sparse.csr_array, fitted: Regression) -> Floats:
+def find_steps(cases: Cases, time: Floats, design: Design, fitted: Regression) -> Floats:
     """The times at which a step would add most to a regression, by the score test."""
     dates = np.unique(np.quantile(time, np.linspace(0, 1, _STEP_DATES), method="lower"))
     periods = indicators(np.searchsorted(dates, time, side="right") - 1, len(dates)).T.tocsr()
@@ -83,7 +89,7 @@ def find_steps(cases: Cases, time: Floats, design: sparse.csr_array, fitted: Reg
 
     score, later = from_each_date(periods @ score), from_each_date(periods @ information)
     periods.data *= information[periods.indices]
-    overlap = from_each_date((periods @ design).toarray())
+    overlap = from_each_date(np.hstack([(periods @ block).toarray() for block in design.blocks]))
     covariance = np.minimum.outer(later, later)
     covariance -= overlap @ linalg.cho_solve(linalg.cho_factor(fitted.precision), overlap.T)
     steps = []

@@ -18,7 +18,7 @@ from upcurve._model.case_mix import Effect
 from upcurve._model.priors import FIT_PRIORS
 from upcurve._model.sampled.calendar import Calendar, find_steps, lay_out
 from upcurve._model.sampled.cases import Cases
-from upcurve._model.sampled.regression import Regression, broken_line, indicators, regress
+from upcurve._model.sampled.regression import Design, Regression, broken_line, indicators, regress
 
 _CASES_PER_KNOT = 100
 _MOST_DOUBTS = 6
@@ -138,15 +138,14 @@ def _regress(cases: Cases, features: list[sparse.csr_array]) -> tuple[Calendar, 
     if (groups := cases.groups) is not None:
         terms.append((groups.columns(groups.code, groups.experience), 0))
         sizes.append(groups.priors(cases.family.typical_gain)[1][-1])
-    design, prior_sd = sparse.hstack([it for it, _ in terms], format="csr"), np.concatenate(sizes)
-    terms.clear()  # On a long log they take as much memory as the design.
+    design, prior_sd = Design([it for it, _ in terms]), np.concatenate(sizes)
     fitted = regress(cases, design, prior_sd)
     if time is not None and calendar.width:
         calendar = calendar._replace(steps=find_steps(cases, time, design, fitted))
         if len(calendar.steps):
-            steps = calendar.columns(time)[:, len(calendar.knots) :]
+            steps = calendar.step_columns(time)
             prior_sd = np.append(prior_sd, np.full(steps.shape[1], FIT_PRIORS.effect_sd))
-            design = sparse.hstack([design, steps], format="csr")
+            design = Design([*design.blocks, steps])
             fitted = regress(cases, design, prior_sd, fitted)
     return calendar, fitted
 

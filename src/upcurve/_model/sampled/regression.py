@@ -35,10 +35,12 @@ def broken_line(values: Floats, points: Floats) -> sparse.csr_array:
     width = len(points) + 1
     position = np.interp(values, points, np.arange(width - 1.0))
     position[np.isnan(values)] = width - 1
-    left = position.astype(np.int64)
+    left = position.astype(np.int32)
     beyond = position - left
-    right = np.minimum(left + 1, width - 1)
-    return sparse.csr_array(indicators(left, width, 1 - beyond) + indicators(right, width, beyond))
+    places = np.column_stack([left, left + (beyond > 0)]).ravel()
+    ends = np.arange(0, len(places) + 1, 2, dtype=np.int32)
+    weights = np.column_stack([1 - beyond, beyond]).ravel()
+    return sparse.csr_array((weights, places, ends), (len(values), width))
 
 
 def still_to_learn(experience: Floats, span: float) -> Floats:
@@ -46,20 +48,36 @@ def still_to_learn(experience: Floats, span: float) -> Floats:
     return np.asarray(np.exp2(-experience[:, None] / (span * np.array(FIT_PRIORS.paces)).clip(1)))
 
 
-def _gram(design: sparse.csr_array, weights: Floats) -> Floats:
-    """Columns that many rows use are multiplied as dense ones, which is several times as quick."""
-    width = design.shape[1]
-    is_full = np.bincount(design.indices, minlength=width) > design.shape[0] / 20
-    full, rest, total = np.flatnonzero(is_full), np.flatnonzero(~is_full), np.zeros((width, width))
-    for start in range(0, len(weights), _ROWS_AT_ONCE):
-        rows, each = design[start : start + _ROWS_AT_ONCE], weights[start : start + _ROWS_AT_ONCE]
-        dense, thin = rows[:, full].toarray(), rows[:, rest]
-        weighted = dense * each[:, None]
-        total[np.ix_(full, full)] += dense.T @ weighted
-        total[np.ix_(rest, full)] += thin.T @ weighted
-        total[np.ix_(rest, rest)] += (thin.T @ (thin * each[:, None])).toarray()
-    total[np.ix_(full, rest)] = total[np.ix_(rest, full)].T
-    return total
+class Design:
+    """Blocks of columns. They are never joined, which on a long log would double their memory."""
+
+    def __init__(self, blocks: list[sparse.csr_array]) -> None:
+        self.blocks = blocks
+        self._edges = np.cumsum([block.shape[1] for block in blocks])
+        self.width = int(self._edges[-1])
+
+    def times(self, weights: Floats) -> Floats:
+        parts = zip(self.blocks, np.split(weights, self._edges[:-1]), strict=True)
+        return np.asarray(sum(block @ part for block, part in parts))
+
+    def totals(self, values: Floats) -> Floats:
+        return np.concatenate([values @ block for block in self.blocks])
+
+    def gram(self, weights: Floats) -> Floats:
+        """Columns that many rows use are multiplied as dense ones, which is far quicker."""
+        uses = np.concatenate([np.bincount(b.indices, minlength=b.shape[1]) for b in self.blocks])
+        is_full, total = uses > len(weights) / 20, np.zeros((self.width, self.width))
+        full, rest = np.flatnonzero(is_full), np.flatnonzero(~is_full)
+        for start in range(0, len(weights), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            rows = sparse.hstack([block[some] for block in self.blocks], format="csr")
+            dense, thin = rows[:, full].toarray(), rows[:, rest]
+            weighted = dense * weights[some, None]
+            total[np.ix_(full, full)] += dense.T @ weighted
+            total[np.ix_(rest, full)] += thin.T @ weighted
+            total[np.ix_(rest, rest)] += (thin.T @ (thin * weights[some, None])).toarray()
+        total[np.ix_(full, rest)] = total[np.ix_(rest, full)].T
+        return total
 
 
 def score_and_information(
@@ -72,11 +90,11 @@ def score_and_information(
 
 
 def regress(
-    cases: "Cases", design: sparse.csr_array, prior_sd: Floats, start: Regression | None = None
+    cases: "Cases", design: Design, prior_sd: Floats, start: Regression | None = None
 ) -> Regression:
     """Fisher scoring about the log's average, or from a fit to the design's leading columns."""
     family, outcome = cases.family, cases.outcome
-    weights = np.zeros(design.shape[1])
+    weights = np.zeros(design.width)
     links, dispersion = np.full(len(outcome), cases.average_level()), 1.0
     if start is not None:
         weights[: len(start.weights)] = start.weights
@@ -85,11 +103,11 @@ def regress(
     for _ in range(30):
         score, information = score_and_information(cases, links, dispersion)
         if longest > _SHORT_STEP or len(outcome) <= _ROWS_AT_ONCE:
-            gram = _gram(design, information * dispersion)
+            gram = design.gram(information * dispersion)
         precision = gram / dispersion + np.diag(prior_sd**-2)
-        pull = design.T @ score - weights / prior_sd**2
+        pull = design.totals(score) - weights / prior_sd**2
         step = linalg.cho_solve(linalg.cho_factor(precision), pull)
-        change = design @ step
+        change = design.times(step)
         longest = float(np.abs(change).max())
         damping = 1.0 if family.link_name == "identity" else 2 / max(longest, 2)
         weights += damping * step

@@ -1,8 +1,9 @@
 """Metropolis-within-Gibbs for the curve model, all chains and arms in one array.
 
-The population moves in two ways: given the arms, which mixes when each arm has many cases, and
-carrying the arms with it, which mixes when they have few. Step directions are differences between
-states met while warming up (ter Braak and Vrugt's DE-MCz), so nothing needs tuning.
+The population moves in three ways: given the arms, which mixes when each arm has many cases;
+carrying the arms with it, which mixes when they have few; and with each arm following as far as
+its cases allow. Step directions are differences between states met while warming up (ter Braak
+and Vrugt's DE-MCz), so nothing needs tuning.
 """
 
 from collections import deque
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._model.priors import FIT_PRIORS
 from upcurve._model.sampled.diagnostics import Diagnostics, diagnose
+from upcurve._model.sampled.following import Following
 from upcurve._model.sampled.model import (
     GAIN,
     GAIN_SPREAD,
@@ -36,6 +38,8 @@ _STRANDED = 12.0  # How far below the best chain's log density.
 _MANY_CELLS = 1000  # Beyond this a chain has a cost of its own, and fewer, longer ones do better.
 _LONGEST_RUN = 60_000_000  # Cells × chains × sweeps: about a minute.
 _APART = 2.0  # Chains with such an R-hat are in different modes, which a longer run will not join.
+_SWAP_CHANCE = 0.25
+_SETTINGS_FROM, _SETBACKS_FROM = 0.45, 0.65  # Shares of the warm-up.
 
 _RISING = np.array([shape for shape in range(len(SHAPES)) if shape != FLAT])
 _ON_RIDGE = np.isin(np.arange(LEVEL_SPREAD + 1), (GAIN, PACE))
@@ -76,18 +80,18 @@ def sample(
     chains = _Chains(model, np.random.default_rng(0), effort.chains)
     warm_up, planned = effort.warm_up, effort.warm_up + effort.kept
     for sweep in range(warm_up):
-        # A cool start lets each arm find its shape. At first the curves must explain everything.
-        # Drift and the calendar are integrated out, so they can take over in one step later,
-        # whereas the way back would need every arm to find its curve at once.
+        # A cool start lets each arm find its shape. The curves come first, and the other terms
+        # join later. Those can take over from the curves in one step, whereas the way back would
+        # need every arm to find its curve at once.
         model.heat = min(1.0, 0.02 ** (1 - 3 * sweep / warm_up))
-        chains.sweep(may_switch=sweep > warm_up // 2)
+        chains.warmth = sweep / warm_up
+        chains.sweep()
         if sweep in (warm_up // 2, warm_up * 2 // 3, warm_up * 5 // 6):
             chains.rescue()
-        if sweep % 3 == 0:
-            chains.remember()
+        chains.remember(adapt=sweep % 6 == 0 or sweep == warm_up - 1)
         report(_share_done(sweep / planned))
 
-    chains.warming_up = False
+    chains.warmth = 1.0
     affordable = min(
         max(_LONGEST_RUN / (cells * effort.chains * effort.kept), 2), 2**effort.doublings
     )
@@ -95,7 +99,7 @@ def sample(
     every = 1
     while True:
         for sweep in range(every * len(kept), every * effort.kept):
-            chains.sweep(may_switch=True)
+            chains.sweep()
             if sweep % every == every - 1:
                 kept.append((chains.state, chains.found, chains.shared.values))
             report(_share_done((warm_up + sweep) / planned))
@@ -105,7 +109,7 @@ def sample(
         if found.converged or 2 * every > affordable or (every > 1 and found.r_hat > _APART):
             return draws, found
         kept, every = kept[1::2], 2 * every
-        chains.remember_draws(states[::4])
+        chains.remember_draws(states[::2])
 
 
 def _share_done(of_planned: float) -> float:
@@ -119,21 +123,24 @@ class _Chains:
         self.count = count
         self.random = random
         self.ridge = Ridge(model)
-        self.warming_up = True
+        self.warmth = 0.0
+        """The share of the warm-up that is done."""
         self.size = (self.count, len(model.doubt))
         self.state = self._from_prior(width=0.5)  # The prior's tails are slow to leave.
         self.shared, self.found = model.evaluate(self.state)
-        self._recent: deque[State] = deque(maxlen=8)
-        self.remember()
+        self._recent: deque[State] = deque(maxlen=24)
+        self.remember(adapt=True)
 
-    def remember(self) -> None:
+    def remember(self, adapt: bool) -> None:
         self._recent.append(self.state)
-        self.remember_draws(self._recent)
+        if adapt:
+            self.remember_draws(self._recent)
 
     def remember_draws(self, states: Sequence[State]) -> None:
         """Steps, and the settings that are proposed, follow these states from now on."""
         self._past = past = _stacked(states)
         self._firmness, self._rise_error = self.ridge.firmness(past)
+        self._following = Following(self.model, past)
         commonest = past.shares[:, _RISING].argmax(axis=1)
         by_shape = [past.population[commonest == shape] for shape in range(len(_RISING))]
         self._by_shape = np.array(
@@ -172,14 +179,16 @@ class _Chains:
         )
         self.found = self.model.evaluate_arms(self.state, self.shared, self.model.guide(self.state))
 
-    def sweep(self, may_switch: bool) -> None:
+    def sweep(self) -> None:
         self._update_population_given_arms()
+        may_switch = self.warmth > _SETBACKS_FROM
         if may_switch and (not self._past.learning.all() or self.random.random() < 0.3):
             self._switch_learning()
         else:
             self._move_population()
-        self._move_settings(0.6 if may_switch else 0.0)
-        self._move_population()
+        if self.warmth > _SETTINGS_FROM:
+            self._move_settings()
+        self._move_population_partly()
         self._slide_population()
         # These leave `shared_residual` behind; the next sweep settles it first.
         self._move_setbacks_and_levels()
@@ -264,8 +273,8 @@ class _Chains:
             state = state._replace(**{field: new})
         return state, correction
 
-    def _move_settings(self, chance: float) -> None:
-        state, correction = self._new_settings(self.state, chance)
+    def _move_settings(self) -> None:
+        state, correction = self._new_settings(self.state, 0.6)
         angle = np.minimum(self.random.uniform(0, 2.2, (self.count, 1)), np.pi / 2)
         residual, more = self._refreshed(state.shared_residual, angle)
         self._try_chains(state._replace(shared_residual=residual), correction + more.sum(axis=1))
@@ -296,8 +305,9 @@ class _Chains:
             setback=setback, unexplained=guide.unexplained + guide.setback - setback
         )
         correction = correction.sum(axis=0) + odds[0] - odds[1] + np.log(sd[1] / sd[0])
-        if self.warming_up:  # A change for the better would stand in for a curve not yet found.
-            correction[(chosen > 0) & (model.direction * proposal.setback_size > 0)] = -np.inf
+        if self.warmth < 1:  # A change for the better would stand in for a curve not yet found.
+            is_better = model.direction * proposal.setback_size > 0
+            correction[(chosen > 0) & (is_better | (self.warmth <= _SETBACKS_FROM))] = -np.inf
         self._try_arms(proposal, correction, guide)
 
     def _stepped(self) -> State:
@@ -371,7 +381,7 @@ class _Chains:
         step *= moving
 
         # The prior treats the rising shapes alike. Each has its own likely gains and paces.
-        swapping = random.random(self.count) < 0.25
+        swapping = random.random(self.count) < _SWAP_CHANCE
         old = state.shares[:, _RISING].argmax(axis=1)
         new = (old + swapping * random.integers(1, len(_RISING), self.count)) % len(_RISING)
         labels = np.tile(np.arange(len(SHAPES)), (self.count, 1))
@@ -391,6 +401,11 @@ class _Chains:
             shape=labels[chain[:, None], state.shape],
         )
         self._try_chains(proposal, jacobian)
+
+    def _move_population_partly(self) -> None:
+        step = self._population_step()
+        step[:, LEVEL_SPREAD] = 0
+        self._try_chains(*self._following.moved(self.state, self.state.population + step))
 
     def _slide_population(self) -> None:
         """Move its pace. The firm arms' gains follow the ridge, and the others' follow theirs."""
