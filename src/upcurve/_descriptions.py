@@ -111,8 +111,11 @@ class Description:
         """What messages call it."""
         return cls.__name__
 
+    _field: ClassVar[str | None] = None
+    """The argument of a bandit that takes this kind of description."""
+
     def _refuse(self, reason: str) -> NoReturn:
-        raise InputError(f"{self._title()}: {reason}")
+        raise InputError(f"{self._title()}: {reason}", field=self._field)
 
     def __repr__(self) -> str:
         shown = []

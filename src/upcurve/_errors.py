@@ -43,17 +43,22 @@ def as_keyword(field: str, value: object) -> str:
     return f"`{field}={shown}`"
 
 
-_WORDING: ContextVar[Wording] = ContextVar("wording", default=as_keyword)
+_WORDING: ContextVar[tuple[Wording, bool]] = ContextVar("wording", default=(as_keyword, False))
 
 
 def option(field: str, value: object = None) -> str:
     """An argument as the interface in use calls it, for an error or a warning."""
-    return _WORDING.get()(field, value)
+    return _WORDING.get()[0](field, value)
+
+
+def share(value: float) -> str:
+    """A share as the interface in use takes it."""
+    return f"{100 * value:.9g}%" if _WORDING.get()[1] else f"{value:.9g}"
 
 
 @contextlib.contextmanager
-def worded(wording: Wording) -> Iterator[None]:
-    token = _WORDING.set(wording)
+def worded(wording: Wording, percent: bool = False) -> Iterator[None]:
+    token = _WORDING.set((wording, percent))
     try:
         yield
     finally:

@@ -9,6 +9,7 @@ import numpy as np
 from upcurve._arms import Name, position_of, positions
 from upcurve._arrays import Floats
 from upcurve._descriptions import CheckedAs, Description, Pairs, Share, brief
+from upcurve._errors import share
 
 # Seven floors of 1/7 add up to a hair over 1.
 _ROUNDING = 1e-9
@@ -37,6 +38,8 @@ class Floors(Description):
     Floors(each=0.05, best=(0.2, 0.1))
     """
 
+    _field = "floors"
+
     each: Share = 0
     arms: SharesByArm = field(default_factory=dict)
     best: Sequence[Share] = ()
@@ -45,7 +48,9 @@ class Floors(Description):
         unnamed = max(0, len(self.best) - len(self.arms))
         if self._worst_total(np.array([*self.arms.values(), *[0.0] * unnamed])) > 1 + _ROUNDING:
             total = sum(self.arms.values()) + sum(self.best)
-            self._refuse(f"the floors add up to as much as {total:.6g}; the most is 1")
+            self._refuse(
+                f"the floors add up to as much as {share(round(total, 6))}; the most is {share(1)}"
+            )
 
     def __bool__(self) -> bool:
         return bool(self.each or any(self.arms.values()) or any(self.best))
@@ -60,8 +65,8 @@ class Floors(Description):
         total = self._worst_total(in_use)
         if total > 1 + _ROUNDING:
             self._refuse(
-                f"with {len(in_use)} arms the floors add up to as much as {total:.6g}; "
-                "the most is 1"
+                f"with {len(in_use)} arms the floors add up to as much as "
+                f"{share(round(total, 6))}; the most is {share(1)}"
             )
         return own
 
@@ -92,6 +97,8 @@ class Caps(Description):
     Caps(each=0.6, arms={'video': 0.2})
     """
 
+    _field = "caps"
+
     each: Share = 1
     arms: SharesByArm = field(default_factory=dict)
 
@@ -110,7 +117,9 @@ class Caps(Description):
         total = own[in_use].sum()
         if self and total < 1 - _ROUNDING:
             arms = "1 arm" if len(in_use) == 1 else f"{len(in_use)} arms"
-            self._refuse(f"with {arms} the caps add up to {total:.9g}; they must reach 1")
+            self._refuse(
+                f"with {arms} the caps add up to {share(total)}; they must reach {share(1)}"
+            )
         if floors:
             # Any arm may come to hold any rank.
             by_rank = max(floors.best[: len(in_use)], default=0)
@@ -118,7 +127,7 @@ class Caps(Description):
             for arm in in_use[own[in_use] < least[in_use]]:
                 which = "a floor that it may get by rank" if least[arm] == by_rank else "its floor"
                 self._refuse(
-                    f"the cap of {brief(names[arm])}, {own[arm]:g}, "
-                    f"is below {which}, {least[arm]:g}"
+                    f"the cap of {brief(names[arm])}, {share(own[arm])}, "
+                    f"is below {which}, {share(least[arm])}"
                 )
         return own

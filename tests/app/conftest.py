@@ -33,7 +33,7 @@ def page(browser):
         [],
     )
     page = context.new_page()
-    page.set_default_timeout(180_000)  # A policy may have to be compiled.
+    page.set_default_timeout(60_000)
 
     def note_request(request):
         if not request.url.startswith(("http://127.0.0.1:", "data:")):

@@ -66,8 +66,8 @@ def ended(client, address):
 
 
 def submit(client, address, **fields):
-    version = re.search(r'name="version" value="(\w*)"', client.get(address).text)[1]
-    sent = {"version": version} | fields
+    hidden = re.findall(r'name="(version|seen)" value="(\w*)"', client.get(address).text)
+    sent = dict(hidden) | fields
     return client.post(address, data=sent, headers=HTML, follow_redirects=True)
 
 
@@ -188,12 +188,14 @@ def test_planning_again_needs_no_log_and_deleting_leaves_no_trace(app, file):
         ({"floor": "120"}, "percentage from 0 to 100"),
         ({"least-0": 9, "most-0": 3}, "more than the most"),
         ({"name-2": "NORTH"}, "on the roster already"),
+        ({"least-2": 5}, "numbers but no name"),
         ({"own-1": 5}, "only if available"),
         ({"own-0": "1e999"}, "past the limit"),
         ({"available-0": ""}, "at least one arm"),
     ]:
         assert said in text(submit(app, f"{address}/plan", **{"available-0": "on"} | fields), 422)
-    assert "has changed since" in text(submit(app, f"{address}/plan", version="old"), 409)
+    stale = {"seen": "old", "next": 9, "available-0": "on"}
+    assert "changed after you opened" in text(submit(app, f"{address}/plan", **stale), 409)
 
     [(files,)] = sql(file, "SELECT count(DISTINCT file) FROM upcurve_files")
     log = app.app.state.runner.analyses.open(address.rpartition("/")[2]).detail.files["log"]

@@ -141,7 +141,7 @@ def test_the_command_gives_the_same_fit_whatever_the_names(run_plan, tmp_path, m
     code, out, err = run_plan(*command[2:], "--json")
     assert code == 0, err
     plan = uc.fit("-a log.csv", **columns.keywords()).plan(
-        **terms.model_dump(exclude={"floor", "roster"})
+        **terms.model_dump(exclude={"floor", "roster", "set_aside"})
     )
     assert json.loads(out)["gains"] == plan.gains.reset_index().to_dict("records")
 

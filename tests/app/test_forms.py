@@ -13,7 +13,7 @@ import pytest
 
 import upcurve as uc
 from tests.app.browsing import HTML
-from tests.app.reading import PAGE, batch, standings, text
+from tests.app.reading import PAGE, batch, hidden_fields, standings, text
 from tests.server.clients import TEAMS, answer, client_of, make
 
 
@@ -26,12 +26,7 @@ def desk(client):
 
 
 def form(client, address, action="", **entries):
-    """The hidden fields of the page's form for this action, with these entries."""
-    for found in re.findall(r'(?s)<form method="post".*?</form>', client.get(address).text):
-        hidden = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', found))
-        if "once" in hidden and hidden.get("action", "") == action:
-            return {key: html.unescape(value) for key, value in hidden.items()} | entries
-    raise AssertionError(f"{address} has no form {action!r}")
+    return hidden_fields(client.get(address), action) | entries
 
 
 def notice(response):

@@ -80,6 +80,8 @@ def report_outcomes(page):
     assert ("row 3" in said(page, "alert"), page.inner_text("#waiting")) == (True, "3 cases")
     audit(page)
     upload(page, "Résultats\n\nid;outcome\ncase/1;yes\ncase/2;no\ncase/3;\n")
+    audit(page)
+    press(page, "Save 2 outcomes")
     assert said(page) == "Saved 2 outcomes."
 
     follow(page, "Cases")

@@ -13,7 +13,7 @@ import pytest
 from scipy import stats
 
 import upcurve as uc
-from tests.app.reading import PAGE, batch, link, standings, text
+from tests.app.reading import PAGE, batch, confirmed, link, standings, text
 from tests.server.clients import TEAMS, answer, make
 from upcurve._live.ledger.events import EVERY
 from upcurve._server import gate
@@ -28,7 +28,7 @@ TABS = "", "assign", "pending", "cases", "segments", "settings", "delete"
 
 def upload(client, content, **fields):
     sent = {"data": {"action": "upload", **fields}, "files": {"file": ("log.csv", content)}}
-    return client.post(f"{PAGE}/pending", **sent)
+    return confirmed(client, client.post(f"{PAGE}/pending", **sent))
 
 
 def test_every_overdue_case_is_counted_and_reached_oldest_first(client):

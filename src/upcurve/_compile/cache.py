@@ -22,7 +22,7 @@ import numpy as np
 from upcurve._compile.code_files import kept
 from upcurve._compile.decorators import JIT_DISABLED, SETTINGS, uncompiled
 from upcurve._compile.hooks import Interpreted, kernel_sources
-from upcurve._compile.sources import source_digest
+from upcurve._compile.sources import compiled_digest
 from upcurve._descriptions import is_ours
 from upcurve._forks import new_lock
 
@@ -111,7 +111,7 @@ def _path(function: Any, signature: Any, kernels: Sequence[Any], nogil: bool) ->
     names = [(source.__module__, source.__qualname__) for source in sources]
     digest = hashlib.sha256(repr((names, signature, nogil, _toolchain())).encode())
     try:
-        digest.update(source_digest())
+        digest.update(compiled_digest())
         return folder() / f"{function.__name__}-{digest.hexdigest()[:24]}.code"
     except (OSError, RuntimeError):
         return None

@@ -7,14 +7,29 @@ from pathlib import Path
 
 import upcurve
 
+# These cannot reach compiled code or learned state: the layers of imports keep them above both.
+_ABOVE = "_analysis", "_cli", "_client", "_reports", "_server", "_service", "_storage", "_tables"
+_NEVER_RUN = *_ABOVE, "bounds", "_model/sampled", "_live/commands", "_live/queries", "_live/tables"
+_NOT_COMPILED = *_NEVER_RUN, "_live/ledger", "_live/bandit.py", "__init__.py"
+_NOT_LEARNED = *_NOT_COMPILED, "_simulation", "worlds", "_compile"
+
+
+def compiled_digest() -> bytes:
+    return _digest(_NOT_COMPILED)
+
+
+def learning_digest() -> bytes:
+    return _digest(_NOT_LEARNED)
+
 
 @functools.cache
-def source_digest() -> bytes:
-    """Of all the package's source. Raises `OSError` if that is not what was imported."""
-    digest, paths = hashlib.sha256(), sorted(Path(upcurve.__file__).parent.rglob("*.py"))
-    if not paths:
+def _digest(left_out: tuple[str, ...]) -> bytes:
+    """Of the rest of the package's source. Raises `OSError` if that is not what was imported."""
+    digest, root = hashlib.sha256(), Path(upcurve.__file__).parent
+    names = sorted(path.relative_to(root).as_posix() for path in root.rglob("*.py"))
+    if not names:
         raise FileNotFoundError("the package was installed without its source")
-    for path in paths:
+    for path in (root / name for name in names if not name.startswith(left_out)):
         status = path.stat()
         # A date in the future comes from another machine's clock, and not from an edit.
         if any(

@@ -19,7 +19,7 @@ from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import CANCELLED, EVERY, Decision, Scope, Standing
 from upcurve._live.ledger.memory import MemoryLedger
 from upcurve._live.queries.cases import Cases
-from upcurve._live.queries.history import Gain, changes_frame, history_frame
+from upcurve._live.queries.history import Gain, changes_frame, decisions_frame, history_frame
 from upcurve._live.spec import Spec, checked_settings, spec_from, unset_in
 from upcurve._live.values import (
     CHANGEABLE,
@@ -403,11 +403,12 @@ class Bandit:
         0  m1  plain          1.0
         1  m2  plain          1.0
         """
-        from upcurve._live.tables.deciding import Columns, decide_table
+        from upcurve._live.tables.deciding import Batch, Columns
 
         columns = Columns(id, segment, case_type, person, at, eligible_column)
         found = self._read(table, columns, sheet, encoding, decimal, day_first)
-        return decide_table(self._ledger, found.where(where), columns, eligible, capacity)
+        batch = Batch(self._ledger, found.where(where), columns, eligible, capacity)
+        return decisions_frame(batch.decide())
 
     def observe(
         self,
@@ -475,14 +476,15 @@ class Bandit:
         success, where, sheet, encoding, decimal, day_first : optional
             As for `record_table`.
         """
-        from upcurve._live.tables.observing import Columns, observe_table
+        from upcurve._live.tables.observing import Columns, news_in, store_news
 
         columns, status = (
             Columns(id, outcome, outcome_at, left),
             "provisional" if provisional else "final",
         )
         found = self._read(table, columns, sheet, encoding, decimal, day_first).where(where)
-        return observe_table(self._ledger, found, columns, success, status, bool(replace))
+        news = news_in(self._ledger, found, columns, success, status, bool(replace))
+        return store_news(self._ledger, news, bool(replace))
 
     def record(
         self,

@@ -52,7 +52,7 @@ class Gate:
             visitor = scope["visitor"] = await access.admit(scope["method"], path, headers)
             ACTOR.set(visitor.name)
             body = await _whole_body(headers, receive, scope["path"], visitor.may_write)
-            with worded(as_label if is_page(path) else _as_key):
+            with worded(as_label, percent=True) if is_page(path) else worded(_as_key):
                 await self._app(scope, _replaying(body, receive), answer)
         except ClientDisconnect:
             return
@@ -92,13 +92,11 @@ async def _whole_body(headers: Headers, receive: Receive, path: str, may_write: 
     kind = given.partition(";")[0].strip().lower()
     most, seconds = MAX_BODY_BYTES, MAX_BODY_SECONDS
     too_large = f"the body is over the limit of {most:,} bytes"
-    if of_page and may_write and kind == _UPLOAD:
-        most, seconds = MAX_UPLOAD_BYTES + MAX_BODY_BYTES, MAX_UPLOAD_SECONDS
-        too_large = f"a file may have {MAX_UPLOAD_BYTES:,} bytes at most"
-    elif may_write and _TABLES.fullmatch(path):
+    if may_write and (kind == _UPLOAD if of_page else _TABLES.fullmatch(path)):
         # A file grows by a third in Base64.
         most, seconds = MAX_UPLOAD_BYTES * 4 // 3 + MAX_BODY_BYTES, MAX_UPLOAD_SECONDS
         too_large = f"the body is over the limit of {most:,} bytes; send the table in parts"
+        too_large = f"a file may have {MAX_UPLOAD_BYTES:,} bytes at most" if of_page else too_large
     if int(headers.get("content-length", 0)) > most:
         raise RefusedError("too_large", too_large)
     body, more = bytearray(), True

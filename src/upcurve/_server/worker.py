@@ -16,16 +16,18 @@ from upcurve._limits import MAX_SERVED_BANDITS
 from upcurve._server.access import Access, checked_tokens
 from upcurve._server.api import bandits, decisions, flags, operations, tables
 from upcurve._server.app import sign_in
-from upcurve._server.app.analysis import listing, steps
+from upcurve._server.app.analysis import listing, months, steps
 from upcurve._server.app.analysis.runner import Runner
 from upcurve._server.app.bandits import (
     cases,
     downloads,
+    lists,
     outcomes,
     overview,
     results,
     settings,
     suiting,
+    undoing,
 )
 from upcurve._server.app.pages import error_response
 from upcurve._server.gate import Gate
@@ -41,8 +43,11 @@ _ROUTERS = (
     flags.router,
     operations.router,
     *(pages.router for pages in (overview, results, suiting, cases, outcomes, downloads, settings)),
+    lists.router,
+    undoing.router,
     listing.router,
     steps.router,
+    months.router,
     sign_in.router,
 )
 

@@ -1,30 +1,37 @@
 """A stored bandit as the routes, the pages and the commands hold it."""
 
+import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, tzinfo
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from upcurve._arms import Arm, checked_name
 from upcurve._descriptions import brief
 from upcurve._errors import InputError
-from upcurve._limits import DEFAULT_CACHE_BYTES
+from upcurve._limits import DEFAULT_CACHE_BYTES, MAX_ARMS
 from upcurve._live.arguments import checked_case_type, checked_facts
 from upcurve._live.bandit import Bandit
-from upcurve._live.commands import erasing, outcomes
+from upcurve._live.commands import erasing, outcomes, undoing
 from upcurve._live.learning.replay import load_ahead
 from upcurve._live.ledger import opening
 from upcurve._live.ledger.base import Result
-from upcurve._live.ledger.events import PENDING, Scope, SegmentName
+from upcurve._live.ledger.events import CANCELLED, PENDING, Scope, SegmentName, as_plain
 from upcurve._live.ledger.stored import StoredLedger
+from upcurve._live.ledger.transactions import SPANS
 from upcurve._live.names import meant
 from upcurve._live.queries.cases import Cases
 from upcurve._live.spec import Spec, spec_in
-from upcurve._live.values import checked_id, present
+from upcurve._live.values import checked_id, checked_reason, present
 from upcurve._service.typed import number_in, vector_in
 from upcurve._storage import queries
 from upcurve.policies import Policy
+
+if TYPE_CHECKING:
+    from upcurve._live.tables.deciding import Batch, Columns
+    from upcurve._tables import Table
 
 
 class ManagedBandit(Bandit):
@@ -136,6 +143,64 @@ class ManagedBandit(Bandit):
             outcomes.record(ledger, [(case, PENDING)], known.columns, True)
 
         ledger.write(add)
+
+    def correct_features(self, id: str, context: Mapping[str, Any], reason: str | None) -> bool:
+        """Lay these values over a case's own. Returns whether any differed."""
+        ledger, why = self._ledger, checked_reason(reason)
+
+        def correct() -> bool:
+            entry, features = ledger.entry(checked_id(id)), ledger.roster.features
+            if features is None or entry.standing == CANCELLED:
+                raise InputError("this case has no features to correct")
+            known = as_plain(features.names, entry.case.context or features.missing)
+            values = features.checked({**known, **context})
+            if values == entry.case.context:
+                return False
+            outcomes.size_vectors(ledger, [values])
+            outcomes.restate(ledger, entry, entry.standing, values, why)
+            return True
+
+        return ledger.write(correct)
+
+    def noted(self, act: Callable[[], Result]) -> tuple[Result, undoing.Action]:
+        """The result of some calls, and what `undo` needs to take them back."""
+        spans, started = list[tuple[int, int]](), time.time()
+        token = SPANS.set(spans)
+        try:
+            result = act()
+        finally:
+            SPANS.reset(token)
+        joined = spans[:1]
+        for after, last in spans[1:]:
+            joined.append((joined.pop()[0] if joined[-1][1] == after else after, last))
+        return result, undoing.Action(joined, started, time.time())
+
+    def steps_of(self, action: undoing.Action) -> list[undoing.Step]:
+        return undoing.steps_of(self._ledger, action)
+
+    def undo(self, action: undoing.Action) -> int:
+        return undoing.undo(self._ledger, action)
+
+    def list_to_assign(self, table: "Table", columns: "Columns", places: Any) -> "Batch":
+        from upcurve._live.tables.deciding import Batch
+
+        return Batch(self._ledger, table, columns, None, places, revives=True)
+
+    def find_waiting(self, now: float, until: float, arm: int | None, text: str) -> list[str]:
+        """The ids of the cases that await an outcome, oldest first.
+
+        They are this arm's, and have this text in their id or their segment.
+        """
+        ledger, pattern = self._ledger, "%" + re.sub(r"[%_/]", r"/\g<0>", text) + "%"
+        arms = {"lowest": arm or 0, "highest": MAX_ARMS if arm is None else arm}
+
+        def find() -> list[str]:
+            times = {"since": max(ledger.roster.matured_by(now), -1e300), "until": until}
+            return [
+                id for (id,) in ledger.query(queries.FIND_WAITING, like=pattern, **times, **arms)
+            ]
+
+        return ledger.read(find)
 
     def count_erasable(self, kind: str, name: str | int) -> int:
         return len(self._ledger.read(erasing.selected, self._ledger, kind, name, True))

@@ -121,7 +121,7 @@ class Study(Description):
         for label, own in self.policies.items():
             if type(own) is type(policy):
                 return label, own
-        if hasattr(policy, "family"):
+        if getattr(policy, "family", None):
             policy = Policy.from_dict({"kind": wanted, "family": self.world._family()})
         return type(policy).__name__, policy
 

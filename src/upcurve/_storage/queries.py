@@ -135,6 +135,20 @@ WAITING = (
     .order_by(*_place)
     .limit(_limit)
 )
+_like = sa.func.lower(sa.bindparam("like", type_=sa.Text))
+_segment_name = sa.func.coalesce(
+    sa.func.nullif(_case.c.segment, sa.literal_column("'null'")), sa.literal_column("''")
+)
+FIND_WAITING = (
+    sa.select(_case.c.id)
+    .select_from(pending.outerjoin(_case, _is_its))
+    .where(*_is_due, pending.c.at > sa.bindparam("since", type_=sa.Double))
+    .where((_case.c.arm + _ZERO).between(sa.bindparam("lowest"), sa.bindparam("highest")))
+    .where(
+        sa.func.lower(_case.c.id + sa.literal_column("' '") + _segment_name).like(_like, escape="/")
+    )
+    .order_by(*_place)
+)
 COUNT_DUE = sa.select(sa.func.count()).select_from(pending).where(*_is_due)
 _counts = sa.select(_case.c.arm, _event.c.kind, sa.func.count())
 _counts = _indexed(_counts.group_by(_case.c.arm, _event.c.kind), "id", _event)

@@ -61,7 +61,7 @@ def without_cases(
             )
         line = number
     content = text.getvalue().encode(errors="replace")
-    return content, {"sheet": None, "encoding": "utf-8", "decimal": mark}
+    return content, {"sheet": None, "encoding": "utf-8", "decimal": mark, "header_row": None}
 
 
 def _holding(table: Table, columns: list[str], name: str) -> Mask:

@@ -61,27 +61,33 @@ def continued(
     with_features: dict[str, Any] = settings | {"features": {**features, **more} or None}
     bandit = Bandit(arms, policy, **with_features)
     try:
-        table, id = _as_table(log)
-        at = f"{id} {uuid.uuid4().hex}" if dated and log.dated else None
-        if references is not None:
-            table[id] = references
-        if at is not None and log.time is not None:
-            table[at] = pd.to_datetime(log.time, unit="D", utc=True).round("s")
-        status = _add_statuses(log, table)
-        bandit.record_table(
-            table.iloc[order],
-            arm=str(log.roles.arm),
-            outcome=str(log.roles.outcome),
-            id=id,
-            at=at,
-            status=status,
-            segment=log.roles.segment,
-            context=list(features),
-        )
+        table, keywords = cases_table(log, references, dated)
+        bandit.record_table(table.iloc[order], **keywords)
     except BaseException:
         bandit.close()
         raise
     return bandit
+
+
+def cases_table(
+    log: CaseLog, references: Sequence[str] | None, dated: bool
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The log, and the keywords with which `record_table` takes it."""
+    table, id = _as_table(log)
+    at = f"{id} {uuid.uuid4().hex}" if dated and log.dated else None
+    if references is not None:
+        table[id] = references
+    if at is not None and log.time is not None:
+        table[at] = pd.to_datetime(log.time, unit="D", utc=True).round("s")
+    return table, {
+        "arm": str(log.roles.arm),
+        "outcome": str(log.roles.outcome),
+        "id": id,
+        "at": at,
+        "status": _add_statuses(log, table),
+        "segment": log.roles.segment,
+        "context": [*(it.name for it in log.adjust_for), *filter(None, [log.roles.group])],
+    }
 
 
 def _add_statuses(log: CaseLog, table: pd.DataFrame) -> str | None:

@@ -32,10 +32,9 @@ def best_splits(
     for _ in range(_HALVINGS if exact else _ROUGH_HALVINGS):
         price = (low + high) / 2
         # An arm that asks for the same at both prices does so at all between them.
-        draw, arm = np.nonzero(fewer != more)
-        split = fewer.copy()
-        best = (totals[draw, arm] - price[draw, None] * grid[arm]).argmax(axis=1)
-        split[draw, arm] = grid[arm, best]
+        split, (draws, open_arms) = fewer.copy(), np.nonzero(fewer != more)
+        best = (totals[draws, open_arms] - price[draws, None] * grid[open_arms]).argmax(axis=1)
+        split[draws, open_arms] = grid[open_arms, best]
         over = split.sum(axis=1) > cases
         low, high = np.where(over, price, low), np.where(over, high, price)
         more[over], fewer[~over] = split[over], split[~over]

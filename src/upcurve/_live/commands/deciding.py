@@ -169,7 +169,9 @@ def reassign(
             f"the ledger keeps only the chosen arm's row of a context; give {option('context')}",
             field="context",
         )
-    if roster.width is not None and context is not None:
+    if type(context) is CheckedValues:  # A list that is assigned again brings its own.
+        case = case._replace(context=tuple(context))
+    elif roster.width is not None and context is not None:
         raise InputError("a case keeps its features when it moves", field="context")
     if case.context is not None:
         context = CheckedValues(case.context)
@@ -188,7 +190,8 @@ def reassign(
         position = roster.position(arm)
         row = question.matrix[position].tobytes() if roster.width is None else None
         moved = case._replace(arm=position, features=row, revision=revision + 2, reason=reason)
-        outcomes.append_cases(ledger, [(moved, PENDING)])
+        unexplained = dict.fromkeys(("probability", "least_probability", "explanation", "eligible"))
+        outcomes.append_cases(ledger, [(moved._replace(chosen=False, **unexplained), PENDING)])  # type: ignore[arg-type]
         made = Decision(id, roster.names[position], None)
     return made
 

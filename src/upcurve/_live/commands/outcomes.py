@@ -14,6 +14,7 @@ from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import (
     ACTOR,
     CANCELLED,
+    MOVED,
     OPEN_STATUSES,
     PENDING,
     BanditChanged,
@@ -103,6 +104,16 @@ def append_change(ledger: Ledger, entry: Entry, after: Standing) -> None:
         learner.seq = event.seq
 
 
+def restate(
+    ledger: Ledger, entry: Entry, standing: Standing, values: Values | None, reason: str | None
+) -> None:
+    """Enter a case again, with its arm and the reasons for it, but these features and standing."""
+    learner_for(ledger, entry.case.segment, width_of(entry.case), 1)
+    append_change(ledger, entry, MOVED)
+    case = entry.case._replace(context=values, revision=entry.revision + 2, reason=reason)
+    append_cases(ledger, [(case, standing)])
+
+
 def record(
     ledger: Ledger, cases: Sequence[Recorded], columns: tuple[str, ...] | None, has_segments: bool
 ) -> list[CaseAssigned]:
@@ -184,15 +195,15 @@ def _take(ledger: Ledger, cases: list[tuple[int, CaseAssigned, Standing]]) -> It
         learner.enter(name)
         case = CaseAssigned._make(
             (
-                *(*case[:6], newcomer, False, case.timed, None, None, *case[11:13], learner.serial),
-                *(now, case.id or ledger.new_id(learner), name, None, case.features, case.context),
-                *(None, *case[21:27], actor, seq),
+                *(*case[:6], newcomer, *case[7:13], learner.serial, now),
+                *(case.id or ledger.new_id(learner), *case[16:27], actor, seq),
             )
         )
         yield (case := CaseAssigned._make((*learner.take(case), *case[3:])))
         if standing.status != "pending":
             after = standing._replace(left=bool(standing.left))
-            learner.apply(outcome := OutcomeChanged(case, PENDING, after, 1, seq + 1, now, actor))
+            outcome = OutcomeChanged(case, PENDING, after, case.revision + 1, seq + 1, now, actor)
+            learner.apply(outcome)
             yield outcome
         learner.seq = seq + (standing.status != "pending")
 

@@ -11,7 +11,7 @@ from upcurve._model.labels import name_key
 from upcurve._storage import analyses
 from upcurve._storage.store import Store
 
-_READING = "sheet", "encoding", "decimal", "day_first"
+_READING = "sheet", "encoding", "decimal", "day_first", "header_row"
 
 
 def scrub(ledger: Ledger, kind: str, name: str | int) -> None:
@@ -31,23 +31,27 @@ def _erase_from(store: Store, row: analyses.Row, detail: Any, kind: str, name: s
     fitted, log = detail["fitted"] or detail["columns"], detail["files"]["log"]
     content = io.BytesIO(b"".join(analyses.file_parts(store, row.key, log)))
     reading = {key: fitted.get(key) for key in _READING}
-    if found := without_cases(
-        content, reading, kind, name, detail.get("live_segment") or fitted["segment"]
-    ):
-        new = analyses.add_file(store, row.key, io.BytesIO(found[0]))
+    segment = detail.get("live_segment") or fitted["segment"]
+    found = without_cases(content, reading, kind, name, segment)
+    # A newer file that has no report may be unreadable, so it goes whole.
+    is_stale = bool(found) or "newer" in detail["files"]
+    new = found and analyses.add_file(store, row.key, io.BytesIO(found[0]))
 
-        def swap(rows: analyses.Rows) -> None:
-            now = rows.find(row.key)
-            if now is None or (detail := json.loads(now.detail))["files"]["log"] != log:
-                raise ConflictError("an analysis was changed during the erasure; repeat it")
+    def swap(rows: analyses.Rows) -> dict[str, str]:
+        now = rows.find(row.key)
+        if now is None or (detail := json.loads(now.detail))["files"]["log"] != log:
+            raise ConflictError("an analysis was changed during the erasure; repeat it")
+        detail |= {"columns": fitted, "job": {"kind": "fit"}, "problem": "", "warnings": []}
+        if found:
             where = [it for it in fitted["where"] if name_key(it[2]) != name_key(name)]
             detail["columns"] = detail["fitted"] = fitted | found[1] | {"where": where}
-            detail |= {"files": {"log": new}, "job": {"kind": "fit"}}
-            detail |= {"headline": "", "problem": "", "warnings": []}
-            rows.change(now._replace(state="waiting", detail=json.dumps(detail)))
+            detail |= {"files": {"log": new}, "headline": "", "earlier": []}
+        files = {key: it for key, it in detail["files"].items() if key not in ("newer", "preview")}
+        rows.change(now._replace(state="waiting", detail=json.dumps(detail | {"files": files})))
+        return files
 
-        analyses.write(store, swap)
-        detail["files"] = {"log": new}
-    if found or detail["files"].keys() == {"log"}:
+    # With no preview, an earlier erasure may have been cut off before this point.
+    if is_stale or "preview" not in detail["files"]:
+        kept = (analyses.write(store, swap) if is_stale else detail["files"]).values()
         parts = analyses.read(store, lambda rows: rows.parts_of(row.key))
-        analyses.drop_parts(store, (it for it in parts if it.file != detail["files"]["log"]))
+        analyses.drop_parts(store, (it for it in parts if it.file not in kept))

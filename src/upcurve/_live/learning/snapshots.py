@@ -14,14 +14,11 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
-import numba
 import numpy as np
-import scipy
 
-import upcurve
 from upcurve._arrays import arrays_in, with_arrays
 from upcurve._compile.hooks import Interpreted
-from upcurve._compile.sources import source_digest
+from upcurve._compile.sources import learning_digest
 from upcurve._descriptions import is_ours
 from upcurve._engine.families import Family
 from upcurve._live.learning.learner import Learner
@@ -133,10 +130,10 @@ def _digest(arrays: list[Any], place: object, packed: bytes) -> bytes:
 
 @functools.cache
 def code_digest() -> bytes:
-    versions = upcurve.__version__, np.__version__, numba.__version__, scipy.__version__
-    digest = hashlib.sha256(repr((versions, sys.byteorder)).encode())
+    """Another version of a library may round otherwise, but it means the same by each number."""
+    digest = hashlib.sha256(sys.byteorder.encode())
     try:
-        digest.update(source_digest())
+        digest.update(learning_digest())
     except OSError:
         # The running code is unknown, so no other process may trust what it saves.
         return secrets.token_bytes(_DIGEST_SIZE)

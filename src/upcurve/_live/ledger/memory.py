@@ -91,6 +91,8 @@ class MemoryLedger(Ledger):
             chain = case.seq, self._last_of[case.id], event.revision
             change = _CHANGE.pack(*chain, *standing, event.written)
             self._append(change, case.id, case.segment, event.actor)
+            if status in OPEN_STATUSES and event.before.status not in OPEN_STATUSES:
+                self._waiting = [], 0
         else:
             self._append(b"", "", _NO_CASE, event)
 

@@ -40,6 +40,9 @@ class StoredLedger(Transactions):
             self.unsent[queries.ADD_PENDING].append((bandit, event.at, event.seq))
         elif isinstance(event, OutcomeChanged) and event.after.status not in OPEN_STATUSES:
             self._close_case(event.case, event.before.status)
+        elif isinstance(event, OutcomeChanged) and event.before.status not in OPEN_STATUSES:
+            self.query(None)  # Its closing may not have been sent yet.
+            self.unsent[queries.ADD_PENDING].append((bandit, event.case.at, event.case.seq))
 
     def remove(self, entries: Sequence[Entry]) -> None:
         self.query(None)

@@ -5,6 +5,7 @@ import hashlib
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from contextvars import ContextVar
 from threading import get_ident
 from typing import Any, NoReturn
 
@@ -27,6 +28,8 @@ from upcurve._storage.store import Store
 _MOST_RESTARTS = 4
 # A snapshot is only a shortcut, so its writer does not wait long for the lock.
 _SNAPSHOT_WAIT_SECONDS = 1.0
+# A list that is put here gets the ledger's size before and after each transaction that adds to it.
+SPANS: ContextVar[list[tuple[int, int]] | None] = ContextVar("spans", default=None)
 
 
 class _NotReady(BaseException):
@@ -174,6 +177,8 @@ class Transactions(Ledger):
                 self._recover()
                 self._restarts, self._is_spoiled = restarts, False
                 result = self._transact(whole, writing, deadline)
+                if self._undo and self._undo[0] < self.size and (spans := SPANS.get()) is not None:
+                    spans.append((self._undo[0], self.size))
                 self._undo = None
                 if not isinstance(result, _NotReady):
                     self._save_snapshots()

@@ -4,6 +4,8 @@ Foresight keeps the cases that the model needs. Beside any other policy runs one
 """
 
 import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -24,9 +26,10 @@ from upcurve._live.queries.bands import bands, place_of
 from upcurve._live.queries.summary import by_arm
 from upcurve._live.roster import Roster
 from upcurve._model.cases import CANCELLED
+from upcurve._model.refit import Fit
 from upcurve._warnings import warn
 from upcurve.policies import Foresight
-from upcurve.policies._foresight.beliefs import Draws, Seen, draw_beliefs, seen_by
+from upcurve.policies._foresight.beliefs import Draws, Seen, draw_beliefs, fitted, seen_by
 from upcurve.policies._foresight.starting import Told
 
 _DRAWS, _LEAST_DRAWS, _MOST_NUMBERS = 8_000, 200, 4_000_000
@@ -44,9 +47,37 @@ class Snapshot(NamedTuple):
     told: Told
     seen: Seen
     experience: Floats
+    fits: list[Fit]
+
+    def fit(self, at: float) -> Fit:
+        """It is made once, for the time that is first asked about."""
+        if not self.fits:
+            self.fits.append(fitted(self.told, self.seen, at))
+        return self.fits[0]
+
+
+_SHARED: ContextVar[dict[Any, Snapshot] | None] = ContextVar("snapshots", default=None)
+
+
+@contextlib.contextmanager
+def one_fit() -> Iterator[None]:
+    """The answers inside rest on the same cases and the same fit, so they agree and cost less."""
+    token = _SHARED.set({})
+    try:
+        yield
+    finally:
+        _SHARED.reset(token)
 
 
 def snapshot_of(ledger: Ledger, name: SegmentName) -> Snapshot:
+    if (shared := _SHARED.get()) is None:
+        return _new_snapshot(ledger, name)
+    if (ledger, name) not in shared:
+        shared[ledger, name] = _new_snapshot(ledger, name)
+    return shared[ledger, name]
+
+
+def _new_snapshot(ledger: Ledger, name: SegmentName) -> Snapshot:
     def copied() -> tuple[Roster, Learner, Roster, Seen, Floats]:
         learner = _believer(ledger, name)
         state, tally, _, _ = learner.run
@@ -55,7 +86,7 @@ def snapshot_of(ledger: Ledger, name: SegmentName) -> Snapshot:
 
     roster, learner, own, seen, experience = ledger.read(copied)
     told = cast(Foresight, learner.policy)._told(own.setting(learner.scope, learner.width, 0))
-    return Snapshot(roster, own, told, seen, experience)
+    return Snapshot(roster, own, told, seen, experience, [])
 
 
 def beliefs(
@@ -145,7 +176,7 @@ def _draws(
     count: int,
     groups: Any,
 ) -> list[Draws]:
-    _, own, told, seen, today = copy
+    _, own, told, seen, today, _ = copy
     if context is not None and not own.features and own.width is not None:
         raise InputError(
             "beliefs takes a context of named features, and the bandit has none; "
@@ -162,7 +193,7 @@ def _draws(
     size = len(today) * len(kinds) * len(groups or [0]) * (len(experience) + 2) // 3
     count = max(min(count, _MOST_NUMBERS // size), min(count, _LEAST_DRAWS))
     asked = groups or questions[0].matrix[0], [question.case_type for question in questions]
-    return draw_beliefs(told, seen, at, *asked, experience, count)
+    return draw_beliefs(told, seen, copy.fit(at), *asked, experience, count)
 
 
 def _believer(ledger: Ledger, name: SegmentName) -> Learner:

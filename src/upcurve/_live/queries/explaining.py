@@ -1,5 +1,6 @@
 """Why a case went where it did, and who changed what."""
 
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,16 @@ from upcurve._limits import MAX_EXPLAINED_ARMS
 from upcurve._live.arguments import unpack_arms
 from upcurve._live.ledger.base import LAST, Ledger
 from upcurve._live.ledger.descriptions import as_given
-from upcurve._live.ledger.events import EVERY, CaseAssigned, OutcomeChanged, Standing, rank_of
+from upcurve._live.ledger.events import (
+    CANCELLED,
+    EVERY,
+    PENDING,
+    CaseAssigned,
+    OutcomeChanged,
+    Standing,
+    as_plain,
+    rank_of,
+)
 from upcurve._live.queries.history import Change
 from upcurve._live.queries.summary import by_arm
 from upcurve._warnings import warn
@@ -22,12 +32,14 @@ _PARTS = "probability", "estimate", "practice", "doubt", "leaving"
 def explain(ledger: Ledger, id: str) -> pd.DataFrame:
     """All of it comes from what was stored at the time, so no later model or erasure changes it."""
     case = ledger.entry(id).case
+    for earlier in reversed(ledger.events(EVERY, 0, LAST, id) if case.revision else ()):
+        case = earlier if isinstance(earlier, CaseAssigned) and _is_alike(earlier, case) else case
     roster = ledger.first_roster.after([it for it in ledger.roster.events if it.seq < case.seq])
     eligible = np.ones(len(roster.arms), bool)
     # Format version 2 keeps a slate's eligible arms with its first case alone.
     count = 0 if case.revision else rank_of(case)
-    earlier = ledger.events(EVERY, case.seq - count - 1, count)
-    slate = [it for it in earlier if isinstance(it, CaseAssigned) and it.slate == case.slate]
+    before = ledger.events(EVERY, case.seq - count - 1, count)
+    slate = [it for it in before if isinstance(it, CaseAssigned) and it.slate == case.slate]
     # A case that was moved by hand shows the arms that could have had it at first.
     [first] = [case] if case.chosen else ledger.events(case.segment, 0, 1, id)[:1]
     for offered in filter(None, (getattr(it, "eligible", None) for it in (*slate, first))):
@@ -86,16 +98,39 @@ def _of_bandit(ledger: Ledger) -> Iterator[Change]:
             yield Change(at, actor, what, *plain, None)  # type: ignore[call-arg]
 
 
+def _is_alike(first: CaseAssigned, second: CaseAssigned) -> bool:
+    """Whether both stand for one decision, as when a feature was corrected."""
+    fields = operator.attrgetter("arm", "chosen", "probability", "explanation")
+    return bool(fields(first) == fields(second))
+
+
 def _of_case(ledger: Ledger, id: str) -> Iterator[Change]:
-    arm = None
+    roster, last, standing, kept = ledger.roster, None, PENDING, None
     for event in ledger.events(EVERY, 0, LAST, ledger.entry(id).case.id):
+        stamp = event.written, event.actor
         if isinstance(event, CaseAssigned):
-            what = "reassigned" if event.revision else "decided" if event.chosen else "recorded"
-            before, arm = arm, ledger.roster.names[event.arm]
-            yield Change(event.written, event.actor, what, before, arm, event.reason)
-        elif isinstance(event, OutcomeChanged) and event.after.status != "moved":
-            for found in _differences(event.before, event.after):
-                yield Change(event.written, event.actor, *found, None)
+            arm, kept = roster.names[event.arm], standing
+            if last is None:
+                yield Change(*stamp, "decided" if event.chosen else "recorded", None, arm, None)
+            elif not _is_alike(last, event):
+                yield Change(*stamp, "reassigned", roster.names[last.arm], arm, event.reason)
+                kept = None
+            elif standing == CANCELLED:
+                yield Change(*stamp, "restored", None, arm, event.reason)
+            old, new = (
+                as_plain(roster.spec.features or (), it.context) if it.context else {}
+                for it in (last or event, event)
+            )
+            for name in (name for name in new if old[name] != new[name]):
+                yield Change(*stamp, f"feature {name}", old[name], new[name], event.reason)
+            last = event
+        elif isinstance(event, OutcomeChanged) and event.after.status == "moved":
+            standing = event.before
+        elif isinstance(event, OutcomeChanged):
+            # A corrected case is given the outcome that it had, which is no change.
+            for found in () if event.after == kept else _differences(event.before, event.after):
+                yield Change(*stamp, *found, None)
+            kept = None
 
 
 def _differences(old: Standing, new: Standing) -> Iterator[tuple[str, Any, Any]]:

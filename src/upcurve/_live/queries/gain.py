@@ -9,11 +9,10 @@ from upcurve._live.queries.history import Gain
 from upcurve._model import gain as g
 from upcurve._model.threads import one_thread
 from upcurve._warnings import warn
-from upcurve.policies._foresight.beliefs import fitted
 
 
 def gain(ledger: Ledger, at: float) -> Gain:
-    roster, _, told, seen, experience = snapshot_of(ledger, None)
+    roster, _, told, seen, experience, _ = copy = snapshot_of(ledger, None)
     rows, method = seen.rows, "holdout"
     if roster.spec.holdout or rows["holdout"].any():
         found = g.over_holdout(told.frame, rows, at)
@@ -26,7 +25,7 @@ def gain(ledger: Ledger, at: float) -> Gain:
         if told.frame.pooled and len(rows):
             experience = np.full(len(roster.arms), rows["experience"].mean())
         with one_thread(), np.errstate(all="ignore"):
-            found = g.over_even_split(fitted(told, seen, at), seen.features, experience, in_use)
+            found = g.over_even_split(copy.fit(at), seen.features, experience, in_use)
     if found.overdue > NOTABLE_SHARE:
         warn(
             f"{found.overdue:.0%} of the cases that count have no outcome, so the interval allows "

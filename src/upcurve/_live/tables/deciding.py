@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from upcurve._arrays import Integers
 from upcurve._descriptions import checked
 from upcurve._errors import UpcurveError
 from upcurve._live.arguments import Asked, Given
-from upcurve._live.commands.deciding import decide, repeated
+from upcurve._live.commands.deciding import decide, reassign, repeated
+from upcurve._live.commands.outcomes import check_is_same
 from upcurve._live.learning.replay import load_ahead
 from upcurve._live.ledger.base import Ledger
-from upcurve._live.ledger.events import Decision, SegmentName
+from upcurve._live.ledger.events import CANCELLED, Decision, SegmentName
 from upcurve._live.queries.cases import Cases
-from upcurve._live.queries.history import decisions_frame
 from upcurve._live.tables import cells
 from upcurve._live.tables.matching import checked_capacity, matched
 from upcurve._live.tables.segments import segments_in
@@ -38,32 +37,64 @@ class Columns(NamedTuple):
     eligible: str | None
 
 
-def decide_table(
-    ledger: Ledger, table: Table, columns: Columns, eligible: Any, capacity: Any
-) -> pd.DataFrame:
-    requests = _requests(ledger, table, columns, eligible)
-    places = None if capacity is None else checked_capacity(capacity, ledger.latest())
-    # A conflict is found before any decision is made.
-    earlier = dict(
-        Cases(ledger).in_pages(lambda it: list(_earlier(ledger, it, places).items()), requests)
-    )
-    given: list[Given | None] = [None] * len(requests)
-    if places is not None:
-        given = _matched(ledger, table, requests, earlier, places)
-    made: list[Decision] = []
-    try:
-        while part := requests[len(made) : len(made) + ROWS_AT_ONCE]:
-            end = len(made) + len(part)
-            made += ledger.write(
-                _decide, ledger, part, given[len(made) : end], end == len(requests)
-            )
-            ledger.give_way()
-    except UpcurveError as error:
-        if not made:
-            raise
-        advice = "repeat the call" if columns.id else "the history has them"
-        raise type(error)(f"{error}. The first {len(made):,} rows are decided; {advice}") from None
-    return decisions_frame(made)
+class Batch:
+    """A table that has been checked, and matched to any places. Only `decide` stores anything.
+
+    With `revives`, a case that was cancelled is decided again.
+    """
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        table: Table,
+        columns: Columns,
+        eligible: Any,
+        capacity: Any,
+        revives: bool = False,
+    ) -> None:
+        self._ledger, self._has_ids, self._revives = ledger, columns.id is not None, revives
+        self._requests = requests = _requests(ledger, table, columns, eligible)
+        places = None if capacity is None else checked_capacity(capacity, ledger.latest())
+
+        def look_up(part: Sequence[_Request]) -> list[tuple[str, Decision | None]]:
+            return list(_earlier(ledger, part, revives, places).items())
+
+        # A conflict is found before any decision is made.
+        self.earlier = {id: it for id, it in Cases(ledger).in_pages(look_up, requests) if it}
+        self.given: list[Given | None] = [None] * len(requests)
+        if places is not None:
+            self.given = _matched(ledger, table, requests, self.earlier, places)
+
+    def decide(self) -> list[Decision]:
+        ledger, made = self._ledger, list[Decision]()
+        try:
+            while len(made) < len(self._requests):
+                made += ledger.write(self._decide_from, len(made))
+                ledger.give_way()
+        except UpcurveError as error:
+            if not made:
+                raise
+            advice = "repeat the call" if self._has_ids else "the history has them"
+            message = f"{error}. The first {len(made):,} rows are decided; {advice}"
+            raise type(error)(message) from None
+        return made
+
+    def _decide_from(self, start: int) -> list[Decision]:
+        """One row at least."""
+        ledger, end = self._ledger, start + ROWS_AT_ONCE
+        requests = self._requests[start:end]
+        load_ahead(ledger, (request[1] for request in requests))
+        earlier, made = _earlier(ledger, requests, self._revives), []
+        ledger.skips_snapshots = ledger.roster.pooled and end < len(self._requests)
+        deadline = time.monotonic() + _PART_SECONDS
+        for request, given in zip(requests, self.given[start:end], strict=True):
+            if request[0] in earlier:
+                made.append(earlier[request[0]] or _revived(ledger, request, given))
+            else:
+                made.append(decide(ledger, *request, True, given))
+            if time.monotonic() > deadline:
+                break
+        return made
 
 
 def _requests(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> list[_Request]:
@@ -107,11 +138,16 @@ def _matched(
 
 
 def _earlier(
-    ledger: Ledger, requests: Sequence[_Request], places: Integers | None = None
-) -> dict[str, Decision]:
-    by_id, found = {it[0]: it for it in requests if it[0] is not None}, {}
+    ledger: Ledger, requests: Sequence[_Request], revives: bool, places: Integers | None = None
+) -> dict[str, Decision | None]:
+    """None for a case that is to be decided again."""
+    by_id, found = {it[0]: it for it in requests if it[0] is not None}, dict[str, Any]()
     for entry in ledger.cases(ids=by_id):
         id, name, asked, person, _ = by_id[entry.case.id]
+        if revives and entry.standing == CANCELLED:
+            check_is_same(entry.case, name, None, person)
+            found[id] = None
+            continue
         if places is not None and not places[entry.case.arm :][:1].any():
             # An arm with no places can take no case, as if it were not eligible.
             open_to = [ledger.roster.names[arm] for arm in np.flatnonzero(places)]
@@ -120,16 +156,7 @@ def _earlier(
     return found
 
 
-def _decide(
-    ledger: Ledger, requests: Sequence[_Request], given: Sequence[Given | None], is_last: bool
-) -> list[Decision]:
-    """The first of them at least."""
-    load_ahead(ledger, (request[1] for request in requests))
-    earlier, made = _earlier(ledger, requests), []
-    ledger.skips_snapshots = ledger.roster.pooled and not is_last
-    deadline = time.monotonic() + _PART_SECONDS
-    for request, settled in zip(requests, given, strict=True):
-        made.append(earlier.get(request[0]) or decide(ledger, *request, True, settled))
-        if time.monotonic() > deadline:
-            break
-    return made
+def _revived(ledger: Ledger, request: _Request, given: Given | None) -> Decision:
+    eligible, _, context, _ = request[2] or (None,) * 4
+    arm = None if given is None or given.arm is None else ledger.roster.names[given.arm]
+    return reassign(ledger, request[0], arm, None if given else eligible, context, "listed again")

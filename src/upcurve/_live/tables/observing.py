@@ -25,11 +25,8 @@ class Columns(NamedTuple):
     left: str | None
 
 
-def observe_table(
-    ledger: Ledger, table: Table, columns: Columns, success: object, status: str, replace: bool
-) -> int:
-    """Every row is checked before any is stored."""
-    reports, count = _news_in(ledger, table, columns, success, status, replace), 0
+def store_news(ledger: Ledger, reports: Sequence[tuple[str, Standing]], replace: bool) -> int:
+    count = 0
 
     def store(part: Sequence[tuple[str, Standing]], is_last: bool) -> int:
         ledger.skips_snapshots = ledger.roster.pooled and not is_last
@@ -50,9 +47,10 @@ def observe_table(
     return count
 
 
-def _news_in(
+def news_in(
     ledger: Ledger, table: Table, columns: Columns, success: object, status: str, replace: bool
 ) -> list[tuple[str, Standing]]:
+    """The rows that would change a case. Every row is checked."""
     roster, cases = ledger.latest(), Cases(ledger)
     times = columns.outcome_at or ("outcome_at" if table.has("outcome_at") else None)
     standings = cells.standings_in(table, roster, columns.outcome, success, columns.left, times)

@@ -35,13 +35,16 @@ class Calendar(NamedTuple):
 
     def columns(self, time: Floats) -> sparse.csr_array:
         line = broken_line(time, self.knots)
-        line.resize((len(time), len(self.knots)))  # No time is blank.
+        # No time is blank, so the last column can go without a copy.
+        line = sparse.csr_array(
+            (line.data, line.indices, line.indptr), (len(time), len(self.knots))
+        )
         if not len(self.steps):
             return line
         return sparse.csr_array(sparse.hstack([line, self.step_columns(time)], format="csr"))
 
     def step_columns(self, time: Floats) -> sparse.csr_array:
-        return sparse.csr_array(time[:, None] >= self.steps, dtype=np.float64)
+        return sparse.csr_array(np.greater_equal.outer(time, self.steps).astype(np.float64))  # type: ignore[return-value]
 
     def priors(self, unit: float) -> tuple[Floats, Floats]:
         """The settings' probabilities, and a square root of the columns' covariance under each.

@@ -259,7 +259,7 @@ class Model:
 
     def gain(self, state: State, standing: Floats) -> Floats:
         log_gain = state.log_gain + state.population[:, LEAN, None] * standing
-        return np.minimum(np.exp(log_gain.clip(max=100)), self.family.largest_gain)
+        return np.asarray(np.minimum(np.exp(log_gain.clip(max=100)), self.family.largest_gain))
 
     def setback_in_cells(self, state: State) -> Floats:
         columns = self.setbacks.columns[self._arms, state.setback]

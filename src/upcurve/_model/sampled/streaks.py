@@ -67,7 +67,7 @@ class Streaks:
         """Chains × arms × cells, each times its chain's precision."""
         if self.precision[0].size <= _SMALL:
             return np.asarray((self.precision[settings] @ residuals[..., None])[..., 0])
-        found = residuals * self._independent
+        found: Floats = residuals * self._independent
         for setting in set(settings.tolist()) - {0}:
             chains = settings == setting
             product = residuals[chains].swapaxes(0, 1) @ self.precision[setting]

@@ -1,9 +1,11 @@
 """What all pages share: the request, templates, forms and their protection, and errors."""
 
+import base64
 import contextlib
 import functools
 import hashlib
 import hmac
+import io
 import json
 import math
 import re
@@ -56,6 +58,7 @@ class Visit(Call):
     problem: RefusedError | None = None
     is_stale = False
     """Whether the form was made before someone else changed what it is about."""
+    previewed = ""
     answer: tuple[str, str] | None = None
     """The address and the notice of a form that worked."""
 
@@ -86,6 +89,42 @@ class Visit(Call):
                 "as below",
             )
 
+    def confirms(self, *things: object) -> bool:
+        """Whether the form is from a preview that showed these `things`. If not, show one."""
+        self.previewed = fingerprint(*things)
+        if self.field("previewed") not in ("", self.previewed):
+            detail = "something was changed after you opened the page, so look again"
+            self.problem = RefusedError("conflict", detail)
+        return self.field("previewed") == self.previewed
+
+    def carried(self) -> list[tuple[str, str]]:
+        """The fields that send this form again. A file goes in them, so the server keeps none."""
+        fields = []
+        for name, value in self.fields.multi_items():
+            if isinstance(value, UploadFile):
+                file = self.file(name)
+                fields.append((f"{name}:name", quote(file.name)))
+                while part := file.read(MAX_BODY_BYTES // 2):
+                    fields.append((f"{name}:part", base64.b64encode(part).decode()))
+            elif name not in ("once", "key", "previewed"):
+                fields.append((name, value))
+        return [*fields, ("previewed", self.previewed)]
+
+    def file(self, name: str) -> io.BytesIO:
+        """A file that was chosen, or carried from a preview."""
+        if label := unquote(self.field(f"{name}:name")):
+            try:
+                parts = [base64.b64decode(str(it)) for it in self.fields.getlist(f"{name}:part")]
+            except ValueError:
+                raise InputError("the file did not arrive whole; choose it again") from None
+        else:
+            label, chosen = self.upload(name)
+            chosen.seek(0)
+            parts = [chosen.read()]
+        file = io.BytesIO(b"".join(parts))
+        file.name = label
+        return file
+
     def field(self, name: str) -> str:
         """A form's text without outer spaces; empty if it was not sent."""
         value = self.fields.get(name, "")
@@ -101,7 +140,7 @@ class Visit(Call):
         """A chosen file's name and content, which lasts until the answer is made."""
         file = self.fields.get(name)
         if not isinstance(file, UploadFile) or not file.filename:
-            raise InputError("choose a file first")
+            raise InputError("choose a file first", field=name)
         if (file.size or 0) > MAX_UPLOAD_BYTES:
             raise RefusedError("too_large", f"a file may have {MAX_UPLOAD_BYTES:,} bytes at most")
         return file.filename, file.file

@@ -16,6 +16,9 @@ _LABELS = {
     "matures": "An outcome is complete after",
     "default_outcome": "Silence then means",
     "holdout": "Holdout",
+    "id": "Column of references",
+    "capacity": "The most cases that each arm can take",
+    "case_type": "Case type",
     "replace": "Correct outcomes that are already final",
 }
 
@@ -26,6 +29,8 @@ def label(name: object) -> str:
 
 def as_label(field: str, value: object) -> str:
     """What the bandits' forms call an argument."""
+    if field in ("sheet", "encoding", "header_row"):
+        return "a copy of the table alone, saved as CSV UTF-8"
     return f"‘{_LABELS[field]}’" if field in _LABELS else f"the {field.replace('_', ' ')}"
 
 

@@ -64,6 +64,7 @@ def seen_by(state: ForesightState, step: int) -> Seen:
     return Seen(rows.copy(), features.copy(), state.own.copy(), float(left))
 
 
+@one_thread()
 def fitted(told: Told, seen: Seen, now: float) -> Fit:
     fit = fitted_or_none(told.frame, seen.rows, seen.features, now, THOROUGH)
     if fit is None:
@@ -75,7 +76,7 @@ def fitted(told: Told, seen: Seen, now: float) -> Fit:
 def draw_beliefs(
     told: Told,
     seen: Seen,
-    now: float,
+    fit: Fit,
     groups: list[Floats] | Floats,
     kinds: list[int],
     experience: Floats,
@@ -85,7 +86,7 @@ def draw_beliefs(
 
     One row stands for a group of its own. If it has no features, that is the usual case.
     """
-    fit, stake = fitted(told, seen, now), 0.0
+    stake = 0.0
     with np.errstate(all="ignore"):
         question = _question(fit, told.sign, seen, groups, kinds, experience)
         means, leaving = draw_means(fit, question, count)

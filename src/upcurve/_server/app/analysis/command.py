@@ -18,8 +18,9 @@ def command_for(file: str, columns: Columns, terms: Terms) -> str:
 
 
 def _options(columns: Columns, terms: Terms) -> Iterator[str]:
-    given = columns.model_dump() | {
-        "where": ["".join(condition) for condition in columns.where],
+    given = columns.model_dump(exclude={"skip_undated"}) | {
+        "where": ["".join(condition) for condition in columns.all_conditions()],
+        "grades": ",".join(columns.grades) or None,
         "failure": "*" if columns.success else None,
         "day_first": columns.day_first,
         "month_first": columns.day_first is False,

@@ -2,13 +2,21 @@
 
 from collections.abc import Sequence
 
+from starlette.datastructures import FormData
+
 from upcurve._descriptions import brief
 from upcurve._errors import InputError
 from upcurve._limits import MAX_HORIZON, MAX_MAGNITUDE, MAX_NAME_LENGTH, MAX_PLANNED_CASES
 from upcurve._server.app.analysis.advice import LABELS
 from upcurve._server.app.analysis.records import Columns, Place, Preview, Summary, Terms
-from upcurve._server.app.bandits.fields import FAMILIES, option_at, optional_number, share_in
-from upcurve._server.app.pages import Visit
+from upcurve._server.app.bandits.fields import (
+    FAMILIES,
+    lines_in,
+    option_at,
+    optional_number,
+    share_in,
+)
+from upcurve._server.app.pages import Visit, fingerprint
 from upcurve._tables.cells import name_key
 from upcurve._tables.conditions import OPERATORS
 
@@ -29,6 +37,7 @@ ENCODINGS = {
     "cp950": "Chinese, traditional",
     "cp949": "Korean",
 }
+_ROW_PARTS = "available", "name", "least", "most", "own", "experience"
 _ONE_COLUMN: tuple[str, ...] = (
     "arm",
     "outcome",
@@ -48,6 +57,7 @@ def reading_in(visit: Visit, preview: Preview) -> Columns:
         encoding=_one_of(visit, "encoding", list(ENCODINGS)),
         decimal=_one_of(visit, "decimal", [".", ","]),
         day_first={"day": True, "month": False}.get(visit.field("day_first")),
+        header_row=_cases(visit, "header_row", "the row of the column names", 1, 10_000),
     )
 
 
@@ -61,7 +71,7 @@ def columns_in(visit: Visit, preview: Preview) -> Columns:
 
     found = reading_in(visit, preview).model_copy(update={it: chosen(it) for it in _ONE_COLUMN})
     if found.outcome is None:
-        raise InputError(f"choose a column under ‘{LABELS['outcome']}’")
+        raise InputError(f"choose a column under ‘{LABELS['outcome']}’", field="outcome")
     if visit.field("success_of") == visit.field("outcome"):
         values = option_at(visit.field("outcome"), preview.columns, "a column").values
         found.success = [it for n, it in enumerate(values) if visit.field(f"success-{n}")]
@@ -69,9 +79,19 @@ def columns_in(visit: Visit, preview: Preview) -> Columns:
         if both := set(found.success) & set(found.pending):
             raise InputError(f"{brief(min(both))} is ticked both as good and as not yet known")
     # The ticked words are the good ones, which settles the direction.
-    better = "higher" if found.success else _one_of(visit, "lower_is_better", ["higher", "lower"])
+    found.grades, found.guardrail = lines_in(visit, "grades"), visit.field("guardrail") or None
+    found.success = [] if found.grades else found.success
+    found.skip_undated = bool(visit.field("skip_undated"))
+    better = (
+        "higher"
+        if found.success or found.grades
+        else _one_of(visit, "lower_is_better", ["higher", "lower"])
+    )
     if better is None:
-        raise InputError(f"say whether a higher or a lower {brief(found.outcome)} is better")
+        raise InputError(
+            f"say whether a higher or a lower {brief(found.outcome)} is better",
+            field="lower_is_better",
+        )
     found.lower_is_better = better == "lower"
     found.order = list(dict.fromkeys(filter(None, map(chosen, ("order", "then_by")))))
     found.category = ticked("category")
@@ -86,6 +106,26 @@ def columns_in(visit: Visit, preview: Preview) -> Columns:
             operator = _one_of(visit, f"operator-{row}", list(OPERATORS)) or "="
             found.where.append((column, operator, value))
     return found
+
+
+def who(name: str) -> str:
+    return fingerprint(name_key(name))
+
+
+def follow_names(visit: Visit, summary: Summary) -> None:
+    """Number a form's rows as the arms are now, which a new fit may have changed since."""
+    sent = {key: value for key, value in visit.fields.items() if isinstance(value, str)}
+    rows = {value: key[4:] for key, value in sent.items() if key.startswith("who-")}
+    if not rows:
+        return
+    found = {key: value for key, value in sent.items() if "-" not in key}
+    now = [who(arm.name) for arm in summary.arms]
+    for row, key in enumerate([*now, *(f"new{number}" for number in range(NEW_HIRES_AT_ONCE))]):
+        if key not in rows and row < len(now) and summary.arms[row].eligible:
+            found[f"available-{row}"] = "on"
+        for part in _ROW_PARTS if key in rows else ():
+            found[f"{part}-{row}"] = sent.get(f"{part}-{rows[key]}", "")
+    visit.fields = FormData(list(found.items()))
 
 
 def terms_in(visit: Visit, summary: Summary, had_roster: bool) -> Terms:
@@ -105,6 +145,8 @@ def terms_in(visit: Visit, summary: Summary, had_roster: bool) -> Terms:
     names += [visit.field(f"name-{len(names) + row}") for row in range(NEW_HIRES_AT_ONCE)]
     places, taken = [], set()
     for row, name in enumerate(names):
+        if not name and any(visit.field(f"{part}-{row}") for part in _ROW_PARTS):
+            raise InputError("a new hire has numbers but no name; give one, or clear that row")
         if not name:
             continue
         if name_key(name) in taken:
@@ -149,7 +191,7 @@ def _cases(
 ) -> int | None:
     number = _number(visit, field, what)
     if number is not None and not (least <= number <= most and number == int(number)):
-        raise InputError(f"{what} must be a whole number from {least} to {most:,}")
+        raise InputError(f"{what} must be a whole number from {least} to {most:,}", field=field)
     return None if number is None else int(number)
 
 

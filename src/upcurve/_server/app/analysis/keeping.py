@@ -38,6 +38,14 @@ class Analysis:
     def is_busy(self) -> bool:
         return self.row.state in _BUSY
 
+    @property
+    def title(self) -> str:
+        return self.detail.title or self.row.name
+
+    @property
+    def file_name(self) -> str:
+        return self.detail.file_name or self.row.name
+
     def address(self, page: str = "") -> str:
         return f"/analyses/{self.row.key}/{page}".removesuffix("/")
 
@@ -59,7 +67,7 @@ class Analyses:
 
     def add(self, name: str, content: IO[bytes], occasion: str) -> Analysis:
         """Keep a file and have it read. The same file on the same occasion is kept once."""
-        name = shortened(printable(name.replace("\\", "/").rpartition("/")[2]), _LONGEST_NAME)
+        name = _plain(name)
         digest = hashlib.sha256(repr((name, occasion)).encode())
         while part := content.read(1_000_000):
             digest.update(part)
@@ -97,13 +105,36 @@ class Analyses:
             change(analysis.detail)
             if analysis.is_busy and (kind, analysis.detail) == (before.job.kind, before):
                 return
-            if analysis.row.state != "idle":
-                raise ConflictError("this analysis is at work; wait for that to end, or cancel it")
+            _require_idle(analysis)
             _require_room_to_wait(rows)
             analysis.detail.job, analysis.detail.problem = Job(kind=kind), ""
             analysis.save(rows, "waiting")
 
         stored.write(self._store, queue)
+
+    def add_newer(self, key: str, name: str, content: IO[bytes]) -> None:
+        """Have it fitted with the same columns. The earlier file stays until that has worked."""
+        file = stored.add_file(self._store, key, content)
+
+        def change(detail: Detail) -> None:
+            detail.files["newer"], detail.newer_name = file, _plain(name) or "file"
+            detail.files.pop("preview", None)
+
+        try:
+            self.ask(key, "fit", change)
+        except ConflictError:
+            parts = stored.read(self._store, lambda rows: rows.parts_of(key))
+            stored.drop_parts(self._store, [it for it in parts if it.file == file])
+            raise
+
+    def edit(self, key: str, change: Callable[[Detail], None]) -> None:
+        def save(rows: Rows) -> None:
+            analysis = _opened(rows, key)
+            _require_idle(analysis)
+            change(analysis.detail)
+            analysis.save(rows, "idle")
+
+        stored.write(self._store, save)
 
     def cancel(self, key: str) -> bool:
         """Whether there was a job to cancel."""
@@ -177,6 +208,15 @@ class Analyses:
             return [part for part in parts if part.file in added.values()]
 
         stored.drop_parts(self._store, stored.write(self._store, swap))
+
+
+def _plain(name: str) -> str:
+    return shortened(printable(name.replace("\\", "/").rpartition("/")[2]), _LONGEST_NAME)
+
+
+def _require_idle(analysis: Analysis) -> None:
+    if analysis.row.state != "idle":
+        raise ConflictError("this analysis is at work; wait for that to end, or cancel it")
 
 
 def _opened(rows: Rows, key: str) -> Analysis:

@@ -10,6 +10,7 @@ from upcurve._tables import write_csv
 Kind = Literal["read", "fit", "plan", "live"]
 ColumnKind = Literal["dates", "numbers", "yes or no", "words", "empty", "unclear"]
 ROSTER_FILE = "roster.csv"
+READING = {"sheet", "encoding", "decimal", "day_first", "header_row"}
 
 
 class Columns(BaseModel):
@@ -40,21 +41,30 @@ class Columns(BaseModel):
     encoding: str | None = None
     decimal: str | None = None
     day_first: bool | None = None
+    header_row: int | None = None
+    grades: list[str] = []
+    guardrail: str | None = None
+    skip_undated: bool = False
+
+    def all_conditions(self) -> list[tuple[str, str, str]]:
+        return self.where + [(name, "!=", "") for name in self.order[:1] if self.skip_undated]
 
     def conditions(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for column, operator, value in self.where:
+        for column, operator, value in self.all_conditions():
             found.setdefault(column + operator * (operator != "="), []).append(value)
         return found
 
     def keywords(self) -> dict[str, Any]:
         # The page lists every word, so one that is not ticked is meant as a failure.
         words = {"success": self.success or None, "failure": "*", "pending": self.pending or None}
-        return self.model_dump() | {"where": self.conditions()} | words
+        more = {"where": self.conditions(), "grades": self.grades or None}
+        return self.model_dump(exclude={"skip_undated"}) | more | words
 
-    def has_arms_and_outcome_of(self, other: "Columns") -> bool:
-        deciding = {"arm", "outcome", "success", "family", "where", "sheet", "encoding"}
-        return self.model_dump(include=deciding) == other.model_dump(include=deciding)
+    def meaning(self) -> str:
+        """The same for two logs only if their arms and outcomes are of one kind."""
+        parts = {"arm", "outcome", "success", "lower_is_better", "grades", "family", "matures"}
+        return self.model_dump_json(include=parts)
 
 
 class Place(BaseModel):
@@ -77,6 +87,8 @@ class Terms(BaseModel):
     target: float | None = None
     roster: list[Place] = []
     compare: dict[str, float] = {}
+    set_aside: list[Place] = []
+    """The places of arms that the log has had, and now lacks."""
 
     def roster_csv(self) -> bytes:
         text = io.StringIO(newline="")
@@ -97,7 +109,22 @@ class Job(BaseModel):
     share: float | None = None
 
 
+class EarlierReport(BaseModel):
+    file_name: str
+    headline: str
+    replaced: float
+
+
 class Detail(BaseModel):
+    title: str = ""
+    file_name: str = ""
+    """These two are the row's name unless they are given."""
+    newer_name: str = ""
+    """Of the file "newer", which becomes "log" once it has a report."""
+    earlier: list[EarlierReport] = []
+    """Each is kept as the file "report-N", from 0."""
+    edits: int = 0
+    """How often the terms have been sent."""
     files: dict[str, str] = {}
     """The store's name for each file."""
     columns: Columns = Columns()
@@ -113,6 +140,10 @@ class Detail(BaseModel):
     earlier_bandits: list[str] = []
     live_segment: str | None = None
     """By these three, an erasure finds the file and its rows."""
+    linked: str | None = None
+    """The bandit that was last made; `bandit`, where that is None."""
+    live_outcome: str = ""
+    """`Columns.meaning` when it was."""
     job: Job = Job(kind="read")
     """The latest."""
     problem: str = ""
@@ -134,6 +165,7 @@ class Column(BaseModel):
 class Preview(BaseModel):
     sheet: str | None = None
     encoding: str | None = None
+    header_row: int | None = None
     sheets: list[str] = []
     rows: int = 0
     columns: list[Column] = []

@@ -93,6 +93,7 @@ class Runner:
                 ended = Detail.model_validate_json(folder.result.read_bytes())
                 if ended.job.kind == "live" and not ended.problem:
                     self._store_bandit(folder, ended.bandit)
+                    ended.linked = ended.bandit
                 files = folder.outputs()
             except _InterruptedError:
                 claimed.detail.job.tries -= 1
@@ -125,9 +126,8 @@ class Runner:
 
     def _prepare(self, claimed: Analysis, folder: Folder) -> None:
         detail = claimed.detail
-        folder.task.write_text(json.dumps([claimed.row.name, detail.model_dump()]))
-        has_fit = detail.job.kind in ("plan", "live")
-        for name in ("log", "fit") if has_fit else ("log",):
+        folder.task.write_text(json.dumps([claimed.file_name, detail.model_dump()]))
+        for name in detail.files.keys() & {"log", "newer", "fit", "summary", "since"}:
             with folder.input(name).open("wb") as file:
                 file.writelines(self.analyses.parts(claimed, name))
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from fastapi import Response
 
 from upcurve._errors import ConflictError
+from upcurve._server.app.addresses import page_of
 from upcurve._server.app.analysis.records import Detail, Kind, Preview, Summary
 from upcurve._server.app.analysis.runner import Runner
 from upcurve._server.app.pages import Visit
@@ -15,6 +16,12 @@ _FORMS: dict[Kind, str] = {"read": "columns", "fit": "columns", "plan": "plan", 
 def runner_of(visit: Visit) -> Runner:
     runner: Runner = visit.app.state.runner
     return runner
+
+
+def report_body(saved: bytes) -> str:
+    """A saved page, whose text was escaped when it was made, to go under another's heading."""
+    body = saved.decode().partition("<main>")[2].rpartition("</main>")[0]
+    return body.replace("<h1>", '<h2 class="first">', 1).replace("</h1>", "</h2>", 1)
 
 
 class Shown:
@@ -33,6 +40,16 @@ class Shown:
     def has_report(self) -> bool:
         return "summary" in self.detail.files
 
+    @property
+    def bandit_name(self) -> str:
+        """Of the bandit that was made from it, if that is still there."""
+        name = self.detail.bandit if self.detail.linked is None else self.detail.linked
+        return name if name in self.visit.catalog.names() else ""
+
+    @property
+    def can_catch_up(self) -> bool:
+        return "cases" in self.detail.files and bool(self.bandit_name)
+
     def preview(self) -> Preview:
         if "preview" not in self.detail.files:
             return Preview()
@@ -50,8 +67,9 @@ class Shown:
         return self.detail.files.get(file, "")
 
     def require_version(self, file: str) -> None:
-        """Forms name columns and arms by position, in the file that they were made from."""
+        """Refuse a form that was made from another file of this name."""
         if self.visit.field("version") != self.version(file):
+            self.visit.is_stale = True
             raise ConflictError("the analysis has changed since this form was opened; check it")
 
     def ask(self, kind: Kind, change: Callable[[Detail], None]) -> Response:
@@ -70,6 +88,7 @@ class Shown:
             analysis=self.analysis,
             detail=self.detail,
             tab=tab,
+            page_of=page_of,
             setback=self.detail.problem if is_here else "",
             **values,
         )

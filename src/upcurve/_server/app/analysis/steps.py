@@ -1,5 +1,6 @@
 """An analysis's steps: its columns, the report, the plan's terms, downloads, and going live."""
 
+import operator
 from pathlib import PurePath
 from urllib.parse import quote
 
@@ -10,14 +11,14 @@ from starlette.exceptions import HTTPException
 from upcurve._arms import checked_name
 from upcurve._descriptions import brief
 from upcurve._errors import ConflictError
-from upcurve._server.app.addresses import page_of
 from upcurve._server.app.analysis import fields
 from upcurve._server.app.analysis.advice import LABELS, field_asked
 from upcurve._server.app.analysis.command import command_for
 from upcurve._server.app.analysis.records import ROSTER_FILE, Detail, Terms
-from upcurve._server.app.analysis.shown import Shown
+from upcurve._server.app.analysis.shown import Shown, report_body
 from upcurve._server.app.bandits.fields import FAMILIES, as_percent
 from upcurve._server.app.pages import Visit, page_router, refused_on
+from upcurve._server.app.wording import counted
 from upcurve._service.sizes import check_room
 from upcurve._tables.conditions import OPERATORS
 
@@ -38,6 +39,10 @@ def columns_page(visit: Visit, key: str) -> Response:
     questions: dict[str | None, list[str]] = {}
     for message in [detail.problem] * bool(blocking) + detail.warnings:
         questions.setdefault(field_asked(message), []).append(message)
+    order = next((it for it in preview.columns if [it.name] == detail.columns.order[:1]), None)
+    if order and order.blanks and not detail.columns.skip_undated:
+        text = f"‘{order.name}’ is blank in {counted(order.blanks, 'row')}, which can be left out."
+        questions["skip_undated"] = [text]
     return shown.page(
         "columns",
         preview=preview,
@@ -62,11 +67,13 @@ def choose_columns(visit: Visit, key: str) -> Response:
         raise ConflictError("the upload was cut off; delete this analysis, and upload again")
     preview = shown.preview()
     columns = fields.reading_in(visit, preview)
-    is_read = (columns.sheet, columns.encoding) == (preview.sheet, preview.encoding)
-    if can_fit := is_read and bool(preview.columns):
+    how = operator.attrgetter("sheet", "encoding", "header_row")
+    if can_fit := how(columns) == how(preview) and bool(preview.columns):
         columns = fields.columns_in(visit, preview)
 
     def change(detail: Detail) -> None:
+        if detail.columns != columns:
+            visit.require_unchanged(detail.columns)
         detail.columns = columns
 
     return shown.ask("fit" if can_fit else "read", change)
@@ -77,9 +84,7 @@ def report_page(visit: Visit, key: str) -> Response:
     shown = Shown(visit, key)
     if not shown.has_report:
         return shown.go_to("progress")
-    # The saved page, whose text was escaped when it was made, under this page's own heading.
-    body = shown.result("html").decode().partition("<main>")[2].rpartition("</main>")[0]
-    body = body.replace("<h1>", '<h2 class="first">', 1).replace("</h1>", "</h2>", 1)
+    body = report_body(shown.result("html"))
     doubts = set(map(field_asked, shown.detail.warnings))
     return shown.page("report", report=Markup(body), doubts=len(doubts))
 
@@ -98,6 +103,7 @@ def plan_page(visit: Visit, key: str) -> Response:
         hires=[place.name for place in terms.roster if place.name not in listed],
         new_rows=fields.NEW_HIRES_AT_ONCE,
         as_percent=as_percent,
+        who=fields.who,
     )
 
 
@@ -105,15 +111,23 @@ def plan_page(visit: Visit, key: str) -> Response:
 @refused_on(plan_page)
 def change_plan(visit: Visit, key: str) -> Response:
     shown, terms = Shown(visit, key), Terms()
-    shown.require_version("summary")
     summary = shown.summary()
     if not visit.field("reset"):
+        fields.follow_names(visit, summary)
         terms = fields.terms_in(visit, summary, bool(shown.detail.planned.roster))
+        terms.set_aside = shown.detail.terms.set_aside
 
     def change(detail: Detail) -> None:
-        detail.terms = terms
+        if detail.terms != terms:
+            visit.require_unchanged(detail.edits)
+            detail.terms, detail.edits = terms, detail.edits + 1
 
     return shown.ask("plan", change)
+
+
+@router.get("/reset")
+def reset_page(visit: Visit, key: str) -> Response:
+    return Shown(visit, key).page("reset")
 
 
 @router.get("/downloads")
@@ -121,7 +135,7 @@ def downloads_page(visit: Visit, key: str) -> Response:
     shown = Shown(visit, key)
     if (columns := shown.detail.fitted) is None:
         return shown.go_to("progress")
-    command = command_for(shown.analysis.row.name, columns, shown.detail.planned)
+    command = command_for(shown.analysis.file_name, columns, shown.detail.planned)
     return shown.page("downloads", command=command)
 
 
@@ -131,7 +145,7 @@ def download(visit: Visit, key: str, file: str) -> Response:
     if file == ROSTER_FILE and shown.detail.planned.roster:
         name, content = file, shown.detail.planned.roster_csv()
     elif file in _DOWNLOADS:
-        name = f"{PurePath(shown.analysis.row.name).stem}-{file}"
+        name = f"{PurePath(shown.analysis.file_name).stem}-{file}"
         content = shown.result(file.partition(".")[2])
     else:
         raise HTTPException(404)
@@ -144,14 +158,8 @@ def download(visit: Visit, key: str, file: str) -> Response:
 @router.get("/live")
 def live_page(visit: Visit, key: str) -> Response:
     shown = Shown(visit, key)
-    made = shown.detail.bandit
-    is_live = shown.form == "live" and not shown.detail.problem and made in visit.catalog.names()
-    return shown.page(
-        "live",
-        summary=shown.summary(),
-        suggested=made or PurePath(shown.analysis.row.name).stem,
-        made=page_of(made) if is_live else None,
-    )
+    suggested = shown.detail.bandit or shown.detail.title or PurePath(shown.analysis.title).stem
+    return shown.page("live", summary=shown.summary(), suggested=suggested)
 
 
 @router.post("/live")
@@ -165,10 +173,13 @@ def go_live(visit: Visit, key: str) -> Response:
         detail = shown.detail
         if (shown.form, detail.bandit, detail.problem) == ("live", name, ""):
             return shown.go_to("progress")  # The form was sent twice.
-        raise ConflictError(f"there is a bandit {brief(name)} already; give another name")
+        raise ConflictError(
+            f"there is a bandit {brief(name)} already; give another name", field="name"
+        )
     check_room(len(names))
 
     def change(detail: Detail) -> None:
+        detail.linked = shown.bandit_name
         detail.earlier_bandits = sorted({*detail.earlier_bandits, detail.bandit} - {"", name})
         detail.bandit = name
         detail.live_segment = (detail.fitted and detail.fitted.segment) or detail.live_segment

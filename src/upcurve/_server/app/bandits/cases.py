@@ -11,9 +11,10 @@ from upcurve._descriptions import brief
 from upcurve._errors import ConflictError, InputError, UnknownDecisionError
 from upcurve._live.ledger.events import EVERY, OPEN_STATUSES
 from upcurve._server.api import paging
-from upcurve._server.app.addresses import NameInPage
+from upcurve._server.app.addresses import NameInPage, page_of
 from upcurve._server.app.bandits import fields
 from upcurve._server.app.bandits.shown import Shown
+from upcurve._server.app.bandits.undoing import text_of
 from upcurve._server.app.pages import Visit, page_router, refused_on
 from upcurve._server.refusals import refusal_for
 from upcurve._service.bandit import ManagedBandit
@@ -28,7 +29,7 @@ router = page_router("/bandits/{name}")
 @router.get("/assign")
 def assign_page(visit: Visit, name: NameInPage) -> Response:
     shown, id = Shown(visit, name), visit.query_params.get("id")
-    policy, in_use = shown.spec.policy, set(shown.bandit.arms)
+    policy = shown.spec.policy
     last = None if id is None or visit.problem else shown.bandit.cases.one(id)
     return shown.page(
         "assign",
@@ -36,7 +37,7 @@ def assign_page(visit: Visit, name: NameInPage) -> Response:
         last=last,
         # The case's id is made with the form, so that sending the form twice assigns it once.
         new_id=f"{datetime.now(UTC):%y%m%d}-{secrets.token_hex(5)}",
-        arms=[(place, arm) for place, arm in enumerate(shown.arm_names) if arm in in_use],
+        arms=shown.arms_in_use(),
         features=shown.spec.features or {},
         needs_rows=policy._needs_context() and not shown.spec.features,
         segments=[] if shown.spec.pool_segments else shown.bandit.cases.names("segment", None, 200),
@@ -127,7 +128,7 @@ def case_page(visit: Visit, name: NameInPage) -> Response:
     case = shown.bandit.cases.one(visit.query_params.get("id", ""))
     with collected() as notes:
         why = shown.bandit.explain(case.id)
-    in_use, is_shown = set(shown.bandit.arms), why["eligible"] | (len(why) <= _ON_A_PAGE)
+    is_shown = why["eligible"] | (len(why) <= _ON_A_PAGE)
     ranked = why[is_shown].sort_values("probability", ascending=False, kind="stable")
     return shown.page(
         "case",
@@ -136,11 +137,12 @@ def case_page(visit: Visit, name: NameInPage) -> Response:
         is_open=case.status in OPEN_STATUSES,
         why=ranked.head(_ON_A_PAGE).reset_index().to_dict("records"),
         notes=notes,
+        values=_as_typed(case.context),
         changes=list(shown.bandit.changes(case.id).itertuples()),
         others=[
             (place, shown.arm(arm))
-            for place, arm in enumerate(shown.arm_names)
-            if arm in in_use and (arm != case.arm or case.status == "cancelled")
+            for place, arm in shown.arms_in_use()
+            if arm != case.arm or case.status == "cancelled"
         ],
     )
 
@@ -154,7 +156,16 @@ def change_case(visit: Visit, name: NameInPage) -> Response:
         visit.require_unchanged(len(bandit.changes(id)))
         if visit.field("action") == "cancel":
             bandit.cancel(id)
-            return "The case is cancelled. To bring it back, move it to an arm."
+            return "The case is cancelled."
+        if visit.field("action") == "features":
+            names = list(bandit.spec.features or ())
+            typed = {it: visit.field(f"feature-{place}") for place, it in enumerate(names)}
+            values = dict.fromkeys(names) | bandit.features_called(typed)
+            # What was left as the page showed it keeps its type and all its digits.
+            shown_as = _as_typed(bandit.cases.one(id).context)
+            values = {it: values[it] for it in names if typed[it] != shown_as[it]}
+            is_new = bandit.correct_features(id, values, visit.field("reason"))
+            return "The case is corrected." if is_new else "Nothing was different."
         if visit.field("action") == "reassign":
             place = visit.field("arm")
             arm = fields.option_at(place, bandit.arm_names, "an arm") if place else None
@@ -163,9 +174,17 @@ def change_case(visit: Visit, name: NameInPage) -> Response:
         _observe(visit, bandit, id)
         return "The outcome is saved."
 
-    notice = bandit.batch(change)
+    notice, action = bandit.noted(lambda: bandit.batch(change))
+    done = text_of(action) if visit.field("action") == "cancel" else None
     visit.metrics.count_outcomes(name, int(not visit.field("action")))
-    return visit.redirect(visit.address, notice)
+    return visit.redirect(page_of(name, "case", id=id, done=done), notice)
+
+
+def _as_typed(context: dict[str, Any] | None) -> dict[str, str]:
+    return {
+        name: "" if it is None else str(int(it) if type(it) is bool else it)
+        for name, it in (context or {}).items()
+    }
 
 
 def _observe(visit: Visit, bandit: ManagedBandit, id: str) -> None:

@@ -24,14 +24,14 @@ router = page_router("/bandits/{name}")
 @router.get("/cases.csv")
 def export(visit: Visit, name: NameInPage) -> StreamingResponse:
     shown = Shown(visit, name)
-    return _download(name, *shown.bandit.export(shown.scope(), cancelled=False, zone=visit.zone))
+    return as_download(name, *shown.bandit.export(shown.scope(), cancelled=False, zone=visit.zone))
 
 
 @router.get("/pending.csv")
 def export_pending(visit: Visit, name: NameInPage) -> StreamingResponse:
     """A sheet to fill in and upload."""
     header = "id", "assigned", "segment", "arm", "outcome"
-    return _download(
+    return as_download(
         f"{name}-pending", header, _pending(visit.catalog.open(name).cases, visit.zone)
     )
 
@@ -44,7 +44,7 @@ def export_changes(visit: Visit, name: NameInPage) -> StreamingResponse:
         (when(at.timestamp(), visit.zone), *(None if it is None else setting(it) for it in rest))
         for at, *rest in changes.itertuples(index=False)
     ]
-    return _download(f"{name}-changes", changes.columns.tolist(), rows)
+    return as_download(f"{name}-changes", changes.columns.tolist(), rows)
 
 
 def _pending(reader: Cases, zone: tzinfo) -> Iterator[Sequence[object]]:
@@ -56,7 +56,7 @@ def _pending(reader: Cases, zone: tzinfo) -> Iterator[Sequence[object]]:
             return
 
 
-def _download(
+def as_download(
     name: str, header: Sequence[str], rows: Iterable[Sequence[object]]
 ) -> StreamingResponse:
     def parts() -> Iterator[bytes]:

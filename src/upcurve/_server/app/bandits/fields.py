@@ -25,7 +25,7 @@ POLICIES = {
 
 
 def optional_number(visit: Visit, field: str, what: str) -> Any:
-    return number_in(visit.field(field), what) if visit.field(field) else None
+    return number_in(visit.field(field), what, field) if visit.field(field) else None
 
 
 def as_percent(share: float | None) -> str:
@@ -39,8 +39,10 @@ def share_in(visit: Visit, field: str, what: str, before: float | None = None) -
         return before
     if not text:
         return None
-    if not 0 <= (percent := number_in(text, what)) <= 100:
-        raise InputError(f"{what} must be a percentage from 0 to 100, not {brief(text)}")
+    if not 0 <= (percent := number_in(text, what, field)) <= 100:
+        raise InputError(
+            f"{what} must be a percentage from 0 to 100, not {brief(text)}", field=field
+        )
     return percent / 100
 
 

@@ -1,9 +1,8 @@
 """Working through the cases that wait for an outcome, by hand or with a file."""
 
-import contextlib
-import io
 import math
 import time
+from collections.abc import Callable
 from datetime import timedelta
 from urllib.parse import unquote
 
@@ -11,13 +10,18 @@ from fastapi import Response
 
 from upcurve._descriptions import brief
 from upcurve._errors import ConflictError, InputError, UpcurveError
+from upcurve._live.tables.observing import Columns, news_in, store_news
+from upcurve._reports.labels import printable
 from upcurve._server.app.addresses import NameInPage
+from upcurve._server.app.bandits import fields
 from upcurve._server.app.bandits.shown import Shown
-from upcurve._server.app.pages import Visit, page_router, refused_on
+from upcurve._server.app.bandits.undoing import text_of
+from upcurve._server.app.pages import Visit, page_router, paged, refused_on, with_query
 from upcurve._server.app.wording import counted, figure
 from upcurve._server.refusals import refusal_for
 from upcurve._service.bandit import ManagedBandit
 from upcurve._service.typed import number_in, outcome_in
+from upcurve._tables import read_table
 from upcurve._warnings import collected
 
 _ON_A_PAGE = 25
@@ -28,34 +32,31 @@ router = page_router("/bandits/{name}")
 
 @router.get("/pending")
 def pending_page(visit: Visit, name: NameInPage) -> Response:
-    shown, after = Shown(visit, name), _place(visit.query_params.get("after"))
-    cases, due = shown.bandit.cases, shown.overdue_before(time.time())
-    rows, last = cases.waiting(after, _ON_A_PAGE)
-    if after is not None and not rows:
-        (rows, last), after = cases.waiting(None, _ON_A_PAGE), None
+    shown, query, now = Shown(visit, name), visit.query_params, time.time()
+    due, text = shown.overdue_before(now), printable(query.get("find", "")).strip()
+    places = range(len(shown.arm_names))
+    arm = fields.option_at(query["arm"], places, "an arm") if query.get("arm") else None
+    ids = shown.bandit.find_waiting(now, due if query.get("overdue") else math.inf, arm, text)
+    part, cases = paged(visit, ids, _ON_A_PAGE), shown.bandit.cases
     return shown.page(
         "pending",
         "pending",
-        rows=rows,
+        rows=list(map(cases.row, cases.with_ids(part.items))),
+        part=part,
+        is_filtered=bool(text or arm is not None or query.get("overdue")),
         count=shown.count_waiting(),
         overdue=shown.count_waiting(until=due),
         due=due,
-        is_first=after is None,
-        later=last and shown.link("pending", after=f"{last[0]!r}_{last[1]}"),
     )
 
 
 @router.post("/pending")
 @refused_on(pending_page)
 def report(visit: Visit, name: NameInPage) -> Response:
-    bandit, action = visit.catalog.open(name), visit.field("action")
-    count = _upload(visit, bandit) if action == "upload" else _save_typed(visit, bandit)
-    visit.metrics.count_outcomes(name, count)
-    nothing = (
-        "The file holds no new outcome." if action == "upload" else "No outcome was filled in."
-    )
-    saved = f"Saved {counted(count, 'outcome')}."
-    return visit.redirect(visit.address, saved if count else nothing)
+    shown = Shown(visit, name)
+    if visit.field("action") == "upload":
+        return _upload(shown)
+    return _saved(shown, lambda: _save_typed(visit, shown.bandit), "No outcome was filled in.")
 
 
 @router.get("/close")
@@ -80,16 +81,18 @@ def close(visit: Visit, name: NameInPage) -> Response:
     """Only the cases that the page counted, however long it has been open."""
     shown, until = Shown(visit, name), number_in(visit.field("until"), "the time")
     outcome, now = outcome_in(visit.query_params.get("outcome", "")), time.time()
-    count = shown.bandit.expire(timedelta(seconds=min(max(now - until, 0), 1e10)), outcome, at=now)
-    return visit.redirect(shown.link("pending"), f"Closed {counted(count, 'case')}.")
+    age = timedelta(seconds=min(max(now - until, 0), 1e10))
+    count, action = shown.bandit.noted(lambda: shown.bandit.expire(age, outcome, at=now))
+    address = shown.link("pending", done=text_of(action))
+    return visit.redirect(address, f"Closed {counted(count, 'case')}.")
 
 
-def _place(text: str | None) -> tuple[float, int] | None:
-    at, _, seq = (text or "").partition("_")
-    with contextlib.suppress(ValueError):
-        if math.isfinite(float(at)) and 0 <= int(seq) < 2**63:
-            return float(at), int(seq)
-    return None
+def _saved(shown: Shown, save: Callable[[], int], nothing: str) -> Response:
+    visit, (count, action) = shown.visit, shown.bandit.noted(save)
+    visit.metrics.count_outcomes(shown.name, count)
+    kept = {key: visit.query_params.get(key) for key in ("find", "arm", "overdue", "page")}
+    address = with_query(shown.link("pending"), **kept, done=text_of(action))
+    return visit.redirect(address, f"Saved {counted(count, 'outcome')}." if count else nothing)
 
 
 def _save_typed(visit: Visit, bandit: ManagedBandit) -> int:
@@ -116,16 +119,24 @@ def _save_typed(visit: Visit, bandit: ManagedBandit) -> int:
     return len(outcomes)
 
 
-def _upload(visit: Visit, bandit: ManagedBandit) -> int:
-    name, file = visit.upload("file")
-    content = io.BytesIO(file.read())
-    content.name = name
-    with collected():
-        return bandit.observe_table(
-            content,
-            id=visit.field("id") or "id",
-            outcome=visit.field("outcome") or "outcome",
-            replace=bool(visit.field("replace")),
-            success=visit.field("success") or None,
-            decimal=visit.field("decimal") or None,
+def _upload(shown: Shown) -> Response:
+    """Says what it would save, until that is confirmed."""
+    visit, ledger, cases = shown.visit, shown.bandit._ledger, shown.bandit.cases
+    columns = Columns(visit.field("id") or "id", visit.field("outcome") or "outcome", None, None)
+    success, replace = visit.field("success") or None, bool(visit.field("replace"))
+    with collected() as warnings:
+        decimal = visit.field("decimal") or None
+        table = read_table(visit.file("file"), columns=columns, decimal=decimal)
+        news = dict(news_in(ledger, table, columns, success, "final", replace))
+    entries = list(cases.with_ids(list(news)))
+    if news and not visit.confirms([(it.case.id, it.revision) for it in entries]):
+        return shown.page(
+            "upload",
+            "pending",
+            count=len(news),
+            corrections=sum(it.standing.status == "final" for it in entries),
+            rows=[(cases.row(it), news[it.case.id].outcome) for it in entries[:_ON_A_PAGE]],
+            warnings=warnings,
         )
+    nothing = "The file holds no new outcome."
+    return _saved(shown, lambda: store_news(ledger, list(news.items()), replace), nothing)

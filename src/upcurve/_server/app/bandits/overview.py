@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from fastapi import Response
 
+from upcurve._arms import checked_name
 from upcurve._descriptions import brief
 from upcurve._errors import InputError, UpcurveError
 from upcurve._server.api import operations
@@ -62,7 +63,9 @@ def create(visit: Visit) -> Response:
     if not name or not arms:
         raise InputError("give the bandit a name, and at least one arm")
     if len(arms) == 1 and "," in arms[0]:
-        raise InputError("put each arm on a line of its own; commas do not part them")
+        raise InputError("put each arm on a line of its own; commas do not part them", field="arms")
+    for arm in arms:
+        checked_name(arm, "an arm's name", "arms")
     numbers, categories = (fields.lines_in(visit, key) for key in ("numbers", "categories"))
     if both := set(numbers) & set(categories):
         raise InputError(f"{brief(min(both))} is listed as a number and as a category")

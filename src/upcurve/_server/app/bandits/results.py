@@ -8,6 +8,7 @@ from fastapi import Response
 
 from upcurve._errors import InputError
 from upcurve._live.ledger.events import EVERY, Scope
+from upcurve._live.queries.beliefs import one_fit
 from upcurve._live.queries.history import Gain
 from upcurve._server.app.addresses import NameInPage
 from upcurve._server.app.bandits import charts, fields, limits, samples
@@ -22,6 +23,7 @@ router = page_router("/bandits/{name}")
 
 
 @router.get("")
+@one_fit()
 def results(visit: Visit, name: NameInPage) -> Response:
     shown = Shown(visit, name)
     scope, kinds, bandit = shown.scope(), shown.spec.case_types, shown.bandit

@@ -9,6 +9,7 @@ from upcurve._arms import Arm, checked_name
 from upcurve._descriptions import brief
 from upcurve._errors import InputError
 from upcurve._fairness import Caps, Floors
+from upcurve._limits import MAX_HORIZON
 from upcurve._live.names import as_number, meant
 from upcurve._server.app.addresses import NameInPage, page_of
 from upcurve._server.app.bandits import fields
@@ -36,7 +37,8 @@ def settings_page(visit: Visit, name: NameInPage) -> Response:
         floors=spec.floors or Floors(),
         caps=spec.caps or Caps(),
         kind=kind,
-        family=getattr(spec.policy, "family", "bernoulli" if shown.is_binary else "gaussian"),
+        family=getattr(spec.policy, "family", None)
+        or ("bernoulli" if shown.is_binary else "gaussian"),
         policies={kind: kind} | fields.POLICIES,
         families=fields.FAMILIES,
         as_percent=fields.as_percent,
@@ -65,10 +67,13 @@ def change(visit: Visit, name: NameInPage) -> Response:
             settings.update(bandit, {"horizon": horizon, "policy": policy})
         case "add":
             experience = fields.optional_number(visit, "experience", "the experience") or 0
+            if not 0 <= experience <= MAX_HORIZON:
+                message = f"the cases that it has had must be from 0 to {MAX_HORIZON:,}"
+                raise InputError(message, field="experience")
             kinds = spec.arm_features or {}
             typed = {name: visit.field(f"feature-{place}") for place, name in enumerate(kinds)}
             facts = bandit.features_called(typed, kinds)
-            arm = Arm(meant(visit.field("arm"), shown.arm_names), experience=experience)
+            arm = Arm(meant(_arm_name(visit), shown.arm_names), experience=experience)
             arm = dataclasses.replace(arm, features=facts) if facts else arm
             state = "was already" if arm.name in bandit.arms else "is now"
             settings.add_arm(bandit, arm)
@@ -132,6 +137,10 @@ def delete(visit: Visit, name: NameInPage) -> Response:
         raise InputError("that is not the bandit's name, so nothing was deleted")
     visit.catalog.open(name).delete()
     return visit.redirect("/", "The bandit is deleted.")
+
+
+def _arm_name(visit: Visit) -> str:
+    return str(checked_name(visit.field("arm"), "the new arm's name", "arm"))
 
 
 def _shares(visit: Visit, shown: Shown) -> dict[str, Any]:

@@ -39,6 +39,11 @@ class Shown:
         """All its cases, as one segment where it can be."""
         return EVERY if self.has_segments else None
 
+    def arms_in_use(self) -> list[tuple[int, str | int]]:
+        """With their positions, by which forms name them."""
+        in_use = set(self.bandit.arms)
+        return [(place, arm) for place, arm in enumerate(self.arm_names) if arm in in_use]
+
     def count_waiting(self, until: float = math.inf) -> int:
         return self.bandit.count_waiting(time.time(), until)
 

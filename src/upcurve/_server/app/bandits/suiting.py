@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import Response
 
 from upcurve._errors import InputError
+from upcurve._live.queries.beliefs import one_fit
 from upcurve._server.app.addresses import NameInPage
 from upcurve._server.app.bandits import fields
 from upcurve._server.app.bandits.assessment import LIKELY, Assessment
@@ -19,6 +20,7 @@ router = page_router("/bandits/{name}")
 
 
 @router.get("/suits")
+@one_fit()
 def suits(visit: Visit, name: NameInPage) -> Response:
     shown, query = Shown(visit, name), visit.query_params
     kinds = shown.spec.features or {}

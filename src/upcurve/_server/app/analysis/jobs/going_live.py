@@ -63,6 +63,17 @@ def write_bandit(fit: Fit, plan: Plan, table: Table, store: Path) -> None:
         )
 
 
+def write_cases(fit: Fit, table: Table, path: Path) -> None:
+    """For a bandit that was made from an earlier file."""
+    from upcurve._analysis.fit.handover import cases_table
+
+    references = _references(fit, table)
+    cases, keywords = cases_table(fit._findings.log, references, dated=True)
+    cases = cases.astype(dict.fromkeys(cases.select_dtypes([object, "category", str]), "str"))
+    cases.attrs = {"keywords": keywords, "by_row": references is None}
+    cases.to_parquet(path)
+
+
 def _references(fit: Fit, table: Table) -> list[str] | None:
     """From the first column that is named as one, and has a different value for every case."""
     fitted = table.take(np.searchsorted(table.rows, fit._findings.log.rows))

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import functools
 import io
 import json
 import os
@@ -10,19 +11,30 @@ import sys
 import threading
 import warnings
 from pathlib import Path
+from time import time
 
 import psutil
 
 from upcurve._analysis.fit.fit import Fit, fit
-from upcurve._analysis.plan.export import report_bytes
+from upcurve._analysis.plan.export import as_json, report_bytes
 from upcurve._analysis.plan.plan import Plan
+from upcurve._analysis.plan.since import Earlier
 from upcurve._analysis.plan.wording import Wording
-from upcurve._errors import UpcurveError, worded
+from upcurve._errors import InputError, UpcurveError, worded
 from upcurve._server.app.analysis.advice import as_label, field_asked
 from upcurve._server.app.analysis.folder import Folder
 from upcurve._server.app.analysis.jobs import going_live, preview, saved_fit
-from upcurve._server.app.analysis.records import ROSTER_FILE, Columns, Detail, Terms
-from upcurve._tables import read_table
+from upcurve._server.app.analysis.jobs.terms import carried_over
+from upcurve._server.app.analysis.records import (
+    READING,
+    ROSTER_FILE,
+    Columns,
+    Detail,
+    EarlierReport,
+    Summary,
+    Terms,
+)
+from upcurve._tables import Table, read_table
 
 _STAGES = {"Fitting": "Fitting the curves", "Backtesting": "Checking the forecasts"}
 
@@ -36,7 +48,7 @@ class Task:
     def run(self) -> None:
         steps = {"read": self._read, "fit": self._fit, "plan": self._plan, "live": self._go_live}
         try:
-            with worded(as_label):
+            with worded(as_label, percent=True):
                 steps[self._detail.job.kind]()
         except UpcurveError as error:
             self._detail.problem = str(error)
@@ -46,48 +58,81 @@ class Task:
         self._folder.report("Reading the file")
         detail = self._detail
         found, detail.columns, detail.problem, detail.warnings = preview.read(
-            self._log(), detail.columns
+            self._latest_log(), detail.columns
         )
         self._folder.output("preview").write_text(found.model_dump_json(), "utf-8")
 
     def _fit(self) -> None:
-        detail = self._detail
-        detail.warnings = []
-        if "preview" not in detail.files:  # An erasure took it.
-            found = preview.read(self._log(), detail.columns)[0]
-            self._folder.output("preview").write_text(found.model_dump_json(), "utf-8")
-        fitted = self._fitted(detail.columns)
-        keeps_terms = detail.fitted and detail.fitted.has_arms_and_outcome_of(detail.columns)
-        terms = detail.planned if keeps_terms else Terms()
+        detail, folder = self._detail, self._folder
+        detail.warnings, is_newer = [], "newer" in detail.files
+        if "preview" not in detail.files:  # The file is a newer one, or has had an erasure.
+            found = preview.read(self._latest_log(), detail.columns)[0]
+            folder.output("preview").write_text(found.model_dump_json(), "utf-8")
+        fitted = self._fitted(self._latest_log(), detail.columns)
+        is_same = detail.fitted is not None and detail.fitted.meaning() == detail.columns.meaning()
+        if is_newer and is_same:
+            earlier = as_json(_planned(self._earlier_fit(), detail.planned))
+            folder.input("since").write_text(Earlier.model_validate(earlier).model_dump_json())
+        elif not is_same:
+            folder.input("since").unlink(missing_ok=True)
+        terms, problem = detail.planned, ""
+        if "summary" in detail.files:
+            before = Summary.model_validate_json(folder.input("summary").read_bytes())
+            terms = carried_over(detail.terms, before, fitted, is_same)
+        replaced = EarlierReport(file_name=self._name, headline=detail.headline, replaced=time())
         warned = list(filter(field_asked, fitted._findings.cautions + fitted._findings.log.notes))
-        with self._folder.path.joinpath("fit").open("wb") as file:
-            saved_fit.write(fitted, file)
-        self._write_report(fitted, terms)
-        self._folder.path.joinpath("fit").rename(self._folder.output("fit"))
+        try:
+            self._write_report(fitted, terms)
+        except InputError as error:
+            self._write_report(fitted, Terms())
+            problem = f"The new report has the default terms, as these no longer fit. {error}"
+        self._save(fitted)
+        if is_newer:
+            detail.files[f"report-{len(detail.earlier)}"] = detail.files["html"]
+            detail.earlier.append(replaced)
+            detail.files["log"], detail.file_name = detail.files["newer"], detail.newer_name
+        if detail.bandit:
+            table = self._table(self._latest_log(), detail.columns)
+            going_live.write_cases(fitted, table, folder.output("cases"))
+        for file in "newer", "since":
+            detail.files.pop(file, None)
+        if folder.input("since").exists():
+            folder.input("since").rename(folder.output("since"))
         detail.fitted, detail.terms, detail.warnings = detail.columns, terms, warned
+        if problem:
+            detail.job.kind, detail.problem = "plan", problem
 
     def _plan(self) -> None:
         self._write_report(self._earlier_fit(), self._detail.terms)
 
     def _go_live(self) -> None:
-        fitted, terms = self._earlier_fit(), self._detail.planned
+        detail, fitted = self._detail, self._earlier_fit()
         self._folder.report("Handing the log to the bandit")
-        assert self._detail.fitted is not None
-        reading = self._detail.fitted.model_dump(
-            include={"sheet", "encoding", "decimal", "day_first"}
-        )
-        table = read_table(self._log(), **reading)
-        going_live.write_bandit(fitted, _planned(fitted, terms), table, self._folder.bandit)
+        assert detail.fitted is not None
+        plan, table = _planned(fitted, detail.planned), self._table(self._log(), detail.fitted)
+        going_live.write_bandit(fitted, plan, table, self._folder.bandit)
+        detail.live_outcome = detail.fitted.meaning()
 
     def _log(self) -> io.BytesIO:
+        """The file that the report is of."""
         return _named(self._name, self._folder.input("log").read_bytes())
 
-    def _fitted(self, columns: Columns) -> Fit:
+    def _latest_log(self) -> io.BytesIO:
+        newer = self._folder.input("newer")
+        return (
+            _named(self._detail.newer_name, newer.read_bytes()) if newer.exists() else self._log()
+        )
+
+    def _table(self, log: io.BytesIO, columns: Columns) -> Table:
+        named = [columns.arm, columns.outcome, *columns.order]
+        return read_table(log, columns=named, **columns.model_dump(include=READING))
+
+    def _fitted(self, log: io.BytesIO, columns: Columns) -> Fit:
         def report(stage: str, share: float) -> None:
             self._folder.report(_STAGES.get(stage, stage), share)
 
         self._folder.report("Reading the file")
-        fitted = fit(self._log(), **columns.keywords(), progress=report)
+        fitted = fit(log, **columns.keywords(), progress=report)
         _ = fitted.backtest  # So that it is saved with the rest.
         return fitted
 
@@ -95,14 +140,17 @@ class Task:
         """One that another release saved is made again."""
         if (fitted := saved_fit.read(self._folder.input("fit"))) is None:
             assert self._detail.fitted is not None
-            fitted = self._fitted(self._detail.fitted)
-            with self._folder.output("fit").open("wb") as file:
-                saved_fit.write(fitted, file)
+            self._save(fitted := self._fitted(self._log(), self._detail.fitted))
         return fitted
+
+    def _save(self, fitted: Fit) -> None:
+        with self._folder.output("fit").open("wb") as file:
+            saved_fit.write(fitted, file)
 
     def _write_report(self, fitted: Fit, terms: Terms) -> None:
         self._folder.report("Planning")
-        plan = _planned(fitted, terms)
+        since = self._folder.input("since")
+        plan = _planned(fitted, terms, since if since.exists() else None)
         self._folder.report("Writing the report")
         made = {kind: report_bytes(plan, f".{kind}") for kind in ("html", "xlsx", "csv")}
         made["summary"] = going_live.summary(plan).model_dump_json().encode()
@@ -111,13 +159,14 @@ class Task:
         self._detail.planned, self._detail.headline = terms, Wording(plan._proposal).headline()
 
 
-def _planned(fitted: Fit, terms: Terms) -> Plan:
+def _planned(fitted: Fit, terms: Terms, since: Path | None = None) -> Plan:
     floors = None
     if terms.floor:
         from upcurve._fairness import Floors  # Loads Numba.
 
         floors = Floors(each=terms.floor)
-    return fitted.plan(
+    plan = functools.partial(
+        fitted.plan,
         terms.next_cases,
         horizon=terms.horizon,
         floors=floors,
@@ -126,6 +175,12 @@ def _planned(fitted: Fit, terms: Terms) -> Plan:
         target=terms.target,
         compare=terms.compare or None,
     )
+    try:
+        return plan(since=since)
+    except InputError as error:
+        if error.field != "since":
+            raise
+        return plan()  # The outcomes are no longer of a kind that can be compared.
 
 
 def _named(name: str, content: bytes) -> io.BytesIO:

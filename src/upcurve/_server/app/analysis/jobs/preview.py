@@ -14,7 +14,7 @@ from upcurve._limits import MAX_PREVIEWED_COLUMNS
 from upcurve._reports.labels import shortened
 from upcurve._server.app.analysis.advice import as_label, field_asked
 from upcurve._server.app.analysis.jobs.guesses import guessed, lower_is_better
-from upcurve._server.app.analysis.records import Column, ColumnKind, Columns, Preview
+from upcurve._server.app.analysis.records import READING, Column, ColumnKind, Columns, Preview
 from upcurve._tables import Table, read_table
 from upcurve._tables.workbooks import sheet_names
 
@@ -25,8 +25,8 @@ _SAMPLE_ROWS = 2_000
 @worded(as_label)
 def read(file: io.BytesIO, given: Columns) -> tuple[Preview, Columns, str, list[str]]:
     """The preview and the guesses; then what keeps them from being fitted, and any doubts."""
-    reading = given.model_dump(include={"sheet", "encoding", "decimal", "day_first"})
-    preview = Preview(sheet=given.sheet, encoding=given.encoding)
+    reading = given.model_dump(include=READING)
+    preview = Preview(sheet=given.sheet, encoding=given.encoding, header_row=given.header_row)
     preview.sheets = sheet_names(file.name, file.getvalue())
     try:
         table = read_table(file, **reading)

@@ -1,0 +1,78 @@
+"""Giving a live bandit the cases of a newer file."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from upcurve._arms import Arm
+from upcurve._descriptions import brief
+from upcurve._live.ledger.events import CANCELLED, Entry
+from upcurve._live.names import matcher
+from upcurve._service import settings
+from upcurve._service.bandit import ManagedBandit
+from upcurve._warnings import collected
+
+
+class CatchUp:
+    """`cases` is the log as `cases_table` gives it, with `record_table`'s keywords in `attrs`."""
+
+    def __init__(self, bandit: ManagedBandit, cases: pd.DataFrame) -> None:
+        self.bandit, self._keywords = bandit, cases.attrs["keywords"]
+        ids, arms, outcomes = (
+            cases[self._keywords[it]].tolist() for it in ("id", "arm", "outcome")
+        )
+        known = {entry.case.id: entry for entry in bandit.cases.with_ids(ids)}
+        names, match = bandit.arm_names, matcher(bandit.arm_names)
+        meant = {arm: match(arm) for arm in dict.fromkeys(arms)}
+        self.new_arms = [arm for arm, name in meant.items() if name is None]
+        self.new = self.outcomes = 0
+        self.differences: list[str] = []
+        self._undone: list[tuple[str, Any]] = []
+        taken = []
+        for id, arm, outcome in zip(ids, arms, outcomes, strict=True):
+            entry, difference = known.get(id), ""
+            if entry is None:
+                self.new += 1
+            elif entry.standing == CANCELLED and not entry.case.chosen:
+                self.new += 1
+                self._undone.append((id, arm))
+            elif not (difference := _difference(entry, names, meant[arm], outcome)):
+                self.outcomes += not math.isnan(outcome) and outcome != entry.standing.outcome
+            else:
+                self.differences.append(f"{id}: {difference}")
+            taken.append(not difference)
+        self._cases = cases[taken]
+        held = sum(it.standing != CANCELLED for it in known.values())
+        self.unlisted = int(bandit.summary(all_segments=True)["decisions"].sum()) - held
+        """The bandit's cases that the file does not name."""
+        # Rows tell cases apart only while the file is the earlier one with more rows at its end.
+        self.is_unsafe = bool(cases.attrs["by_row"] and (self.differences or self.unlisted))
+        self.counts = self.new, self.outcomes, len(self.differences), self.is_unsafe
+
+    def apply(self) -> None:
+        if self.is_unsafe:
+            return
+        for arm in self.new_arms:
+            settings.add_arm(self.bandit, Arm(arm))
+        match = matcher(self.bandit.arm_names)
+
+        def record() -> None:
+            for id, arm in self._undone:
+                self.bandit.reassign(id, match(arm), reason="listed again")
+            with collected():
+                self.bandit.record_table(self._cases, **self._keywords)
+
+        self.bandit.batch(record)
+
+
+def _difference(entry: Entry, names: list[str | int], arm: object, outcome: float) -> str:
+    """How the bandit contradicts the file."""
+    case, standing = entry.case, entry.standing
+    if standing == CANCELLED:
+        return "it was cancelled"
+    if names[case.arm] != arm:
+        return f"the bandit has it with {brief(names[case.arm])}"
+    if standing.status == "final" and not math.isnan(outcome) and outcome != standing.outcome:
+        return f"the bandit has the outcome {standing.outcome:g}, and the file {outcome:g}"
+    return ""
