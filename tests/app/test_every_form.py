@@ -60,7 +60,8 @@ BANDIT_FORMS = [
     Form("the last action", "Undo it .*", {},
          OUTCOME._replace(page=f"{WARD}/case?id=c8", steps={"Outcome": "1"})),
     shares(**{"Every arm's floor": "5"})._replace(rival=shares(**{"Every arm's cap": "90"})),
-    Form(f"{WARD}/settings", LATE, {"Holdout": "10"}, Form(f"{WARD}/settings", LATE, {"Holdout": "5"})),
+    Form(f"{WARD}/settings", LATE, {"Holdout": "10"},
+         Form(f"{WARD}/settings", LATE, {"Holdout": "5"})),
     Form(f"{WARD}/settings", POLICY, {"Horizon": "90"},
          Form(f"{WARD}/settings", POLICY, {"Horizon": "80"})),
     Form(f"{WARD}/settings", "Add the arm", {"New arm": "d"},
@@ -147,7 +148,8 @@ def test_every_form_sent_twice_acts_once(page, desk):
     remember = """button => {
         const data = new FormData(button.form, button), action = button.form.getAttribute("action");
         const body = button.form.enctype.startsWith("multi") ? data : new URLSearchParams(data);
-        window.sendAgain = async () => (await fetch(action || location.href, { method: "POST", body })).status;
+        const send = () => fetch(action || location.href, { method: "POST", body });
+        window.sendAgain = async () => (await send()).status;
     }"""
     other = page.context.new_page()
     for form in BANDIT_FORMS + ANALYSIS_FORMS:
@@ -186,8 +188,8 @@ def test_no_form_from_a_stale_page_undoes_a_change(page, desk):
         if page.get_by_role("alert").count():
             assert (bool(form.rival), desk.state()) == (True, theirs), form
             refused += 1
-    # The others with a rival do not touch what it changed: closing, undoing and retiring.
-    assert refused == sum(bool(it.rival) for it in BANDIT_FORMS + ANALYSIS_FORMS) - 3
+    # The others leave the rival's change as it is: closing, undoing, adding and retiring.
+    assert refused == sum(bool(it.rival) for it in BANDIT_FORMS + ANALYSIS_FORMS) - 4
     with uc.Bandit.open(desk.store, "ward") as ward:
         assert ward.history().set_index("id")["outcome"][["c7", "c8"]].tolist() == [1, 1]
         assert (ward.floors.each, ward.caps.each, ward.holdout, ward.horizon) == (
