@@ -7,6 +7,8 @@ from upcurve._cli.main import main
 
 # Test processes already fill the cores, and BLAS threads that wait for one another there crawl.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Plain Python is slow. tests/live/test_first_decision.py tests the change to compiled code.
+os.environ["UPCURVE_WAIT_FOR_COMPILER"] = "1"
 
 
 @pytest.fixture

@@ -114,7 +114,7 @@ def test_a_corrected_feature_keeps_the_outcome_and_reaches_the_model(desk, store
         typed = {"feature-0": "77", "feature-1": "x", "reason": "typo"}
         assert "corrected" in text(send(desk, f"{PAGE}/case?id=c1", "features", **typed))
         after = bandit.history().set_index("id").loc["c1"]
-        assert after.compare(before).index.difference(["experience"]).tolist() == ["age"]
+        assert after.compare(before).index.tolist() == ["age"]
         assert bandit.explain("c1").equals(why)
         latest = bandit.changes("c1").iloc[:2, 2:].to_numpy().tolist()
         assert latest == [["feature age", 21, 77, "typo"], ["outcome", None, 1, None]]
@@ -122,6 +122,7 @@ def test_a_corrected_feature_keeps_the_outcome_and_reaches_the_model(desk, store
             send(desk, f"{PAGE}/case?id=c1", "features", **typed)
         )
         seen = bandit._ledger.learners.by_key[None].run.state.fitted.cases
+        assert seen.rows["experience"][60] == before["experience"]
         assert 77 in np.asarray(seen.features)[:, 0]
 
 

@@ -1,7 +1,9 @@
 """An analysis takes next month's file."""
 
+import io
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import upcurve as uc
@@ -94,7 +96,7 @@ def test_cases_known_only_by_their_rows_are_not_given_twice(app):
     ended(app, address)
     newer(app, address, log(70, references=False))
     assert "10 new cases" in text(app.get(f"{address}/catch-up"))
-    header, _, *rest = log(70, references=False).splitlines()
+    header, _, *rest = log(72, references=False).splitlines()
     newer(app, address, b"\n".join([header, *rest]))
     assert "Some could count twice" in text(app.get(f"{address}/catch-up"))
 
@@ -125,3 +127,43 @@ def test_a_blank_date_can_be_skipped_and_the_header_can_be_named(app):
     submit(app, f"{address}/columns", **FIT, header_row=2, skip_undated="on")
     assert "Kept the 59 of 60 rows" in text(ended(app, address))
     assert "--where 'date!='" in text(app.get(f"{address}/downloads"))
+
+
+def test_a_new_word_and_a_shorter_file_are_asked_about_and_the_rest_carries_over(app, file):
+    def in_words(content):
+        header, *rows = content.replace(b"Case ref", b"Work no").splitlines()
+        rows = [
+            it[:-1] + (b"Fixed" if it.endswith(b"1") else b"Back") + b",%d" % n
+            for n, it in enumerate(rows)
+        ]
+        return b"\n".join([header + b",age", *rows])
+
+    app.cookies["upcurve_zone"] = "Pacific%2FHonolulu"
+    columns = FIT | {"reference": 0, "success_of": 3, "success-1": "on", "adjust_for-4": "on"}
+    ended(app, address := upload(app, in_words(log(60))))
+    submit(app, f"{address}/columns", **columns)
+    ended(app, address)
+    hire = {f"available-{row}": "on" for row in range(3)} | {"name-3": "d", "experience-3": 12}
+    submit(app, f"{address}/plan", **hire)
+    ended(app, address)
+    submit(app, f"{address}/live", name="ward")
+    ended(app, address)
+    assert "2025-01-02 00:00 HST" in text(app.get("/bandits/ward/case?id=C-1"))
+
+    assert "has 30 cases, and the earlier one had 60" in text(
+        newer(app, address, in_words(log(30)))
+    )
+    content = in_words(log(80, "abcd")).replace(b"Fixed,78", b"Open,78").replace(b",1\n", b",41\n")
+    assert "a new outcome, 'Open'" in text(newer(app, address, content))
+    submit(app, f"{address}/columns", **columns, **{"pending-2": "on"})
+    ended(app, address)
+    plan = pd.read_csv(io.BytesIO(app.get(f"{address}/downloads/plan.csv").content), index_col=0)
+    assert plan.loc["d", "experience"] == 12 + 5
+    preview = app.get(f"{address}/catch-up")
+    added = app.post(preview.url, data=hidden_fields(preview))
+    with uc.Bandit.open(file, "ward") as bandit:
+        cases = bandit.history().set_index("id")
+        assert (cases.loc["C-78", "status"], cases.loc["C-1", "age"]) == ("pending", 41)
+        done = app.get(link(added, "See what.*it"))
+        app.post(done.url, data=hidden_fields(done))
+        assert bandit.history().set_index("id").loc["C-1", "age"] == 1

@@ -99,8 +99,8 @@ def test_an_inner_function_exists_only_as_its_callers_optimised_copy():
     def doubled(x):
         return 2 * x
 
-    doubled.compile((numba.int64,))
-    [alone] = doubled.overloads.values()
+    doubled.compiled.compile((numba.int64,))
+    [alone] = doubled.compiled.overloads.values()
     assert alone.library.get_pointer_to_function(alone.fndesc.llvm_func_name) == 0
     assert numba.njit(lambda x: doubled(x) + 1)(20) == 41
 

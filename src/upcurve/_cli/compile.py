@@ -1,6 +1,7 @@
 """`upcurve compile`."""
 
 import contextlib
+import os
 from typing import Annotated
 
 import typer
@@ -25,6 +26,7 @@ def compile_(
     from upcurve._service.catalog import Catalog
     from upcurve.policies import Policy
 
+    os.environ["UPCURVE_WAIT_FOR_COMPILER"] = "1"
     chosen = [Policy.from_dict(name) for name in policies or ()]
     check_writable(folder())
     if store is not None:

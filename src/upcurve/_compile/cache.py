@@ -12,6 +12,7 @@ import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,8 @@ import llvmlite.binding
 import numba
 import numpy as np
 
-from upcurve._compile.code_files import kept
-from upcurve._compile.decorators import JIT_DISABLED, SETTINGS, uncompiled
+from upcurve._compile.code_files import kept, load
+from upcurve._compile.decorators import SETTINGS, as_python, is_python
 from upcurve._compile.hooks import Interpreted, kernel_sources
 from upcurve._compile.sources import compiled_digest
 from upcurve._descriptions import is_ours
@@ -33,6 +34,22 @@ _CODE_SETTINGS = (
 )
 _LOCK = new_lock()
 _ENTRIES: dict[tuple[Any, ...], Callable[..., Any]] = {}
+_IS_CACHED_ONLY = ContextVar("is_cached_only", default=False)
+
+
+class NotCachedError(Exception):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+
+@contextlib.contextmanager
+def cached_only() -> Iterator[None]:
+    """Raise `NotCachedError` in place of compiling what another process could."""
+    token = _IS_CACHED_ONLY.set(True)
+    try:
+        yield
+    finally:
+        _IS_CACHED_ONLY.reset(token)
 
 
 def entry(
@@ -45,8 +62,8 @@ def entry(
     """
     if isinstance(state, Interpreted):
         return function
-    if JIT_DISABLED:
-        return uncompiled(function)
+    if is_python():
+        return as_python()(function)
     key = (function, nogil, _layout(example))
     if key not in _ENTRIES:
         with _LOCK:
@@ -78,6 +95,10 @@ def compiled(
         return built
 
     path = _path(function, signature, kernels, nogil)
+    if path is not None and _IS_CACHED_ONLY.get():
+        if (found := load(path)) is None:
+            raise NotCachedError(path)
+        return found
     return build() if path is None else kept(path, build)
 
 

@@ -20,7 +20,7 @@ from upcurve._errors import InputError
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 # After this long, a process that is compiling the same function is taken to be stuck.
-_PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 300
 _KEPT_SECONDS = 30 * 86_400
 # The folder may hold other people's files.
 _OURS = re.compile(r"\w+-[0-9a-f]{24}\.code(\.lock)?")
@@ -28,10 +28,10 @@ _OURS = re.compile(r"\w+-[0-9a-f]{24}\.code(\.lock)?")
 
 def kept(path: Path, build: Callable[[], Any]) -> Any:
     """Load the function at `path`, or else build it and, where that is possible, save it."""
-    if found := _load(path):
+    if found := load(path):
         return found
     with _turn(path):
-        if found := _load(path):
+        if found := load(path):
             return found
         built = build()
         # Code that holds an address of this process cannot run in another.
@@ -61,7 +61,7 @@ def _prune(folder: Path) -> None:
                 path.unlink()
 
 
-def _load(path: Path) -> Any:
+def load(path: Path) -> Any:
     try:
         content = path.read_bytes()
     except OSError:
@@ -84,5 +84,5 @@ def _turn(path: Path) -> Iterator[None]:
     with contextlib.ExitStack() as held:
         with contextlib.suppress(OSError, NotImplementedError):
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            held.enter_context(filelock.FileLock(f"{path}.lock", _PATIENCE_SECONDS))
+            held.enter_context(filelock.FileLock(f"{path}.lock", PATIENCE_SECONDS))
         yield

@@ -6,11 +6,16 @@ hand an array back to Python: a function that returns one is `shared`.
 
 Numba gives every function a wrapper for Python, and optimises a callee again inside each function
 above it. For a deep tree of calls on many arrays that takes minutes. An `inner` function has no
-wrapper, so only compiled code may call it, and it is optimised only as part of its caller.
+wrapper: it is compiled only as part of its caller, and from Python it is plain Python.
+
+All of it also runs as plain Python, inside `as_python`. A live bandit does so until its code is
+compiled, and with NUMBA_DISABLE_JIT=1 everything does, for a debugger or a coverage tool.
 """
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar, cast, overload
 
 import numba
@@ -22,30 +27,34 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Division by zero gives an infinity, as in NumPy. `fastmath` would break infinities.
 SETTINGS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
-# With NUMBA_DISABLE_JIT=1 everything runs as plain Python, for a debugger or a coverage tool.
-JIT_DISABLED = bool(numba.config.DISABLE_JIT)
+_IS_PYTHON = ContextVar("is_python", default=False)
 
 
 class _Decorator(Protocol):
     @overload
     def __call__(self, function: _Function, /) -> _Function: ...
     @overload
-    def __call__(self, /, **options: bool) -> Callable[[_Function], _Function]: ...
+    def __call__(self, /, **options: Any) -> Callable[[_Function], _Function]: ...
 
 
 def _decorator(decorate: Callable[..., Any]) -> _Decorator:
     """Let it be written bare, or with options."""
 
     @functools.wraps(decorate)
-    def apply(function: Any = None, /, **options: bool) -> Any:
+    def apply(function: Any = None, /, **options: Any) -> Any:
         return decorate(function, **options) if function else functools.partial(decorate, **options)
 
     return cast(_Decorator, apply)
 
 
 @_decorator
-def kernel(function: Any, inner: bool = False) -> Any:
-    """Compile a small or hot function, to be inlined where it is called."""
+def kernel(function: Any, inner: bool = False, python: Any = None) -> Any:
+    """Compile a small or hot function, to be inlined where it is called.
+
+    `python` is a function of NumPy's that does the same, and takes arrays too.
+    """
+    if python is not None:
+        return with_python_form(_dispatcher(function, True, forceinline=True), python)
     return _jit(function, inner, forceinline=True)
 
 
@@ -65,14 +74,44 @@ def shared(function: Any, inline: bool = True) -> Any:
     return register_jitable(forceinline=inline, **SETTINGS)(function)
 
 
-def uncompiled(function: _Function) -> _Function:
-    """Run as compiled code does, with no warning for an overflow or a division by zero."""
-    return np.errstate(all="ignore")(function)
+def is_python() -> bool:
+    return bool(_IS_PYTHON.get() or numba.config.DISABLE_JIT)
+
+
+@contextlib.contextmanager
+def as_python() -> Iterator[None]:
+    """As in compiled code, an overflow or a division by zero gives no warning."""
+    token = _IS_PYTHON.set(True)
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        _IS_PYTHON.reset(token)
+
+
+def with_python_form(compiled: Any, python: Callable[..., Any]) -> Any:
+    """A function that is `python`, except to the compiler."""
+    form: Any = functools.partial(python)
+    form.compiled, form._numba_type_ = compiled, getattr(compiled, "_numba_type_", compiled)
+    return form
 
 
 def _jit(function: Any, inner: bool, **options: Any) -> Any:
-    if JIT_DISABLED:
-        return function if inner else uncompiled(function)
+    return either_way(function, _dispatcher(function, inner, **options), inner)
+
+
+def either_way(function: Any, compiled: Any, inner: bool = False) -> Any:
+    other = as_python()(function) if numba.config.DISABLE_JIT else compiled
+
+    def call(*given: Any, **named: Any) -> Any:
+        return (function if _IS_PYTHON.get() else other)(*given, **named)
+
+    form = with_python_form(compiled, function if inner else call)
+    form.py_func = function
+    return functools.update_wrapper(form, function)
+
+
+def _dispatcher(function: Any, inner: bool, **options: Any) -> Any:
     left = {"no_cpython_wrapper": True, "pipeline_class": _LeftToTheCaller} if inner else {}
     return numba.njit(function, _nrt=False, **options, **left, **SETTINGS)
 

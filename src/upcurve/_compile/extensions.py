@@ -1,7 +1,10 @@
-"""What kernels need beyond Numba's own language, each with a form for `NUMBA_DISABLE_JIT=1`."""
+"""What kernels need beyond Numba's own language, each with a form in plain Python."""
 
+import copyreg
 import ctypes
+import functools
 import inspect
+import operator
 from collections.abc import Callable, Mapping
 from typing import Any, cast
 
@@ -9,42 +12,51 @@ import llvmlite.binding
 import numba
 import numpy as np
 from numba import types
-from numba.extending import get_cython_function_address, intrinsic, overload_method
+from numba.extending import get_cython_function_address, overload_method
 
-from upcurve._compile.decorators import JIT_DISABLED, SETTINGS
-from upcurve._compile.vectors import VectorType
+from upcurve._compile.decorators import SETTINGS, with_python_form
+from upcurve._compile.vectors import VectorType, define
 
 
 def reinterpreting(source: Any, target: Any) -> Any:
     """A function that reads the bits of one NumPy scalar type as another, in a vector too."""
-    if JIT_DISABLED:
-        return lambda value: source(value).view(target)
     given, wanted = numba.from_dtype(source), numba.from_dtype(target)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
 
-    def typed(context: Any, value: Any) -> Any:
+    def reinterpret(value: Any) -> Any:
+        return source(value).view(target)
+
+    def result(value: Any) -> Any:
         if isinstance(value, VectorType):
-            return VectorType(wanted, value.count)(VectorType(given, value.count)), lower
-        return wanted(given), lower
+            return VectorType(wanted, value.count)(VectorType(given, value.count))
+        return wanted(given)
 
-    return intrinsic(typed)
-
-
-class _Entry(np.record):  # type: ignore[misc]
-    """As in compiled code, a field called `mean` hides NumPy's method."""
-
-    def __getattribute__(self, name: str) -> Any:
-        if name in super().__getattribute__("dtype").fields:
-            return self[name]
-        return super().__getattribute__(name)
+    define(reinterpret, result, types.Any)(lower)
+    return reinterpret
 
 
 def record_dtype(fields: Mapping[str, Any]) -> np.dtype[Any]:
     """The type of entries whose fields kernels read and write as attributes."""
-    plain = np.dtype(list(fields.items()), align=True)
-    return np.dtype((_Entry, plain)) if JIT_DISABLED else plain
+    return np.dtype((_entry_class(tuple(fields)), np.dtype(list(fields.items()), align=True)))
+
+
+class _EntryClass(type):
+    """Pickled as its fields' names."""
+
+    names: tuple[str, ...]
+
+
+@functools.cache
+def _entry_class(names: tuple[str, ...]) -> type:
+    def field(name: str) -> property:
+        return property(operator.itemgetter(name), lambda entry, it: entry.__setitem__(name, it))
+
+    return _EntryClass("Entry", (np.void,), {"names": names} | {it: field(it) for it in names})
+
+
+copyreg.pickle(_EntryClass, lambda kind: (_entry_class, (kind.names,)))
 
 
 def compile_method(owner: type, method: Callable[..., Any]) -> None:
@@ -65,12 +77,15 @@ def declare_special(name: str, arguments: int) -> Callable[..., float]:
 
     It is called by symbol and not by address, so compiled code that uses it can be cached.
     """
-    if JIT_DISABLED:
+
+    def call(*given: float) -> float:
         from scipy import special
 
-        return lambda *given: getattr(special, name)(*given[:-1])
+        return float(getattr(special, name)(*given[:-1]))
+
     signature = types.float64(*[types.float64] * arguments, types.intc)
-    return cast(Callable[..., float], types.ExternalFunction(f"upcurve_{name}", signature))
+    compiled = types.ExternalFunction(f"upcurve_{name}", signature)
+    return cast(Callable[..., float], with_python_form(compiled, call))
 
 
 def link_special(name: str, arguments: int) -> None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numba
 from numba.extending import overload
 
-from upcurve._compile.decorators import SETTINGS
+from upcurve._compile.decorators import SETTINGS, with_python_form
 from upcurve._descriptions import is_ours
 from upcurve._errors import InputError
 from upcurve._forks import new_lock
@@ -93,16 +93,9 @@ def _register(policy: type, state_class: type, kernels: Kernels, foreign: list[A
     # A user's kernels may allocate, and get an IndexError where ours would overrun.
     checks = {"_nrt": False} if ours else {"_nrt": True, "boundscheck": True}
     _SOURCES[state_class] = sources
-    _KERNELS[state_class] = {
-        name: numba.njit(
-            getattr(function, "py_func", function),
-            forceinline=True,
-            no_cpython_wrapper=True,
-            **checks,
-            **SETTINGS,
-        )
-        for name, function in kernels.items()
-    }
+    jit = numba.njit(forceinline=True, no_cpython_wrapper=True, **checks, **SETTINGS)
+    plain = {name: getattr(function, "py_func", function) for name, function in kernels.items()}
+    _KERNELS[state_class] = {name: with_python_form(jit(it), it) for name, it in plain.items()}
     return state_class
 
 

@@ -16,7 +16,7 @@ from numba.core.typing import templates
 from numba.extending import as_numba_type, lower_builtin
 
 from upcurve._compile.cache import compiled
-from upcurve._compile.decorators import JIT_DISABLED, uncompiled
+from upcurve._compile.decorators import as_python, is_python
 from upcurve._forks import new_lock
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -50,8 +50,8 @@ def link(function: Callable[..., Any], *example: Any) -> Callable[..., Any]:
 
     Python can call the result, which checks no types.
     """
-    if JIT_DISABLED:
-        return uncompiled(function)
+    if is_python():
+        return as_python()(function)
     if function not in _LINKED:
         with _LOCK:
             signature = _signature(function, list(map(numba.typeof, example)))

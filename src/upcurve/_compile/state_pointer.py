@@ -20,7 +20,7 @@ from numba.extending import (
 )
 
 from upcurve._compile.cache import entry
-from upcurve._compile.decorators import JIT_DISABLED, SETTINGS
+from upcurve._compile.decorators import SETTINGS, is_python
 from upcurve._compile.hooks import Interpreted, kernel_sources
 from upcurve._descriptions import is_ours
 
@@ -31,7 +31,7 @@ class StatePointer:
     def __init__(self, value: tuple[Any, ...], state: Any) -> None:
         self.example = self._value = value
         self.handle: Any = value
-        is_compiled = not (JIT_DISABLED or isinstance(state, Interpreted))
+        is_compiled = not (is_python() or isinstance(state, Interpreted))
         # A user's kernels count references, which a converted copy would get wrong.
         if is_compiled and all(map(is_ours, kernel_sources(type(state)))):
             empty = np.empty(0, np.uint8)

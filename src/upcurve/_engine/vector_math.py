@@ -21,13 +21,13 @@ _bits_of = reinterpreting(float32, int32)
 _from_bits = reinterpreting(int32, float32)
 
 
-@kernel
+@kernel(python=np.maximum)
 def at_least(x: float32, low: float32) -> float32:
     """One instruction, where `np.maximum` takes five. A NaN in `x` stays."""
     return low if low > x else x
 
 
-@kernel
+@kernel(python=np.minimum)
 def at_most(x: float32, high: float32) -> float32:
     return high if high < x else x
 

@@ -103,7 +103,7 @@ class Roster:
             except InputError as error:
                 advice = "none; name them in arm_features" * (not kinds)
                 raise InputError(f"arm {brief(arm.name)}: {error}{advice}", field="arm") from None
-        self._traits = functools.cache(functools.partial(_traits, described, values))
+        self._traits = _Traits(described, values)
 
     @property
     def control(self) -> int | None:
@@ -190,7 +190,7 @@ class Roster:
         return self._edition, self.erasures(scope)
 
     def setting(self, scope: Scope, width: int, capacity: int) -> Setting:
-        traits = self._traits() if self.uses_arm_features else None
+        traits = self._traits.rows if self.uses_arm_features else None
         return dataclasses.replace(self._setting(scope, width, capacity), arm_features=traits)
 
     def _setting(self, scope: Scope, width: int, capacity: int) -> Setting:
@@ -288,9 +288,15 @@ class Roster:
         return [BanditChanged("arm_retired", None, position)] if self.active[position] else []
 
 
-def _traits(described: Features, values: list[Values]) -> Floats:
-    rows = np.array([described.row(each) for each in values])
-    return traits_of(rows, described.entry_kinds, described.vectors)
+@dataclasses.dataclass
+class _Traits:
+    described: Features
+    values: list[Values]
+
+    @functools.cached_property
+    def rows(self) -> Floats:
+        rows = np.array([self.described.row(each) for each in self.values])
+        return traits_of(rows, self.described.entry_kinds, self.described.vectors)
 
 
 def _not_eligible(message: str) -> InputError:

@@ -13,7 +13,9 @@ from upcurve._tables.cells import Mask, name_key
 from upcurve._tables.reader import read_table
 from upcurve._tables.table import Table
 
-_REFERENCE = re.compile(r"(case|call|ticket|order) ?(id|ref|reference|no|number)|id|ref|reference")
+_REFERENCE = re.compile(
+    r"(case|call|job|ticket|order) ?(id|ref|reference|no|number)|id|ref|reference"
+)
 
 
 def words_in(name: str) -> str:
@@ -27,17 +29,23 @@ def is_reference(name: str) -> bool:
 
 
 def without_cases(
-    file: IO[bytes], reading: Mapping[str, Any], kind: str, name: str, segment: str | None
+    file: IO[bytes],
+    reading: Mapping[str, Any],
+    kind: str,
+    name: str,
+    columns: Mapping[str, str | None],
 ) -> tuple[bytes, dict[str, Any]] | None:
     """Text without the rows of this id or segment, and how to read it. None if it has no such row.
 
+    `columns` names the column of each kind, "id" and "segment", if it is known.
     Empty rows keep the numbers of the others, since a case with no reference is known by its row.
     """
-    table = read_table(file, columns=[segment], **reading)
+    table = read_table(file, columns=list(columns.values()), **reading)
+    named = [it for it in [columns[kind]] if it and table.has(it)]
     if kind == "segment":
-        erased = _holding(table, [segment] if segment and table.has(segment) else [], name)
+        erased = _holding(table, named, name)
     else:
-        erased = _holding(table, list(filter(is_reference, table.columns)), name)
+        erased = _holding(table, [*named, *filter(is_reference, table.columns)], name)
         erased |= np.char.add("row-", table.rows.astype(str)) == name
     if not erased.any():
         return None

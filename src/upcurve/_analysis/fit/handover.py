@@ -37,7 +37,7 @@ def continued(
     policy: Policy | None,
     settings: dict[str, Any],
     references: Sequence[str] | None = None,
-    dated: bool = False,
+    times: Floats | None = None,
 ) -> Bandit:
     """A bandit that holds the whole log: under the user's own `references`, or else by row."""
     log = findings.log
@@ -61,7 +61,7 @@ def continued(
     with_features: dict[str, Any] = settings | {"features": {**features, **more} or None}
     bandit = Bandit(arms, policy, **with_features)
     try:
-        table, keywords = cases_table(log, references, dated)
+        table, keywords = cases_table(log, references, times)
         bandit.record_table(table.iloc[order], **keywords)
     except BaseException:
         bandit.close()
@@ -70,15 +70,15 @@ def continued(
 
 
 def cases_table(
-    log: CaseLog, references: Sequence[str] | None, dated: bool
+    log: CaseLog, references: Sequence[str] | None, times: Floats | None
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The log, and the keywords with which `record_table` takes it."""
     table, id = _as_table(log)
-    at = f"{id} {uuid.uuid4().hex}" if dated and log.dated else None
+    at = f"{id} {uuid.uuid4().hex}" if times is not None else None
     if references is not None:
         table[id] = references
-    if at is not None and log.time is not None:
-        table[at] = pd.to_datetime(log.time, unit="D", utc=True).round("s")
+    if at is not None and times is not None:
+        table[at] = pd.to_datetime(times, unit="s", utc=True).round("s")
     return table, {
         "arm": str(log.roles.arm),
         "outcome": str(log.roles.outcome),

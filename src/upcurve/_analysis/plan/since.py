@@ -72,7 +72,7 @@ def changes(earlier: Earlier, arms: pd.DataFrame, log: CaseLog) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "change": np.select(cases, ["new", "gone", "better", "worse"], "no clear change"),
-            "new_cases": now["cases"] - then["cases"].fillna(0),
+            "new_cases": now["cases"].fillna(0) - then["cases"].fillna(0),
             "current_then": then["current"],
             "current": now["current"],
             "share_then": then["next_cases"] / max(earlier.next_cases, 1),

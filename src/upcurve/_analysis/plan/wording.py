@@ -185,9 +185,11 @@ class Wording:
             if len(names := table.index[table["change"] == kind])
         ]
         moved = (table["share"].fillna(0) - table["share_then"].fillna(0)).clip(0).sum()
+        more = round(table["new_cases"].sum())
+        cases = f"{abs(more):,} {'more' if more >= 0 else 'fewer'} case{'s' * (abs(more) != 1)}"
         return " ".join(
             [
-                f"Since the earlier plan there are {table['new_cases'].sum():,.0f} more cases, and "
+                f"Since the earlier plan the log has {cases}, and "
                 f"{moved:.0%} of the next ones go to another arm.",
                 *(found or ["No arm's level has clearly changed."]),
             ]

@@ -190,6 +190,7 @@ def reassign(
         position = roster.position(arm)
         row = question.matrix[position].tobytes() if roster.width is None else None
         moved = case._replace(arm=position, features=row, revision=revision + 2, reason=reason)
+        moved = moved._replace(experience=-1.0)  # It is to have its new arm's.
         unexplained = dict.fromkeys(("probability", "least_probability", "explanation", "eligible"))
         outcomes.append_cases(ledger, [(moved._replace(chosen=False, **unexplained), PENDING)])  # type: ignore[arg-type]
         made = Decision(id, roster.names[position], None)

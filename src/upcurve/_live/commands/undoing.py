@@ -14,6 +14,7 @@ from upcurve._live.ledger.events import (
     CaseEvent,
     Entry,
     Standing,
+    Values,
     case_of,
 )
 from upcurve._live.queries.cases import Cases
@@ -33,6 +34,7 @@ class Step(NamedTuple):
     entry: Entry
     before: Standing
     """A new case counts as having been cancelled."""
+    features: Values | None
     revision: int
 
     @property
@@ -41,7 +43,7 @@ class Step(NamedTuple):
 
 
 def steps_of(ledger: Ledger, action: Action) -> list[Step]:
-    found: dict[str, tuple[Standing, int]] = {}
+    found: dict[str, tuple[Standing, Values | None, int]] = {}
     for after, last in action.spans:
         while after < last and (
             page := ledger.read(ledger.events, EVERY, after, min(last - after, PAGE))
@@ -50,8 +52,9 @@ def steps_of(ledger: Ledger, action: Action) -> list[Step]:
                 is_its = event.seq <= last and action.started <= event.written <= action.ended
                 if is_its and isinstance(event, CaseEvent):
                     before = CANCELLED if isinstance(event, CaseAssigned) else event.before
-                    id = case_of(event).id
-                    found[id] = found.get(id, (before,))[0], event.revision
+                    case = case_of(event)
+                    first = found.get(case.id, (before, case.context))
+                    found[case.id] = first[0], first[1], event.revision
             after = page[-1].seq
     return [Step(entry, *found[entry.case.id]) for entry in Cases(ledger).with_ids(list(found))]
 
@@ -63,9 +66,11 @@ def undo(ledger: Ledger, action: Action) -> int:
         load_ahead(ledger, (step.entry.case.segment for step in steps))
         now = {it.case.id: it for it in ledger.cases(ids=[it.entry.case.id for it in steps])}
         steps = [it for it in steps if now.get(it.entry.case.id) == it.entry and it.is_latest]
-        for entry, before, _ in steps:
-            if entry.standing == CANCELLED:
-                outcomes.restate(ledger, entry, before, entry.case.context, None)
+        for entry, before, features, _ in steps:
+            if before != CANCELLED and (
+                entry.standing == CANCELLED or features != entry.case.context
+            ):
+                outcomes.restate(ledger, entry, before, features, "undone")
             else:
                 outcomes.append_change(ledger, entry, before)
         return len(steps)

@@ -32,7 +32,8 @@ def _erase_from(store: Store, row: analyses.Row, detail: Any, kind: str, name: s
     content = io.BytesIO(b"".join(analyses.file_parts(store, row.key, log)))
     reading = {key: fitted.get(key) for key in _READING}
     segment = detail.get("live_segment") or fitted["segment"]
-    found = without_cases(content, reading, kind, name, segment)
+    columns = {"segment": segment, "id": fitted.get("reference")}
+    found = without_cases(content, reading, kind, name, columns)
     # A newer file that has no report may be unreadable, so it goes whole.
     is_stale = bool(found) or "newer" in detail["files"]
     new = found and analyses.add_file(store, row.key, io.BytesIO(found[0]))

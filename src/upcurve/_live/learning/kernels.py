@@ -29,6 +29,8 @@ from upcurve._engine.stream import subkey
 TAKE, TAKE_DECIDED, WITHDRAW, LEARN, LEARN_PROVISIONAL = range(5)
 # A flag for `update`, beside those of the protocol: someone left after this case.
 LEFT = 64
+# Another, for taking a case that is entered again: it keeps the experience that it comes with.
+AGAIN = LEFT
 # The columns of a segment's books.
 FINAL_COUNT, FINAL_TOTAL = range(2)
 
@@ -165,6 +167,10 @@ def update(
         if not flags & FOLLOWS:
             hooks.offered(run.state, on_offer)
         case = next_case(run, arm, kind, features, case.newcomer, position)
+        if flags & AGAIN:
+            case = Case(
+                arm, case.pull, experience, kind, features, case.newcomer, case.mark, position
+            )
         take(run, case)
         its["pull"], its["experience"], its["mark"] = case.pull, case.experience, case.mark
     elif action == WITHDRAW:

@@ -1,16 +1,22 @@
 """One running copy of a bandit's policy: its learned state, which replaying events rebuilds."""
 
 import bisect
+import contextlib
 import math
+import pickle
 import sys
 from array import array
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from upcurve._arrays import Floats, Integers, arrays_in
-from upcurve._compile.cache import entry
+from upcurve._compile.background import Compiler, start_compiler
+from upcurve._compile.cache import NotCachedError, cached_only, entry
+from upcurve._compile.decorators import as_python
 from upcurve._compile.state_pointer import StatePointer
+from upcurve._descriptions import is_ours
 from upcurve._engine.protocol import (
     DUE,
     EXPIRING,
@@ -46,6 +52,8 @@ from upcurve.policies._runtime import decision_key, refitter_of, start_run, unus
 # The `seq` of a learner that is half changed. It is thrown away, and rebuilt from the events.
 UNSOUND = -1
 _FIRST_CAPACITY = 256
+# Cells are arms × case types or features. Past these, one step in Python could outlast compiling.
+_MOST_ARMS_IN_PYTHON, _MOST_CELLS_IN_PYTHON = 200, 2_000
 # What Python itself spends on a learner, and on each of its arrays.
 _OVERHEAD, _ARRAY_OVERHEAD = 3_000, 250
 
@@ -64,16 +72,22 @@ class Learner:
     # fmt: off
     __slots__ = (
         "_decide", "_held", "_pointer", "_refit", "_room", "_terms", "books", "bytes", "capacity",
-        "edition", "handle", "id_prefix", "key", "misfits", "name", "non_binary", "policy", "pool",
-        "record", "rederived", "rederived_seqs", "roster", "run", "run_update", "scope", "seq",
-        "serial", "unsaved", "width",
+        "compiler", "edition", "handle", "id_prefix", "key", "misfits", "name", "non_binary",
+        "policy", "pool", "record", "rederived", "rederived_seqs", "roster", "run", "run_update",
+        "scope", "seq", "serial", "unsaved", "width",
     )
     # fmt: on
     roster: Roster
     run: PolicyRun
+    compiler: Compiler | None
 
-    def __init__(self, roster: Roster, scope: Scope, width: int, room: int = 1) -> None:
-        """Start with no cases, and with room for at least this many."""
+    def __init__(
+        self, roster: Roster, scope: Scope, width: int, room: int = 1, may_wait: bool = False
+    ) -> None:
+        """Start with no cases, and with room for at least this many.
+
+        Unless it `may_wait` for the compiler, it runs as plain Python until its code is ready.
+        """
         self.scope, self.width, self.policy = scope, width, roster.spec.policy
         self.edition, arms = roster.edition_of(scope), len(roster.arms)
         self._room = max(_FIRST_CAPACITY, 1 << (room - 1).bit_length())
@@ -92,12 +106,11 @@ class Learner:
         self.record = bytearray(CASE.size + 4 * (1 + rows * columns))
         numbers = np.frombuffer(self.record, np.float32, offset=CASE.size)
         numbers[0], case = columns, np.frombuffer(self.record, CaseNumbers.dtype, 1)
-        self.run = self._new_run(roster)
         self._terms: object = None
         scratch = np.zeros(arms), self.books, np.ones(arms, bool), Terms.zeros(1), case
-        self._held = kernels.Held(self.run, *scratch, numbers[1:].reshape(rows, columns))
+        self._held = kernels.Held(None, *scratch, numbers[1:].reshape(rows, columns))  # type: ignore[arg-type]
         self._refit = refitter_of(self.policy, roster.setting(scope, width, self._room))
-        self._bind(roster, self.run)
+        self._start(roster, None, may_wait)
         run = self.run
         self.pool = Pool([run.state.own, *run.tally, self.books]) if scope is EVERY else None
         self.take_in_hand(None if scope is EVERY else scope)
@@ -106,8 +119,7 @@ class Learner:
         """Go on under a later roster of the same edition."""
         if roster.spec.floors != self.roster.spec.floors:
             seq, self.seq = self.seq, UNSOUND
-            kept = {"state": self.run.state, "tally": self.run.tally}
-            self._bind(roster, self._new_run(roster)._replace(**kept))
+            self._start(roster, self.run, may_wait=self.compiler is None)
             self.seq = seq
         self.roster, self._terms = roster, None
 
@@ -156,10 +168,9 @@ class Learner:
         """Of these arms, for each of a batch's numbered cases. As `chances`, it changes nothing."""
         state, seq, out = self.run.state, self.seq, np.zeros(len(self.books))
         example = self._pointer.example, 0, self._held.on_offer, np.empty((1, 0)), 0.0, 0, out
-        score, found = (
-            entry(kernels.score, *example, state=state),
-            np.empty((len(cases), len(arms))),
-        )
+        with self.mode():
+            score = entry(kernels.score, *example, state=state)
+        found = np.empty((len(cases), len(arms)))
         self.seq = UNSOUND
         for place, (name, question, row) in enumerate(cases):
             self.enter(name)
@@ -190,7 +201,16 @@ class Learner:
         is_recorded = not (case.chosen or case.revision)
         flags = TIMED * case.timed + RECORDED * is_recorded + NAMELESS * (case.segment is None)
         flags += FOLLOWS * (rank_of(case) > 0) + ((case.holdout or 0) << HOLDOUT_BIT)
-        given = case, (0, 0.0, 0), self.row(case.features, case.context), 0.0, 0.0, case.at, flags
+        flags += kernels.AGAIN * (case.revision > 0 and case.experience >= 0)
+        given = (
+            case,
+            (0, case.experience, 0),
+            self.row(case.features, case.context),
+            0.0,
+            0.0,
+            case.at,
+            flags,
+        )
         while not self._update(TAKE_DECIDED if may_fit else TAKE, *given):
             self._refitted(case.at if may_fit else None)
         if is_narrowed:
@@ -220,10 +240,15 @@ class Learner:
         """Go on with this state, which has the type of the last."""
         run = self.run = self.run._replace(state=state)
         self._held = self._held._replace(run=run)
-        self._pointer = StatePointer(tuple(self._held), state)
+        with self.mode():
+            self._pointer = StatePointer(tuple(self._held), state)
         self.handle = self._pointer.handle
         own = arrays_in((state, run.tally, run.work, self.books, self._held.sums))
         self.bytes = _OVERHEAD + sum(_ARRAY_OVERHEAD + part.nbytes for part in own)
+
+    def mode(self) -> contextlib.AbstractContextManager[None]:
+        """In which to run any of the policy's code."""
+        return contextlib.nullcontext() if self.compiler is None else as_python()
 
     def row(self, features: bytes | None, values: Values | None) -> Floats:
         if values is not None:
@@ -253,7 +278,8 @@ class Learner:
 
     def _refitted(self, at: float | None) -> None:
         if self._refit is not None:
-            self.hold(self._refit(self.run.state, at))
+            with self.mode():
+                self.hold(self._refit(self.run.state, at))
 
     def _learn(
         self, case: CaseAssigned, derived: Derived, row: Floats, standing: Standing, weight: int
@@ -279,17 +305,51 @@ class Learner:
             return DERIVED.unpack_from(self.rederived, place * DERIVED.size)
         return case[:3]
 
-    def _new_run(self, roster: Roster) -> PolicyRun:
-        setting = roster.setting(self.scope, self.width, self._room)
-        return start_run(self.policy, setting, roster.floors, roster.rank_floors, roster.sharing)
+    def _start(self, roster: Roster, kept: PolicyRun | None, may_wait: bool) -> None:
+        """Start the policy, or go on with the `kept` state."""
+        self.compiler, arms = None, len(roster.arms)
+        cells = arms * max(len(roster.spec.case_types), self.width)
+        is_small = arms <= _MOST_ARMS_IN_PYTHON and cells <= _MOST_CELLS_IN_PYTHON
+        # Another process could not import a user's classes.
+        parts = self.policy, *(arm.curve for arm in roster.arms if arm.curve is not None)
+        if not may_wait and is_small and all(is_ours(type(part)) for part in parts):
+            try:
+                with cached_only():
+                    self._bind(roster, kept)
+                return
+            except NotCachedError as error:
+                job = pickle.dumps((roster, EVERY if roster.pooled else None, self.width))
+                self.compiler = start_compiler(error.path, "upcurve._live.learning.compiling", job)
+        with self.mode():
+            self._bind(roster, kept)
+        if self.compiler is not None:
+            self._decide = self._until_compiled("_decide", self._decide)
+            self.run_update = self._until_compiled("run_update", self.run_update)
 
-    def _bind(self, roster: Roster, run: PolicyRun) -> None:
-        self.roster, self.run = roster, run
+    def _until_compiled(self, name: str, in_python: Any) -> Any:
+        def call(_: object, *given: object) -> Any:
+            if self.compiler is not None and self.compiler.has_ended():
+                self._start(self.roster, self.run, may_wait=False)
+                return getattr(self, name)(self.handle, *given)
+            return in_python(self.handle, *given)
+
+        return call
+
+    def _bind(self, roster: Roster, kept: PolicyRun | None) -> None:
+        setting = roster.setting(self.scope, self.width, self._room)
+        run = start_run(self.policy, setting, roster.floors, roster.rank_floors, roster.sharing)
+        if kept is not None:
+            # A lazy index's bounds go with the state, while the floors are the same.
+            run = (
+                kept if roster is self.roster else run._replace(state=kept.state, tally=kept.tally)
+            )
+        self.run = run
         self.hold(run.state)
         example, asked = self._pointer.example, (self._held.on_offer, np.empty((1, 0)), 0.0)
         self._decide = entry(kernels.decide, example, 0, *asked, state=run.state)
         told = NO_ROW, 0.0, 0.0, 0.0, 0
         self.run_update = entry(kernels.update, example, 0, *told, state=run.state)
+        self.roster = roster
 
 
 def width_of(case: CaseAssigned) -> int:

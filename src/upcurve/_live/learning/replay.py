@@ -14,6 +14,8 @@ from upcurve._live.roster import Roster
 REPLAY_PAGE = 1_000
 # A segment with this many cases takes long enough to replay that it is done ahead of a change.
 LONG = 2_000
+# A fit to more than this would take longer in plain Python than the wait for the compiler.
+_MOST_EVENTS_IN_PYTHON = 20_000
 
 
 def learner_for(
@@ -142,10 +144,11 @@ def _anew(ledger: Ledger, old: Learner, width: int, room: int) -> Learner:
 def _build(ledger: Ledger, roster: Roster, scope: Scope, width: int, room: int) -> Learner:
     width = width if roster.width is None else roster.width
     kind = roster.edition_of(EVERY)[0], roster.shadow_family, roster.pooled, scope is None
+    is_long = ledger.size > _MOST_EVENTS_IN_PYTHON
     if kind not in ledger.compiled:
         ledger.compiled.add(kind)
-        ledger.postpone(kind, functools.partial(Learner, roster, scope, width))
-    return Learner(roster, scope, width, room)
+        ledger.postpone(kind, functools.partial(Learner, roster, scope, width, 1, is_long))
+    return Learner(roster, scope, width, room, is_long)
 
 
 def _replayed(ledger: Ledger, learner: Learner, room: int) -> Learner:

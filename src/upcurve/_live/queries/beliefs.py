@@ -4,7 +4,7 @@ Foresight keeps the cases that the model needs. Beside any other policy runs one
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple, cast
 
@@ -48,11 +48,14 @@ class Snapshot(NamedTuple):
     seen: Seen
     experience: Floats
     fits: list[Fit]
+    mode: Callable[[], contextlib.AbstractContextManager[None]]
+    """As `Learner.mode`."""
 
     def fit(self, at: float) -> Fit:
         """It is made once, for the time that is first asked about."""
         if not self.fits:
-            self.fits.append(fitted(self.told, self.seen, at))
+            with self.mode():
+                self.fits.append(fitted(self.told, self.seen, at))
         return self.fits[0]
 
 
@@ -86,7 +89,7 @@ def _new_snapshot(ledger: Ledger, name: SegmentName) -> Snapshot:
 
     roster, learner, own, seen, experience = ledger.read(copied)
     told = cast(Foresight, learner.policy)._told(own.setting(learner.scope, learner.width, 0))
-    return Snapshot(roster, own, told, seen, experience, [])
+    return Snapshot(roster, own, told, seen, experience, [], learner.mode)
 
 
 def beliefs(
@@ -176,7 +179,7 @@ def _draws(
     count: int,
     groups: Any,
 ) -> list[Draws]:
-    _, own, told, seen, today, _ = copy
+    _, own, told, seen, today, *_ = copy
     if context is not None and not own.features and own.width is not None:
         raise InputError(
             "beliefs takes a context of named features, and the bandit has none; "
@@ -193,7 +196,8 @@ def _draws(
     size = len(today) * len(kinds) * len(groups or [0]) * (len(experience) + 2) // 3
     count = max(min(count, _MOST_NUMBERS // size), min(count, _LEAST_DRAWS))
     asked = groups or questions[0].matrix[0], [question.case_type for question in questions]
-    return draw_beliefs(told, seen, copy.fit(at), *asked, experience, count)
+    with copy.mode():
+        return draw_beliefs(told, seen, copy.fit(at), *asked, experience, count)
 
 
 def _believer(ledger: Ledger, name: SegmentName) -> Learner:

@@ -12,7 +12,7 @@ from upcurve._warnings import warn
 
 
 def gain(ledger: Ledger, at: float) -> Gain:
-    roster, _, told, seen, experience, _ = copy = snapshot_of(ledger, None)
+    roster, _, told, seen, experience, *_ = copy = snapshot_of(ledger, None)
     rows, method = seen.rows, "holdout"
     if roster.spec.holdout or rows["holdout"].any():
         found = g.over_holdout(told.frame, rows, at)
@@ -24,7 +24,7 @@ def gain(ledger: Ledger, at: float) -> Gain:
         in_use[: len(ledger.first_roster.arms), 0], in_use[roster.active, 1] = 0, len(rows)
         if told.frame.pooled and len(rows):
             experience = np.full(len(roster.arms), rows["experience"].mean())
-        with one_thread(), np.errstate(all="ignore"):
+        with one_thread(), copy.mode(), np.errstate(all="ignore"):
             found = g.over_even_split(copy.fit(at), seen.features, experience, in_use)
     if found.overdue > NOTABLE_SHARE:
         warn(

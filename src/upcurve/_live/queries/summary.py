@@ -35,8 +35,9 @@ def probabilities(ledger: Ledger, name: SegmentName, asked: Asked, at: float) ->
 
 def prediction(ledger: Ledger, name: SegmentName, asked: Asked) -> pd.DataFrame:
     policy, question = ledger.roster.spec.policy, checked_question(ledger.roster, asked)
-    state = learner_for(ledger, name, question.matrix.shape[1]).run.state
-    columns = policy._predict(within(state), question.matrix, question.terms[3])
+    learner = learner_for(ledger, name, question.matrix.shape[1])
+    with learner.mode():
+        columns = policy._predict(within(learner.run.state), question.matrix, question.terms[3])
     if columns is None:
         raise InputError(f"{type(policy).__name__} cannot predict; use HRUCB or LinUCB")
     return by_arm(ledger.roster, columns)

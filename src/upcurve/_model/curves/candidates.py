@@ -6,7 +6,6 @@ are mapped there through a Student's t with two degrees of freedom: its tails ar
 quantiles need only a square root. Each candidate's weight undoes the mapping (importance sampling).
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from upcurve._arrays import Floats
 from upcurve._compile.by_reference import by_reference
 from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.lanes import lanes
 from upcurve._engine.vector_math import Singles, at_least, at_most
 from upcurve._model.curves.scale import BANDS
 from upcurve._model.curves.shape_table import FLAT_SLOTS, SLOTS
@@ -102,14 +102,14 @@ def _t_between(
 @routine(inner=True, vector=True)
 def repeat_rounds(by_slot: Singles, by_candidate: Singles) -> None:
     for turn in range(ROUNDS):
-        for slot in range(len(by_slot)):
+        for slot in lanes(len(by_slot)):
             by_candidate[uint64(turn * SLOTS + slot)] = by_slot[slot]
 
 
 @routine(inner=True, vector=True)
 def _shift_points(axis: int, shift: float, out: Singles) -> None:
     moved = float32(shift % 1)
-    for i in range(len(out)):
+    for i in lanes(len(out)):
         point = _POINTS[axis, i] + moved
         out[i] = at_most(at_least(point - np.floor(point), float32(1e-4)), float32(1 - 1e-4))
 
@@ -127,26 +127,26 @@ def aim(
     """Least squares for each slot, steadied by a mean and a variance for plateau and start."""
     sums, aims = found.sums, found.by_slot
     plateau_pull, start_pull = noise / plateau_prior[1], noise / start_prior[1]
-    for slot in range(sums.shape[1]):
+    for slot in lanes(sums.shape[1]):
         g, gg, gy = sums[SUM_G, slot], sums[SUM_GG, slot], sums[SUM_GY, slot]
         overlap, firmness = g - gg, gg + plateau_pull
         plateau = (gy + plateau_pull * plateau_prior[0]) / firmness
-        start_firmness = max(cases - 2 * g + gg - overlap**2 / firmness, 0.0) + start_pull
+        start_firmness = at_least(cases - 2 * g + gg - overlap**2 / firmness, 0.0) + start_pull
         start = (total - gy - overlap * plateau + start_pull * start_prior[0]) / start_firmness
-        aims[_START, slot] = min(max(start, edges[0]), edges[BANDS])
-        aims[_START_SPREAD, slot] = math.sqrt(noise / start_firmness)
+        aims[_START, slot] = at_most(at_least(start, edges[0]), edges[BANDS])
+        aims[_START_SPREAD, slot] = np.sqrt(noise / start_firmness)
         aims[_PLATEAU, slot], aims[_PLATEAU_SLOPE, slot] = plateau, overlap / firmness
-        aims[_PLATEAU_SPREAD, slot] = math.sqrt(noise / firmness)
+        aims[_PLATEAU_SPREAD, slot] = np.sqrt(noise / firmness)
 
 
 @routine(inner=True, vector=True)
 def _accumulate(aims: Singles, heights: Singles, edges: Singles, cumulative: Singles) -> None:
     centre, spread, edge, mass = aims[_START], aims[_START_SPREAD], aims[_EDGE], aims[_MASS]
-    for slot in range(len(centre)):
+    for slot in lanes(len(centre)):
         edge[slot], mass[slot] = _t_cdf(edges[0] - centre[slot], spread[slot]), 0
     for band in range(BANDS):
         height, top = heights[band], edges[band + 1]
-        for slot in range(len(centre)):
+        for slot in lanes(len(centre)):
             below = _t_cdf(top - centre[slot], spread[slot])
             mass[slot] += height * at_least(below - edge[slot], float32(0))
             edge[slot], cumulative[uint64((band + 1) * SLOTS + slot)] = below, mass[slot]
@@ -158,20 +158,20 @@ def _find_bands(cumulative: Singles, points: Singles, bands: NDArray[uint32]) ->
 
     Counting the edges below it vectorises, and so is quicker than bisection.
     """
-    for i in range(len(bands)):
+    for i in lanes(len(bands)):
         bands[i] = 0
     for first in range(1, BANDS, _EDGES_AT_ONCE):
         edges = cumulative[first * SLOTS :]
         for turn in range(len(bands) // SLOTS):
             own, found = points[turn * SLOTS :], bands[turn * SLOTS :]
-            for slot in range(len(bands) // ROUNDS):
+            for slot in lanes(len(bands) // ROUNDS):
                 count = found[slot]
                 for edge in range(_EDGES_AT_ONCE):
                     count = uint32(count + uint32(edges[uint64(edge * SLOTS + slot)] < own[slot]))
                 found[slot] = count
-    for i in range(len(bands)):
+    for i in lanes(len(bands)):
         place = uint64(bands[i] * SLOTS + i % SLOTS)
-        width = max(cumulative[place + uint64(SLOTS)] - cumulative[place], float32(1e-30))
+        width = at_least(cumulative[place + uint64(SLOTS)] - cumulative[place], float32(1e-30))
         points[i] = (points[i] - cumulative[place]) / width
 
 
@@ -189,13 +189,13 @@ def lay_starts(
     repeat_rounds(found.by_slot[_START], centre)
     repeat_rounds(found.by_slot[_START_SPREAD], spread)
     _shift_points(0, shift, points)
-    for i in range(len(points)):
+    for i in lanes(len(points)):
         points[i] *= weight[i]
     _find_bands(found.cumulative, points, found.start_band)
-    for i in range(len(points)):
+    for i in lanes(len(points)):
         band = found.start_band[i]
         low[i], high[i], start[i] = edges[band], edges[band + uint32(1)], prior[band]
-    for i in range(len(points)):
+    for i in lanes(len(points)):
         value, _, rarity = _t_between(points[i], centre[i], spread[i], low[i], high[i])
         weight[i] *= np.sqrt(start[i]) * rarity
         start[i] = value
@@ -211,7 +211,7 @@ def lay_plateaus(found: Candidates, rising: bool, edges: Singles, shift: float) 
     repeat_rounds(found.by_slot[_PLATEAU_SLOPE], slope)
     _shift_points(1, shift, points)
     bottom, top = edges[0], edges[BANDS]
-    for i in range(len(points)):
+    for i in lanes(len(points)):
         likeliest = at_most(at_least(centre[i] - slope[i] * start[i], bottom), top)
         low = start[i] if rising else bottom
         plateau, mass, rarity = _t_between(points[i], likeliest, spread[i], low, top)

@@ -2,6 +2,7 @@
 
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.lanes import lanes, summed
 from upcurve._compile.separate_compilation import separate
 from upcurve._model.bins import BIN_CENTRES
 from upcurve._model.curves.candidates import ROUNDS, Candidates
@@ -13,14 +14,14 @@ from upcurve._model.curves.state import MEAN_START, OWN_EDITION, POOLED_EDITION,
 
 @routine(inner=True, vector=True)
 def _summarise(found: Candidates, scale: Scale, line: Floats) -> None:
-    for slot in range(SLOTS):
+    for slot in lanes(SLOTS):
         line[slot] = 0
     start = 0.0
     for turn in range(ROUNDS):
         first = turn * SLOTS
         weight, starts, gain = found.weight[first:], found.start[first:], found.gain[first:]
-        for slot in range(len(found.weight) // ROUNDS):
-            start += weight[slot] * starts[slot]
+        for slot in lanes(len(found.weight) // ROUNDS):
+            start += summed(weight[slot] * starts[slot])
             line[slot] += scale.unit * weight[slot] * gain[slot]
     line[MEAN_START] = scale.centre + scale.unit * start
 
@@ -47,8 +48,8 @@ def curve_mean(model: Curves, kind: int, arm: int, experience: float) -> float:
         summarise_arm(model, kind, arm)
     mean_progress(model.known.shapes, model.known.spans[arm], experience, 1.0, progress)
     mean = line[MEAN_START]
-    for slot in range(SLOTS):
-        mean += line[slot] * progress[slot]
+    for slot in lanes(SLOTS):
+        mean += summed(line[slot] * progress[slot])
     return float(model.sign * mean + (model.binary and model.sign < 0))
 
 

@@ -15,6 +15,7 @@ from numpy import float32
 
 from upcurve._arrays import Floats
 from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.lanes import greatest, lanes, summed
 from upcurve._engine.vector_math import Singles, quick_exp, quick_log
 from upcurve._model.curves.scale import BAND_CENTRES, BANDS
 from upcurve._model.curves.shape_table import SLOT_HALF_LIVES, SLOT_SHAPES
@@ -142,13 +143,13 @@ def add_log_marginals(
 ) -> None:
     """From an arm's likelihood by band or slot, write its log marginals, tempered, and add them."""
     power = float32(TUNING.tempering[factor])
-    for point in range(len(marginals)):
+    for point in lanes(len(marginals)):
         marginals[point] = 1e-20
     for band in range(len(likelihood)):
         fit, shares = likelihood[band], grid.shares[factor, band]
-        for point in range(len(marginals)):
+        for point in lanes(len(marginals)):
             marginals[point] += fit * shares[point]
-    for point in range(len(marginals)):
+    for point in lanes(len(marginals)):
         marginals[point] = power * quick_log(marginals[point])
         log_posterior[point] += marginals[point]
 
@@ -160,21 +161,23 @@ def write_prior(
     """The prior of the arm whose log marginals are `own`: its data must not count twice."""
     for factor in range(FACTORS):
         top = float32(-1e30)
-        for point in range(len(weights)):
+        for point in lanes(len(weights)):
             weights[point] = log_posterior[factor, point] - own[factor, point]
-        for point in range(len(weights)):
-            top = max(top, weights[point])
+        for point in lanes(len(weights)):
+            top = max(top, greatest(weights[point]))
         total = float32(0)
-        for point in range(len(weights)):
+        for point in lanes(len(weights)):
             weights[point] = quick_exp(weights[point] - top)
-            total += weights[point]
+            total += summed(weights[point])
         # Four bands at once, since a single sum would wait on its own additions.
         for band in range(0, BANDS, 4):
             shares, out = grid.shares[factor, band:], prior[factor, band:]
             a = b = c = d = float32(0)
-            for point in range(len(weights)):
-                a, b = a + weights[point] * shares[0, point], b + weights[point] * shares[1, point]
-                c, d = c + weights[point] * shares[2, point], d + weights[point] * shares[3, point]
+            for point in lanes(len(weights)):
+                a += summed(weights[point] * shares[0, point])
+                b += summed(weights[point] * shares[1, point])
+                c += summed(weights[point] * shares[2, point])
+                d += summed(weights[point] * shares[3, point])
             out[0], out[1], out[2], out[3] = a / total, b / total, c / total, d / total
     below = float32(0)
     for band in range(BANDS):

@@ -8,6 +8,7 @@ from numpy import float32
 
 from upcurve._arrays import Floats, Integers
 from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.lanes import greatest, lanes, summed, where
 from upcurve._compile.records import Records
 from upcurve._compile.separate_compilation import separate
 from upcurve._engine.vector_math import Singles, at_least, at_most, quick_exp, quick_log
@@ -58,7 +59,7 @@ def _gather(
     sums: Floats, digest: Records, known: KnownCurve, scale: Scale, progress: Singles
 ) -> tuple[float, float, float]:
     """Fill in `sums`, and return the arm's number of cases, their total and their noise."""
-    for slot in range(sums.shape[1]):
+    for slot in lanes(sums.shape[1]):
         sums[SUM_G, slot] = sums[SUM_GG, slot] = sums[SUM_GY, slot] = 0
     cases = total = 0.0
     scatter, freedom = NOISE_PRIOR_CASES * scale.noise, NOISE_PRIOR_CASES
@@ -70,7 +71,7 @@ def _gather(
             scatter += line.scatter / scale.unit**2
             freedom += max(line.cases - 1, 0.0)
             _progress_in_bin(known, line, progress)
-            for slot in range(len(progress)):
+            for slot in lanes(len(progress)):
                 g = np.float64(progress[slot])
                 sums[SUM_G, slot] += bin_cases * g
                 sums[SUM_GG, slot] += bin_cases * g * g
@@ -99,20 +100,19 @@ def flat_chance(prior: Singles) -> float32:
 def _weigh_by_prior(found: Candidates, prior: Singles, binary: bool, rising: bool) -> None:
     start, gain, weight, bands = found.start, found.gain, found.weight, found.plateau_band
     if binary:
-        for i in range(len(bands)):
+        for i in lanes(len(bands)):
             bands[i] = rate_band(start[i] + gain[i])
     else:
-        for i in range(len(bands)):
+        for i in lanes(len(bands)):
             bands[i] = level_band(start[i] + gain[i])
     factor = found.by_candidate[PLATEAU_FACTOR]
     densities, flat = DENSITIES[int(binary)], flat_chance(prior)
-    for i in range(len(bands)):
-        if rising and i % SLOTS < FLAT_SLOTS:
-            gain[i] = 0
-            weight[i] *= (flat + (1 - flat) * prior[BELOW, found.start_band[i]]) / FLAT_SLOTS
-        else:
-            density = prior[PLATEAU, bands[i]] * densities[bands[i]]
-            weight[i] *= factor[i] * density * prior[SHAPE, i % SLOTS]
+    for i in lanes(len(bands)):
+        is_flat = rising & (i % SLOTS < FLAT_SLOTS)
+        as_flat = (flat + (1 - flat) * prior[BELOW, found.start_band[i]]) / FLAT_SLOTS
+        density = prior[PLATEAU, bands[i]] * densities[bands[i]]
+        gain[i] = where(is_flat, float32(0), gain[i])
+        weight[i] *= where(is_flat, as_flat, factor[i] * density * prior[SHAPE, i % SLOTS])
 
 
 @routine(inner=True, vector=True)
@@ -122,7 +122,7 @@ def _add_log_chance(
     """Add `count` times the log of a straight line in the candidate's mean."""
     start, gain = found.start, found.gain
     times, base, slope = float32(count), float32(at_0), float32(at_1 - at_0)
-    for i in range(len(out)):
+    for i in lanes(len(out)):
         chance = base + slope * (start[i] + gain[i] * progress[i])
         out[i] += times * quick_log(at_least(chance, float32(1e-7)))
 
@@ -149,7 +149,7 @@ def _add_misfit(
     found: Candidates, progress: Singles, cases: float, mean: float, out: Singles
 ) -> None:
     start, gain, times, seen = found.start, found.gain, float32(cases), float32(mean)
-    for i in range(len(out)):
+    for i in lanes(len(out)):
         gap = start[i] + gain[i] * progress[i] - seen
         out[i] += times * gap * gap
 
@@ -158,23 +158,23 @@ def _add_misfit(
 def _misfit_to_log_likelihood(misfit: Singles, cases: float, scatter: float) -> None:
     """Normal errors with the variance integrated out, so that no arm is sure of its noise."""
     power, per_scatter = float32(-cases / 2), float32(1 / scatter)
-    for i in range(len(misfit)):
+    for i in lanes(len(misfit)):
         excess = at_most(misfit[i] * per_scatter, float32(1e30))
         small = excess < float32(1e-3)
-        misfit[i] = power * (excess if small else quick_log(float32(1) + excess))
+        misfit[i] = power * where(small, excess, quick_log(float32(1) + excess))
 
 
 @routine(inner=True, vector=True)
 def _normalise(weight: Singles, log_likelihood: Singles) -> None:
     top, total = float32(-3e38), float32(0)
-    for i in range(len(weight)):
+    for i in lanes(len(weight)):
         log_likelihood[i] += quick_log(at_least(weight[i], float32(1e-37)))
-    for i in range(len(weight)):
-        top = max(top, log_likelihood[i])
-    for i in range(len(weight)):
+    for i in lanes(len(weight)):
+        top = max(top, greatest(log_likelihood[i]))
+    for i in lanes(len(weight)):
         weight[i] = quick_exp(log_likelihood[i] - top)
-        total += weight[i]
-    for i in range(len(weight)):
+        total += summed(weight[i])
+    for i in lanes(len(weight)):
         weight[i] /= total
 
 
@@ -183,7 +183,7 @@ def _weigh_by_data(
     found: Candidates, digest: Records, known: KnownCurve, scale: Scale, noise: float
 ) -> None:
     by_slot, progress, fit = found.by_slot[0], found.by_candidate[0], found.by_candidate[1]
-    for i in range(len(fit)):
+    for i in lanes(len(fit)):
         fit[i] = 0
     cases = freedom = NOISE_PRIOR_CASES
     for place in range(len(digest)):
@@ -231,13 +231,13 @@ def infer(
     if free_start:
         lay_starts(found, prior[START], edges, densities, shift)
     else:
-        for i in range(len(found.start)):
+        for i in lanes(len(found.start)):
             found.start[i], found.weight[i] = known.start, 1
     if math.isnan(known.plateau):
         lay_plateaus(found, free_start, edges, 0.7548777 * shift)
         _weigh_by_prior(found, prior, scale.binary, free_start)
     else:
-        for i in range(len(found.start)):
+        for i in lanes(len(found.start)):
             found.gain[i] = known.plateau - found.start[i]
     _weigh_by_data(found, digest, known, scale, noise)
     return noise

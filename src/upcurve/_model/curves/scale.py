@@ -65,7 +65,7 @@ def level_band(level: float32) -> np.uint32:
 @kernel(inner=True)
 def _band(position: float32) -> np.uint32:
     band: Any = np.int32(position * float32(_BANDS_TO_A_UNIT) + float32(BANDS / 2))
-    return np.uint32(min(max(band, 0), BANDS - 1))
+    return np.uint32(at_most(at_least(band, 0), BANDS - 1))
 
 
 @kernel(inner=True)

@@ -10,6 +10,7 @@ from numpy import float32
 
 from upcurve._arrays import Floats, Integers
 from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.lanes import lanes
 from upcurve._engine.vector_math import Singles
 from upcurve._errors import InputError
 from upcurve._model.shapes import SHAPES, progress
@@ -138,7 +139,7 @@ def mean_progress(table: Singles, span: Integers, since: float, cases: float, ou
     high, high_share = _locate(since + cases)
     first, width, per_case = np.uint64(span[0]), span[1], 1 / cases
     a, b, c, d = table[low], table[low + 1], table[high], table[high + 1]
-    for slot in range(width):
+    for slot in lanes(width):
         i = first + np.uint64(slot)
         between = np.float64(c[i] - a[i])
         out[slot] = (between + high_share * (d[i] - c[i]) - low_share * (b[i] - a[i])) * per_case

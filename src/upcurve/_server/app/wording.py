@@ -10,6 +10,16 @@ from upcurve._reports.figures import figure_text
 from upcurve._reports.labels import printable, shortened
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_DEEDS = {
+    "decided": "assigned",
+    "recorded": "entered as a past case",
+    "reassigned": "moved",
+    "expired": "closed with a default",
+    "pending": "reopened",
+    "provisional": "early estimate",
+    "matures": "time until an outcome is complete",
+    "default_outcome": "what silence means",
+}
 _LABELS = {
     "success": "The word for 1",
     "decimal": "Decimal mark",
@@ -34,11 +44,19 @@ def as_label(field: str, value: object) -> str:
     return f"‘{_LABELS[field]}’" if field in _LABELS else f"the {field.replace('_', ' ')}"
 
 
-def setting(value: object) -> str:
-    """Plain data from the audit trail."""
+def setting(value: object, what: str = "") -> str:
+    """Plain data from the audit trail, which is about `what`."""
     if isinstance(value, dict):
-        return ", ".join(f"{label(key)} {setting(item)}" for key, item in value.items())
+        return ", ".join(f"{label(key)} {setting(item, what)}" for key, item in value.items())
+    if isinstance(value, float | int) and what in ("floors", "caps", "holdout"):
+        return f"{100 * value:.10g}%"
+    if isinstance(value, float | int) and what == "matures":
+        return f"{value / 86_400:.10g} days"
     return f"{value:.15g}" if isinstance(value, float) else shortened(label(value), 2_000)
+
+
+def deed(what: str) -> str:
+    return _DEEDS.get(what, what)
 
 
 def counted(count: int, noun: str) -> str:
@@ -94,6 +112,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
         for each in (
             chance,
             counted,
+            deed,
             figure,
             label,
             sentence,

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from numpy import float32
 
 from upcurve._compile.decorators import kernel, routine
+from upcurve._compile.lanes import lanes, summed
 from upcurve._compile.separate_compilation import separate
 from upcurve._engine.vector_math import Singles, at_most, quick_exp
 from upcurve._model.curves.candidates import Candidates, repeat_rounds
@@ -45,19 +46,19 @@ def _rates(found: Candidates, progress: Singles, out: Singles) -> tuple[float, f
     start, gain, weight = found.start, found.gain, found.weight
     repeat_rounds(progress, out)
     mean = variance = float32(0)
-    for i in range(len(out)):
+    for i in lanes(len(out)):
         out[i] = start[i] + gain[i] * out[i]
-        mean += weight[i] * out[i]
-    for i in range(len(out)):
+        mean += summed(weight[i] * out[i])
+    for i in lanes(len(out)):
         out[i] -= mean
-        variance += weight[i] * out[i] * out[i]
+        variance += summed(weight[i] * out[i] * out[i])
     return float(mean), float(variance)
 
 
 @routine(inner=True, vector=True)
 def _to_odds_against(margins: Singles, steepness: float) -> None:
     slope = float32(-steepness)
-    for i in range(len(margins)):
+    for i in lanes(len(margins)):
         margins[i] = quick_exp(at_most(slope * margins[i], float32(40)))
 
 
@@ -67,11 +68,11 @@ def _kept(
 ) -> tuple[float, float, float]:
     """The chance of clearing the bar, and the two rates summed over the candidates that do."""
     height, chance, whole, early = float32(bar), float32(0), float32(0), float32(0)
-    for i in range(len(weight)):
+    for i in lanes(len(weight)):
         kept = weight[i] / (float32(1) + height * odds[i])
-        chance += kept
-        whole += kept * overall[i]
-        early += kept * trial[i]
+        chance += summed(kept)
+        whole += summed(kept * overall[i])
+        early += summed(kept * trial[i])
     return float(chance), float(whole), float(early)
 
 

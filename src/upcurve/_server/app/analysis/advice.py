@@ -22,6 +22,7 @@ LABELS = {
     "pending": "Not yet known",
     "family": "The kind of outcome",
     "where": "Keep only the rows where",
+    "reference": "Each case's own reference",
     "grades": "Grades, worst first",
     "guardrail": "A second outcome, and its limit",
     "skip_undated": "Leave out the rows with no date",

@@ -1,6 +1,8 @@
 """Giving a live bandit the cases of a newer file."""
 
 import math
+import re
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -11,6 +13,7 @@ from upcurve._live.ledger.events import CANCELLED, Entry
 from upcurve._live.names import matcher
 from upcurve._service import settings
 from upcurve._service.bandit import ManagedBandit
+from upcurve._tables.cells import name_key
 from upcurve._warnings import collected
 
 
@@ -47,8 +50,22 @@ class CatchUp:
         self.unlisted = int(bandit.summary(all_segments=True)["decisions"].sum()) - held
         """The bandit's cases that the file does not name."""
         # Rows tell cases apart only while the file is the earlier one with more rows at its end.
-        self.is_unsafe = bool(cases.attrs["by_row"] and (self.differences or self.unlisted))
-        self.counts = self.new, self.outcomes, len(self.differences), self.is_unsafe
+        by_row, first = cases.attrs["by_row"], bandit.cases.names("id", "row-", 1)
+        was_by_row = any(re.fullmatch(r"row-[-0-9]+", str(it)) for it in first)
+        self.is_unsafe = bool(by_row and (self.differences or self.unlisted)) or was_by_row > by_row
+        self.other_facts = list(self._other_facts(known))
+        self.counts = self.new, self.outcomes, len(self.other_facts), self.is_unsafe
+
+    def _other_facts(self, known: dict[str, Entry]) -> Iterator[tuple[str, dict[str, Any]]]:
+        """The file's values, for the cases whose features the bandit has otherwise."""
+        kinds, id = self.bandit.spec.features or {}, self._keywords["id"]
+        names = [it for it in self._keywords["context"] if it in kinds]
+        for row in self._cases[[id, *names]].to_dict("records") if names else ():
+            if (entry := known.get(row[id])) is not None and entry.standing != CANCELLED:
+                held = dict(zip(kinds, entry.case.context or (), strict=False))
+                new = {it: row[it] for it in names if not _is_same(row[it], held.get(it))}
+                if new:
+                    yield row[id], new
 
     def apply(self) -> None:
         if self.is_unsafe:
@@ -60,10 +77,19 @@ class CatchUp:
         def record() -> None:
             for id, arm in self._undone:
                 self.bandit.reassign(id, match(arm), reason="listed again")
+            for id, values in self.other_facts:
+                self.bandit.correct_features(id, values, "as in the newer file")
             with collected():
                 self.bandit.record_table(self._cases, **self._keywords)
 
         self.bandit.batch(record)
+
+
+def _is_same(in_file: Any, held: Any) -> bool:
+    """A blank in the file corrects nothing."""
+    if pd.isna(in_file) or held is None:
+        return bool(pd.isna(in_file))
+    return bool(in_file == held) or name_key(in_file) == name_key(held)
 
 
 def _difference(entry: Entry, names: list[str | int], arm: object, outcome: float) -> str:

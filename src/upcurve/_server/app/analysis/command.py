@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from upcurve._server.app.analysis.records import ROSTER_FILE, Columns, Terms
+from upcurve._server.app.analysis.records import NOT_KEYWORDS, ROSTER_FILE, Columns, Terms
 
 _WIDTH = 88
 
@@ -18,7 +18,7 @@ def command_for(file: str, columns: Columns, terms: Terms) -> str:
 
 
 def _options(columns: Columns, terms: Terms) -> Iterator[str]:
-    given = columns.model_dump(exclude={"skip_undated"}) | {
+    given = columns.model_dump(exclude=NOT_KEYWORDS) | {
         "where": ["".join(condition) for condition in columns.all_conditions()],
         "grades": ",".join(columns.grades) or None,
         "failure": "*" if columns.success else None,

@@ -46,7 +46,7 @@ _ONE_COLUMN: tuple[str, ...] = (
     "experience",
     "prior_experience",
 )
-_ONE_COLUMN += "follow_up", "outcome_at", "out_of", "exposure", "group"
+_ONE_COLUMN += "follow_up", "outcome_at", "out_of", "exposure", "group", "reference"
 
 
 def reading_in(visit: Visit, preview: Preview) -> Columns:
@@ -76,6 +76,7 @@ def columns_in(visit: Visit, preview: Preview) -> Columns:
         values = option_at(visit.field("outcome"), preview.columns, "a column").values
         found.success = [it for n, it in enumerate(values) if visit.field(f"success-{n}")]
         found.pending = [it for n, it in enumerate(values) if visit.field(f"pending-{n}")]
+        found.known_words = values
         if both := set(found.success) & set(found.pending):
             raise InputError(f"{brief(min(both))} is ticked both as good and as not yet known")
     # The ticked words are the good ones, which settles the direction.

@@ -119,6 +119,7 @@ class Analyses:
         def change(detail: Detail) -> None:
             detail.files["newer"], detail.newer_name = file, _plain(name) or "file"
             detail.files.pop("preview", None)
+            detail.is_newer_checked = False
 
         try:
             self.ask(key, "fit", change)

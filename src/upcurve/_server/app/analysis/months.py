@@ -87,7 +87,7 @@ def _catch_up(shown: Shown) -> CatchUp:
     detail = shown.detail
     if not shown.can_catch_up or detail.fitted is None:
         raise ConflictError("this analysis has no bandit, or no newer file for it")
-    if detail.live_outcome not in ("", detail.fitted.meaning()):
+    if detail.live_columns and not detail.fitted.is_like(detail.live_columns):
         raise ConflictError(
             "the arms or the outcome have been changed under Columns since the bandit was made, "
             "so its cases and these would not be alike"

@@ -10,6 +10,7 @@ from upcurve._tables import write_csv
 Kind = Literal["read", "fit", "plan", "live"]
 ColumnKind = Literal["dates", "numbers", "yes or no", "words", "empty", "unclear"]
 ROSTER_FILE = "roster.csv"
+NOT_KEYWORDS = {"skip_undated", "reference", "known_words"}
 READING = {"sheet", "encoding", "decimal", "day_first", "header_row"}
 
 
@@ -45,6 +46,10 @@ class Columns(BaseModel):
     grades: list[str] = []
     guardrail: str | None = None
     skip_undated: bool = False
+    reference: str | None = None
+    """The column by which a live bandit knows each case."""
+    known_words: list[str] = []
+    """The outcome's words that were on the form. `fit` takes none of these last three."""
 
     def all_conditions(self) -> list[tuple[str, str, str]]:
         return self.where + [(name, "!=", "") for name in self.order[:1] if self.skip_undated]
@@ -59,12 +64,19 @@ class Columns(BaseModel):
         # The page lists every word, so one that is not ticked is meant as a failure.
         words = {"success": self.success or None, "failure": "*", "pending": self.pending or None}
         more = {"where": self.conditions(), "grades": self.grades or None}
-        return self.model_dump(exclude={"skip_undated"}) | more | words
+        return self.model_dump(exclude=NOT_KEYWORDS) | more | words
 
-    def meaning(self) -> str:
-        """The same for two logs only if their arms and outcomes are of one kind."""
-        parts = {"arm", "outcome", "success", "lower_is_better", "grades", "family", "matures"}
-        return self.model_dump_json(include=parts)
+    def is_like(self, earlier: "Columns") -> bool:
+        """Whether two logs' arms and outcomes are of one kind. The later may have more words."""
+        parts = {"arm", "outcome", "lower_is_better", "grades", "family", "matures"}
+        shared = set(self.known_words) & set(earlier.known_words) or {
+            *self.success,
+            *earlier.success,
+        }
+        is_judged_alike = shared & set(self.success) == shared & set(earlier.success)
+        return is_judged_alike and self.model_dump(include=parts) == earlier.model_dump(
+            include=parts
+        )
 
 
 class Place(BaseModel):
@@ -121,6 +133,8 @@ class Detail(BaseModel):
     """These two are the row's name unless they are given."""
     newer_name: str = ""
     """Of the file "newer", which becomes "log" once it has a report."""
+    is_newer_checked: bool = False
+    """Whether its columns have been looked at since it came."""
     earlier: list[EarlierReport] = []
     """Each is kept as the file "report-N", from 0."""
     edits: int = 0
@@ -142,8 +156,12 @@ class Detail(BaseModel):
     """By these three, an erasure finds the file and its rows."""
     linked: str | None = None
     """The bandit that was last made; `bandit`, where that is None."""
-    live_outcome: str = ""
-    """`Columns.meaning` when it was."""
+    live_columns: Columns | None = None
+    """As they were when it was."""
+    zone: str = ""
+    """The time zone of whoever made it, and so of the file's dates."""
+    earlier_cases: dict[str, int] = {}
+    """What the roster said of new hires, which still holds once they are in the log."""
     job: Job = Job(kind="read")
     """The latest."""
     problem: str = ""

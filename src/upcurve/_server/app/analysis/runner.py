@@ -142,7 +142,7 @@ class Runner:
         with subprocess.Popen(
             [*_COMMAND, str(folder.path)],
             stdin=subprocess.PIPE,
-            env=kept | _ONE_CORE,
+            env=kept | _ONE_CORE | ({"TZ": zone} if (zone := claimed.detail.zone) else {}),
             start_new_session=True,
         ) as process:
             try:

@@ -74,7 +74,7 @@ def choose_columns(visit: Visit, key: str) -> Response:
     def change(detail: Detail) -> None:
         if detail.columns != columns:
             visit.require_unchanged(detail.columns)
-        detail.columns = columns
+        detail.columns, detail.is_newer_checked = columns, True
 
     return shown.ask("fit" if can_fit else "read", change)
 
@@ -179,7 +179,7 @@ def go_live(visit: Visit, key: str) -> Response:
     check_room(len(names))
 
     def change(detail: Detail) -> None:
-        detail.linked = shown.bandit_name
+        detail.linked, detail.zone = shown.bandit_name, str(visit.zone)
         detail.earlier_bandits = sorted({*detail.earlier_bandits, detail.bandit} - {"", name})
         detail.bandit = name
         detail.live_segment = (detail.fitted and detail.fitted.segment) or detail.live_segment

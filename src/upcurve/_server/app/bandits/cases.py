@@ -68,9 +68,11 @@ def assign(visit: Visit, name: NameInPage) -> Response:
         _record(shown, id, case)
         return visit.redirect(shown.link("case", id=id), "The past case is entered.")
     threshold = fields.optional_number(visit, "threshold", "the threshold")
+    is_known = bool(visit.field("id")) and any(bandit.cases.with_ids([id]))
     decision = bandit.decide(id=id, threshold=threshold, **case)
     visit.metrics.count_decisions(name)
-    return visit.redirect(shown.link("assign", id=decision.id))
+    notice = "This reference was assigned before, so nothing has changed." * is_known
+    return visit.redirect(shown.link("assign", id=decision.id), notice)
 
 
 def _confirm_if_new(shown: Shown, segment: str | int) -> None:

@@ -39,12 +39,12 @@ def export_pending(visit: Visit, name: NameInPage) -> StreamingResponse:
 @router.get("/changes.csv")
 def export_changes(visit: Visit, name: NameInPage) -> StreamingResponse:
     """Of the bandit's settings, or of one case."""
-    changes = visit.catalog.open(name).changes(visit.query_params.get("id"))
+    changes = visit.catalog.open(name).changes(id := visit.query_params.get("id"))
     rows = [
         (when(at.timestamp(), visit.zone), *(None if it is None else setting(it) for it in rest))
         for at, *rest in changes.itertuples(index=False)
     ]
-    return as_download(f"{name}-changes", changes.columns.tolist(), rows)
+    return as_download(f"{name}{f'-{id}' if id else ''}-changes", changes.columns.tolist(), rows)
 
 
 def _pending(reader: Cases, zone: tzinfo) -> Iterator[Sequence[object]]:

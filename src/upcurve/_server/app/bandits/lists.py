@@ -49,7 +49,10 @@ def assign_list(visit: Visit, name: NameInPage) -> Response:
         return shown.page("list_preview", "assign", new=new, earlier=len(batch.earlier), **values)
     _, action = shown.bandit.noted(lambda: batch.decide())
     if (done := text_of(action)) is None:
-        return visit.redirect(visit.address, "Every case of this list has been assigned already.")
+        return visit.redirect(
+            visit.address,
+            "Every case of this list has been assigned already. Cases has their arms.",
+        )
     visit.metrics.count_decisions(name, new)
     return visit.redirect(shown.link("done", done=done), f"Assigned {counted(new, 'case')}.")
 

@@ -22,6 +22,7 @@ from upcurve._server.refusals import refusal_for
 from upcurve._service.bandit import ManagedBandit
 from upcurve._service.typed import number_in, outcome_in
 from upcurve._tables import read_table
+from upcurve._tables.cells import listed
 from upcurve._warnings import collected
 
 _ON_A_PAGE = 25
@@ -128,6 +129,10 @@ def _upload(shown: Shown) -> Response:
         decimal = visit.field("decimal") or None
         table = read_table(visit.file("file"), columns=columns, decimal=decimal)
         news = dict(news_in(ledger, table, columns, success, "final", replace))
+    if success is not None:
+        warnings.append(
+            f"Only ‘{success}’ counts as 1, of {listed(table.names(columns.outcome).labels)}"
+        )
     entries = list(cases.with_ids(list(news)))
     if news and not visit.confirms([(it.case.id, it.revision) for it in entries]):
         return shown.page(

@@ -5,14 +5,16 @@ import math
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from upcurve._analysis.fit.fit import Fit
 from upcurve._analysis.plan.plan import Plan
 from upcurve._arrays import Floats
-from upcurve._errors import InputError
+from upcurve._errors import InputError, option
 from upcurve._live.values import checked_id
 from upcurve._server.app.analysis.records import PlannedArm, Summary
 from upcurve._tables import Table
+from upcurve._tables.dates import DAY
 from upcurve._tables.redacting import is_reference
 
 
@@ -38,7 +40,7 @@ def summary(plan: Plan) -> Summary:
     )
 
 
-def write_bandit(fit: Fit, plan: Plan, table: Table, store: Path) -> None:
+def write_bandit(fit: Fit, plan: Plan, table: Table, reference: str | None, store: Path) -> None:
     from upcurve._analysis.fit.handover import continued
     from upcurve._arms import Arm  # These load Numba.
     from upcurve._fairness import Caps, Floors
@@ -50,8 +52,8 @@ def write_bandit(fit: Fit, plan: Plan, table: Table, store: Path) -> None:
     # What all have in common also holds for an arm that joins later.
     least, most = min(floors.values()), max(caps.values())
     horizon = math.ceil(plan.horizon / plan._proposal.findings.log.segment_count)
-    settings, references = {"horizon": horizon, "store": store}, _references(fit, table)
-    with continued(fit._findings, None, settings, references, dated=True) as bandit:
+    settings = {"horizon": horizon, "store": store}
+    with continued(fit._findings, None, settings, *_identities(fit, table, reference)) as bandit:
         for arm, experience in zip(hires, roster.new_experience, strict=True):
             bandit.add_arm(Arm(arm.name, experience=float(experience)))
         for arm in arms:
@@ -63,26 +65,37 @@ def write_bandit(fit: Fit, plan: Plan, table: Table, store: Path) -> None:
         )
 
 
-def write_cases(fit: Fit, table: Table, path: Path) -> None:
+def write_cases(fit: Fit, table: Table, reference: str | None, path: Path) -> None:
     """For a bandit that was made from an earlier file."""
     from upcurve._analysis.fit.handover import cases_table
 
-    references = _references(fit, table)
-    cases, keywords = cases_table(fit._findings.log, references, dated=True)
+    references, times = _identities(fit, table, reference)
+    cases, keywords = cases_table(fit._findings.log, references, times)
     cases = cases.astype(dict.fromkeys(cases.select_dtypes([object, "category", str]), "str"))
     cases.attrs = {"keywords": keywords, "by_row": references is None}
     cases.to_parquet(path)
 
 
-def _references(fit: Fit, table: Table) -> list[str] | None:
-    """From the first column that is named as one, and has a different value for every case."""
-    fitted = table.take(np.searchsorted(table.rows, fit._findings.log.rows))
+def _identities(
+    fit: Fit, table: Table, reference: str | None
+) -> tuple[list[str] | None, Floats | None]:
+    """Each case's reference and time, where the file has them. A time with no zone is local."""
+    log = fit._findings.log
+    cases, times = table.take(np.searchsorted(table.rows, log.rows)), None
+    if log.dated and log.time is not None:
+        is_dates = log.roles.order and cases.holds_dates(log.roles.order)
+        times = cases.times(log.roles.order or "") if is_dates else DAY * log.time
+    if reference is not None and not (log.roles.out_of or log.roles.exposure):
+        ids = cases.text(reference)
+        is_first = ~pd.Series(ids).duplicated() & pd.notna(ids)
+        rule = f"each case needs a reference of its own; mend that, or clear {option('reference')}"
+        cases.require(reference, is_first.to_numpy(), rule)
+        return list(map(checked_id, ids)), times
     for column in filter(is_reference, table.columns):
         with contextlib.suppress(InputError):
-            ids = [checked_id(id) for id in fitted.text(column)]
-            if len(set(ids)) == len(ids):
-                return ids
-    return None
+            if len(set(found := list(map(checked_id, cases.text(column))))) == len(found):
+                return found, times
+    return None, times
 
 
 def _caps(plan: Plan) -> Floats:

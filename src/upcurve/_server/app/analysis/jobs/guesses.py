@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from upcurve._limits import MAX_ADJUSTED_CATEGORIES, MAX_FITTED_ARMS
 from upcurve._server.app.analysis.records import Column, Columns
-from upcurve._tables.redacting import words_in
+from upcurve._tables.redacting import is_reference, words_in
 
 
 def _any_of(words: str) -> re.Pattern[str]:
@@ -68,6 +68,8 @@ def guessed(columns: Sequence[Column], rows: int) -> Columns:
     def amounts(among: list[Column]) -> list[Column]:
         return [it for it in among if not _IDENTIFIER.search(words_in(it.name))][::-1]
 
+    own = [it for it in free if it.distinct == rows and is_reference(it.name)]
+    reference = take(own)
     order = take(
         of("dates", named=_DATE),
         of("dates"),
@@ -102,6 +104,7 @@ def guessed(columns: Sequence[Column], rows: int) -> Columns:
         adjust_for=[column.name for column in adjusted[:5]],
         prior_experience=_name(prior),
         experience=_name(experience),
+        reference=_name(reference),
     )
 
 

@@ -20,7 +20,7 @@ from upcurve._analysis.plan.export import as_json, report_bytes
 from upcurve._analysis.plan.plan import Plan
 from upcurve._analysis.plan.since import Earlier
 from upcurve._analysis.plan.wording import Wording
-from upcurve._errors import InputError, UpcurveError, worded
+from upcurve._errors import InputError, UpcurveError, option, worded
 from upcurve._server.app.analysis.advice import as_label, field_asked
 from upcurve._server.app.analysis.folder import Folder
 from upcurve._server.app.analysis.jobs import going_live, preview, saved_fit
@@ -31,10 +31,12 @@ from upcurve._server.app.analysis.records import (
     Columns,
     Detail,
     EarlierReport,
+    Preview,
     Summary,
     Terms,
 )
 from upcurve._tables import Table, read_table
+from upcurve._tables.cells import counted, listed, name_key
 
 _STAGES = {"Fitting": "Fitting the curves", "Backtesting": "Checking the forecasts"}
 
@@ -68,8 +70,17 @@ class Task:
         if "preview" not in detail.files:  # The file is a newer one, or has had an erasure.
             found = preview.read(self._latest_log(), detail.columns)[0]
             folder.output("preview").write_text(found.model_dump_json(), "utf-8")
+            _ask_of_new_words(found, detail.columns)
+        detail.earlier_cases |= {
+            it.name: it.experience for it in detail.terms.roster if it.experience
+        }
         fitted = self._fitted(self._latest_log(), detail.columns)
-        is_same = detail.fitted is not None and detail.fitted.meaning() == detail.columns.meaning()
+        is_same = detail.fitted is not None and detail.columns.is_like(detail.fitted)
+        if is_newer and not detail.is_newer_checked:
+            _ask_if_shorter(self._summary().cases, len(fitted._findings.log.arm))
+        if detail.bandit:
+            table = self._table(self._latest_log(), detail.columns)
+            going_live.write_cases(fitted, table, detail.columns.reference, folder.path / "cases")
         if is_newer and is_same:
             earlier = as_json(_planned(self._earlier_fit(), detail.planned))
             folder.input("since").write_text(Earlier.model_validate(earlier).model_dump_json())
@@ -77,8 +88,7 @@ class Task:
             folder.input("since").unlink(missing_ok=True)
         terms, problem = detail.planned, ""
         if "summary" in detail.files:
-            before = Summary.model_validate_json(folder.input("summary").read_bytes())
-            terms = carried_over(detail.terms, before, fitted, is_same)
+            terms = carried_over(detail.terms, self._summary(), fitted, is_same)
         replaced = EarlierReport(file_name=self._name, headline=detail.headline, replaced=time())
         warned = list(filter(field_asked, fitted._findings.cautions + fitted._findings.log.notes))
         try:
@@ -87,13 +97,12 @@ class Task:
             self._write_report(fitted, Terms())
             problem = f"The new report has the default terms, as these no longer fit. {error}"
         self._save(fitted)
+        if detail.bandit:
+            (folder.path / "cases").rename(folder.output("cases"))
         if is_newer:
             detail.files[f"report-{len(detail.earlier)}"] = detail.files["html"]
             detail.earlier.append(replaced)
             detail.files["log"], detail.file_name = detail.files["newer"], detail.newer_name
-        if detail.bandit:
-            table = self._table(self._latest_log(), detail.columns)
-            going_live.write_cases(fitted, table, folder.output("cases"))
         for file in "newer", "since":
             detail.files.pop(file, None)
         if folder.input("since").exists():
@@ -110,8 +119,11 @@ class Task:
         self._folder.report("Handing the log to the bandit")
         assert detail.fitted is not None
         plan, table = _planned(fitted, detail.planned), self._table(self._log(), detail.fitted)
-        going_live.write_bandit(fitted, plan, table, self._folder.bandit)
-        detail.live_outcome = detail.fitted.meaning()
+        going_live.write_bandit(fitted, plan, table, detail.fitted.reference, self._folder.bandit)
+        detail.live_columns = detail.fitted
+
+    def _summary(self) -> Summary:
+        return Summary.model_validate_json(self._folder.input("summary").read_bytes())
 
     def _log(self) -> io.BytesIO:
         """The file that the report is of."""
@@ -132,7 +144,14 @@ class Task:
             self._folder.report(_STAGES.get(stage, stage), share)
 
         self._folder.report("Reading the file")
-        fitted = fit(log, **columns.keywords(), progress=report)
+        keywords, earlier = columns.keywords(), self._detail.earlier_cases
+        if earlier and columns.arm and not (columns.experience or columns.prior_experience):
+            rows = self._table(log, columns).where(columns.conditions())
+            names = set(map(name_key, rows.names(columns.arm).labels))
+            known = {name: it for name, it in earlier.items() if name_key(name) in names}
+            keywords["prior_experience"] = known or None
+            log.seek(0)
+        fitted = fit(log, **keywords, progress=report)
         _ = fitted.backtest  # So that it is saved with the rest.
         return fitted
 
@@ -157,6 +176,25 @@ class Task:
         for name, content in made.items():
             self._folder.output(name).write_bytes(content)
         self._detail.planned, self._detail.headline = terms, Wording(plan._proposal).headline()
+
+
+def _ask_of_new_words(found: Preview, columns: Columns) -> None:
+    """A word that was not on the form would count as a failure, though nobody said so."""
+    words = next((it.values for it in found.columns if it.name == columns.outcome), [])
+    known = set(map(name_key, columns.known_words))
+    if columns.success and known and (new := [it for it in words if name_key(it) not in known]):
+        raise InputError(
+            f"This file has a new outcome, {listed(new)}. Tick it under {option('success')} if it "
+            "is good, or below if it is not yet known; otherwise it counts as bad."
+        )
+
+
+def _ask_if_shorter(before: int, now: int) -> None:
+    if now < before:
+        raise InputError(
+            f"This file has {counted(now, 'case')}, and the earlier one had {before:,}. It should "
+            "hold the whole log. If it is the right file, make the report again."
+        )
 
 
 def _planned(fitted: Fit, terms: Terms, since: Path | None = None) -> Plan:
