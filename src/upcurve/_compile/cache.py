@@ -7,7 +7,6 @@ everything that went into it.
 
 import contextlib
 import functools
-import gc
 import hashlib
 import os
 import sys
@@ -20,6 +19,7 @@ import llvmlite.binding
 import numba
 import numpy as np
 
+from upcurve._collector import uncollected
 from upcurve._compile.code_files import kept, load
 from upcurve._compile.decorators import SETTINGS, as_python, is_python
 from upcurve._compile.hooks import Interpreted, kernel_sources
@@ -89,7 +89,7 @@ def compiled(
     def build() -> Any:
         _announce()
         dispatcher = numba.njit(function, nogil=nogil, _nrt=False, **SETTINGS)
-        with _uncollected():
+        with uncollected():
             dispatcher.compile(signature)
         (built,) = dispatcher.overloads.values()
         return built
@@ -100,18 +100,6 @@ def compiled(
             raise NotCachedError(path)
         return found
     return build() if path is None else kept(path, build)
-
-
-@contextlib.contextmanager
-def _uncollected() -> Iterator[None]:
-    """The garbage collector would go through the compiler's many objects again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @functools.cache

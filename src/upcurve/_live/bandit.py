@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import Field
 
 from upcurve._arms import Arm, SharedExperience, as_arm, checked_name
+from upcurve._collector import uncollected
 from upcurve._descriptions import Count, brief, checked
 from upcurve._errors import InputError, option
 from upcurve._fairness import Caps, Floors
@@ -355,6 +356,7 @@ class Bandit:
         move = checked_id(id), arm, allowed, context, checked_reason(reason)
         return ledger.write(deciding.reassign, ledger, *move)
 
+    @uncollected()
     def decide_table(
         self,
         table: "Source",
@@ -444,6 +446,7 @@ class Bandit:
             news = outcome, provisional, checked_left(left), checked_moment(at)
             ledger.write(_observe, ledger, checked_id(id), news, replace)
 
+    @uncollected()
     def observe_table(
         self,
         table: "Source",
@@ -476,15 +479,15 @@ class Bandit:
         success, where, sheet, encoding, decimal, day_first : optional
             As for `record_table`.
         """
-        from upcurve._live.tables.observing import Columns, news_in, store_news
+        from upcurve._live.tables.observing import Columns, News
 
         columns, status = (
             Columns(id, outcome, outcome_at, left),
             "provisional" if provisional else "final",
         )
         found = self._read(table, columns, sheet, encoding, decimal, day_first).where(where)
-        news = news_in(self._ledger, found, columns, success, status, bool(replace))
-        return store_news(self._ledger, news, bool(replace))
+        news = News(self._ledger, found, columns, success, status, bool(replace))
+        return news.store()
 
     def record(
         self,
@@ -533,6 +536,7 @@ class Bandit:
 
         return ledger.write(add)
 
+    @uncollected()
     def record_table(
         self,
         table: "Source",

@@ -1,6 +1,7 @@
 """What differs between databases."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import sqlalchemy as sa
@@ -33,6 +34,11 @@ class Backend(Protocol):
 
     def begin(self, cursor: Any, writing: int | None, deadline: float) -> None:
         """Start to read at one moment, or wait until no one else can write to this bandit."""
+
+    def run_in_bulk(
+        self, cursor: Any, statement: Any, text: str, names: list[str], rows: Sequence[Any]
+    ) -> None:
+        """As `executemany` would. `names` are those of the parameters in `text`."""
 
     def allow_any_time(self, cursor: Any) -> None:
         """Let this transaction's statements take as long as they need."""

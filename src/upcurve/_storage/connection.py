@@ -6,13 +6,15 @@ that a Ctrl-C can leave half changed, with the database locked until the next ga
 
 import contextlib
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from upcurve._forks import new_lock
 from upcurve._storage.backend import Backend
+
+_MANY_ROWS = 20
 
 
 class Connection:
@@ -60,9 +62,13 @@ class Connection:
         cursor = self.cursor.execute(text, [values[name] for name in names])
         return cursor.fetchall() if cursor.description else ()
 
-    def run_many(self, statement: sa.ClauseElement, rows: Iterable[Sequence[object]]) -> None:
+    def run_many(self, statement: sa.ClauseElement, rows: Sequence[Sequence[object]]) -> None:
         """Each row has the statement's parameters, in the order in which it names them."""
-        self.cursor.executemany(_compiled(statement, self._backend.dialect).text, rows)
+        text, names, _ = _compiled(statement, self._backend.dialect)
+        if len(rows) < _MANY_ROWS:
+            self.cursor.executemany(text, rows)
+        else:
+            self._backend.run_in_bulk(self.cursor, statement, text, names, rows)
 
 
 class _Compiled(NamedTuple):

@@ -5,7 +5,7 @@ import math
 import re
 import time
 import traceback
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from typing import Any
 from urllib.parse import unquote
 
@@ -81,6 +81,23 @@ class Postgres:
         cursor.connection.patience = left + _GRACE_SECONDS
         cursor.execute(statement, prepare=False)
         cursor.connection.patience = max(deadline - time.monotonic(), 1)
+
+    def run_in_bulk(
+        self, cursor: Any, statement: Any, text: str, names: list[str], rows: Sequence[Any]
+    ) -> None:
+        table = statement.table
+        if statement.is_insert:
+            with cursor.copy(f"COPY {table.name} ({', '.join(names)}) FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+        elif names == [f"its_{column.name}" for column in table.c]:
+            arrays = (f"%s::{column.type.compile(self.dialect)}[]" for column in table.c)
+            same = " AND ".join(f"{name.removeprefix('its_')} = {name}" for name in names)
+            gone = f"unnest({', '.join(arrays)}) AS gone ({', '.join(names)})"
+            columns = list(map(list, zip(*rows, strict=True)))
+            cursor.execute(f"DELETE FROM {table.name} USING {gone} WHERE {same}", columns)
+        else:
+            cursor.executemany(text, rows)
 
     def allow_any_time(self, cursor: Any) -> None:
         cursor.connection.patience = math.inf

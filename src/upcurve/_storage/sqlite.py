@@ -8,6 +8,7 @@ import sqlite3
 import tempfile
 import time
 import urllib.parse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,7 @@ class SQLite:
         _when_free(driver.cursor(), "PRAGMA synchronous = EXTRA", deadline)
         driver.execute("PRAGMA fullfsync = ON").close()
         driver.execute("PRAGMA secure_delete = ON").close()
+        driver.execute("PRAGMA cache_size = -32000").close()  # In kB: a list touches many pages.
         self._inode = self._inode_now()
         return driver
 
@@ -82,6 +84,18 @@ class SQLite:
             # With a write-ahead log, SQLite would go on writing where nobody can read.
             raise sqlite3.OperationalError("the file has been deleted or replaced")
         _when_free(cursor, "PRAGMA schema_version" if writing is None else _WRITE, deadline)
+
+    def run_in_bulk(
+        self, cursor: Any, statement: Any, text: str, names: list[str], rows: Sequence[Any]
+    ) -> None:
+        if statement.is_insert:
+            # Python's driver is slowest at binding None, and most columns hold nothing else.
+            columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+            columns = {name: it for name, it in columns.items() if it.count(None) < len(rows)}
+            places = ", ".join("?" * len(columns))
+            text = f"INSERT INTO {statement.table.name} ({', '.join(columns)}) VALUES ({places})"
+            rows = list(zip(*columns.values(), strict=True))
+        cursor.executemany(text, rows)
 
     def allow_any_time(self, cursor: sqlite3.Cursor) -> None:
         """Only locks are waited for."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from upcurve._arms import Arm
+from upcurve._collector import uncollected
 from upcurve._descriptions import listing
 from upcurve._errors import InputError
 from upcurve._live import arguments
@@ -86,6 +87,7 @@ def still_fresh(ledger: Ledger, before: Roster, prepared: list[Learner]) -> list
     return [it for it in prepared if now.edition_of(it.scope) == before.edition_of(it.scope)]
 
 
+@uncollected()
 def prepare(
     ledger: Ledger,
     before: Roster,

@@ -28,6 +28,7 @@ from upcurve._engine.protocol import (
     SERIAL,
     TIMED,
     PolicyRun,
+    Tally,
 )
 from upcurve._limits import MAX_EXPLAINED_ARMS
 from upcurve._live.arguments import Given, Question, unpack_arms
@@ -71,10 +72,36 @@ class Learner:
     # Python reads this many attributes faster from slots, and every live call reads a dozen.
     # fmt: off
     __slots__ = (
-        "_decide", "_held", "_pointer", "_refit", "_room", "_terms", "books", "bytes", "capacity",
-        "compiler", "edition", "handle", "id_prefix", "key", "misfits", "name", "non_binary",
-        "policy", "pool", "record", "rederived", "rederived_seqs", "roster", "run", "run_update",
-        "scope", "seq", "serial", "unsaved", "width",
+        "_decide",
+        "_held",
+        "_key",
+        "_pointer",
+        "_refit",
+        "_room",
+        "_terms",
+        "books",
+        "bytes",
+        "capacity",
+        "compiler",
+        "edition",
+        "handle",
+        "id_prefix",
+        "misfits",
+        "name",
+        "non_binary",
+        "policy",
+        "pool",
+        "record",
+        "rederived",
+        "rederived_seqs",
+        "roster",
+        "run",
+        "run_update",
+        "scope",
+        "seq",
+        "serial",
+        "unsaved",
+        "width",
     )
     # fmt: on
     roster: Roster
@@ -111,8 +138,13 @@ class Learner:
         self._held = kernels.Held(None, *scratch, numbers[1:].reshape(rows, columns))  # type: ignore[arg-type]
         self._refit = refitter_of(self.policy, roster.setting(scope, width, self._room))
         self._start(roster, None, may_wait)
-        run = self.run
-        self.pool = Pool([run.state.own, *run.tally, self.books]) if scope is EVERY else None
+        self.pool = None
+        if scope is EVERY:
+            self.pool = Pool(self.run.state.own, [*self.run.tally, self.books])
+            *tally, self.books = self.pool.counts
+            self.run = self.run._replace(tally=Tally(*tally))
+            self._held = self._held._replace(books=self.books)
+            self.hold(self.run.state)
         self.take_in_hand(None if scope is EVERY else scope)
 
     def follow(self, roster: Roster) -> None:
@@ -132,10 +164,17 @@ class Learner:
             self.seq = seq
 
     def take_in_hand(self, name: SegmentName) -> None:
-        self.name, self.serial = name, int(self.run.tally.clock[SERIAL])
-        # The unnamed segment draws as a simulation's first trial does.
-        self.key = decision_key(self.roster.spec.seed, 0 if name is None else (name,))
-        self.id_prefix = ""
+        self.name, self.serial = name, self.run.tally.clock.item(SERIAL)
+        self._key, self.id_prefix = 0, ""
+
+    @property
+    def key(self) -> int:
+        """Of the segment's draws. The unnamed one draws as a simulation's first trial does."""
+        if not self._key:
+            self._key = decision_key(
+                self.roster.spec.seed, 0 if self.name is None else (self.name,)
+            )
+        return self._key
 
     def decide(self, question: Question, now: float, given: Given | None) -> tuple[int, float]:
         """The arm and its chance. The case is left in `record`."""
@@ -145,7 +184,9 @@ class Learner:
         elif terms != self._terms:
             self._set_terms(terms, self.roster.extra_draws, False)
         self.seq = UNSOUND
-        made: tuple[int, float] = self._decide(self.handle, self.key, eligible, matrix, now)
+        made: tuple[int, float] = self._decide(
+            self.handle, self._key or self.key, eligible, matrix, now
+        )
         if made[0] < 0:
             made = self._decide_after_fit(question, now)
         self.serial += 1
@@ -229,7 +270,8 @@ class Learner:
         case, self.seq = event.case, UNSOUND
         self.enter(case.segment)
         derived, row = self._derived(case), self.row(case.features, case.context)
-        self._learn(case, derived, row, event.before, -1)
+        if event.before.outcome is not None:
+            self._learn(case, derived, row, event.before, -1)
         self._learn(case, derived, row, event.after, 1)
         if event.after.status in ("cancelled", "moved") and event.before.status != "cancelled":
             self._update(kernels.WITHDRAW, case, derived, row, 0.0, 0.0, 0.0, 0)
@@ -300,6 +342,8 @@ class Learner:
         return bool(self.run_update(self.handle, action, *given))
 
     def _derived(self, case: CaseAssigned) -> Derived:
+        if not self.rederived_seqs:
+            return case[:3]
         place = bisect.bisect_left(self.rederived_seqs, case.seq)
         if place < len(self.rederived_seqs) and self.rederived_seqs[place] == case.seq:
             return DERIVED.unpack_from(self.rederived, place * DERIVED.size)

@@ -1,39 +1,62 @@
 """The segments of a pooled bandit. Each is only its own numbers, as bytes."""
 
 import json
+from array import array
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from upcurve._live.ledger.events import SegmentName
+
+_MOST_SHARED = 10_000
 
 
 class Pool:
-    """`arrays` hold the numbers of the segment in hand, and start as a new segment's."""
+    """`own` and the `counts` hold the numbers of the segment in hand, and start as a new one's.
 
-    def __init__(self, arrays: Sequence[Any]) -> None:
-        self._views = [memoryview(part).cast("B") for part in arrays if part.size]
-        self._new = b"".join(self._views)
-        self._numbers: dict[SegmentName, bytes] = {}
+    Use `self.counts` in place of those given: they lie together, so one copy swaps them all. Most
+    segments' counts are the same as many others', and are kept once.
+    """
+
+    def __init__(self, own: Any, counts: Sequence[Any]) -> None:
+        self._own = memoryview(own).cast("B")
+        self._counts = memoryview(bytearray(b"".join(part.tobytes() for part in counts)))
+        starts = np.cumsum([0, *(part.nbytes for part in counts)]).tolist()
+        self.counts = [
+            np.frombuffer(self._counts, part.dtype, part.size, start).reshape(part.shape)
+            for part, start in zip(counts, starts, strict=False)
+        ]
+        self._new_own, self._new_counts = bytes(self._own), bytes(self._counts)
+        self._own_of: dict[SegmentName, bytes] = {}
+        self._counts_of: dict[SegmentName, bytes] = {}
+        self._shared: dict[bytes, bytes] = {}
 
     @property
     def nbytes(self) -> int:
-        return len(self._numbers) * len(self._new)
+        """At most."""
+        return len(self._own_of) * (len(self._own) + len(self._counts))
 
     def swap(self, old: SegmentName, has_cases: bool, new: SegmentName) -> None:
         if has_cases:
-            self._numbers[old] = b"".join(self._views)
-        numbers, start = self._numbers.get(new, self._new), 0
-        for view in self._views:
-            view[:] = numbers[start : start + len(view)]
-            start += len(view)
+            if len(self._shared) > _MOST_SHARED:
+                self._shared.clear()
+            counts, self._own_of[old] = self._counts.tobytes(), self._own.tobytes()
+            self._counts_of[old] = self._shared.setdefault(counts, counts)
+        self._own[:] = self._own_of.get(new, self._new_own)
+        self._counts[:] = self._counts_of.get(new, self._new_counts)
 
     def parts(self) -> list[bytes]:
         """The segments that are not in hand, as `load` takes them."""
-        return [json.dumps(list(self._numbers)).encode(), b"".join(self._numbers.values())]
+        kinds: dict[bytes, int] = {}
+        places = array("q", (kinds.setdefault(it, len(kinds)) for it in self._counts_of.values()))
+        names = json.dumps(list(self._own_of)).encode()
+        return [names, b"".join(self._own_of.values()), b"".join(kinds), places.tobytes()]
 
-    def load(self, names: bytes, numbers: bytes) -> None:
-        size = len(self._new)
-        self._numbers = {
-            name: numbers[place * size : (place + 1) * size]
-            for place, name in enumerate(json.loads(names))
-        }
+    def load(self, names: bytes, own: bytes, counts: bytes, places: bytes) -> None:
+        def split(numbers: bytes, size: int) -> list[bytes]:
+            return [numbers[start : start + size] for start in range(0, len(numbers), size)]
+
+        keys, kinds = json.loads(names), split(counts, len(self._counts))
+        self._own_of = dict(zip(keys, split(own, len(self._own)), strict=True))
+        self._counts_of = dict(zip(keys, map(kinds.__getitem__, array("q", places)), strict=True))

@@ -63,6 +63,8 @@ def _layout(kind: type[Record], fields: int | None = None) -> struct.Struct:
 TERMS, CASE = _layout(Terms), _layout(CaseNumbers)
 # What follows from the cases before it, and all that a policy is told of a case.
 DERIVED, TOLD = _layout(CaseNumbers, 3), _layout(CaseNumbers, 7)
+# The last three numbers.
+TIMES = struct.Struct("dqd")
 _COUNT = len(CaseNumbers.__annotations__)
 
 

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable
 
+from upcurve._collector import uncollected
 from upcurve._live.arguments import other_width
 from upcurve._live.learning.cache import key_of
 from upcurve._live.learning.learner import UNSOUND, Learner, width_of
@@ -11,7 +12,7 @@ from upcurve._live.ledger.events import EVERY, CaseAssigned, CaseEvent, Scope, S
 from upcurve._live.roster import Roster
 
 # The events that one transaction replays.
-REPLAY_PAGE = 1_000
+REPLAY_PAGE = 4_000
 # A segment with this many cases takes long enough to replay that it is done ahead of a change.
 LONG = 2_000
 # A fit to more than this would take longer in plain Python than the wait for the compiler.
@@ -162,6 +163,7 @@ def _replayed(ledger: Ledger, learner: Learner, room: int) -> Learner:
     return learner
 
 
+@uncollected()
 def _load(ledger: Ledger, learner: Learner) -> None:
     """Replay a page in each transaction, so that a long replay holds up no one else."""
 

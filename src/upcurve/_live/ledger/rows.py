@@ -1,29 +1,36 @@
 """Events as the rows of a store. What is written here must be read for ever."""
 
+import itertools
 import json
 from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from pydantic_core import from_json, to_json
 
 from upcurve._arms import Arm
+from upcurve._live.learning.records import CASE, CaseNumbers
 from upcurve._live.ledger.descriptions import in_full, settings_in_full
 from upcurve._live.ledger.events import (
     PENDING,
     STATUSES,
     BanditChanged,
     CaseAssigned,
+    Details,
     Event,
     OutcomeChanged,
     SegmentName,
     Standing,
+    Values,
     as_key,
-    as_plain,
 )
 from upcurve._live.spec import checked_settings
 
 DECIDED, RECORDED = "decided", "recorded"
+# A case's record, id, segment, details and `seq`.
+Packed = tuple[bytes, str, SegmentName, Details, int]
+_new_tuple = tuple.__new__
 # How each kind's `detail` becomes plain data, and comes back.
 _DETAILS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "arm_added": (in_full, Arm.from_dict),
@@ -36,18 +43,40 @@ _DETAILS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 }
 
 
-def of_event(event: Event, features: Sequence[str]) -> tuple[str, tuple[Any, ...]]:
-    """Which of `queries.COLUMNS` it has, and their values. `features` are the bandit's."""
-    if isinstance(event, CaseAssigned):
-        row: list[Any] = list(event)
-        row[5] = None if event.slate is None else event.position
-        row[7:9] = DECIDED if event.chosen else RECORDED, event.timed or None
-        row[16:18] = as_key(event.segment), event.explanation or None
-        if event.context is not None:
-            values = as_plain(features, event.context).items()
-            row[19] = to_json({name: it for name, it in values if it is not None}).decode()
-        row[21] = None if event.person is None else as_key(event.person)
-        return "case", tuple(row)
+def of_cases(
+    bandit: int, cases: Sequence[Packed], features: Sequence[str]
+) -> list[tuple[Any, ...]]:
+    """The values of `queries.COLUMNS["case"]`, after the bandit's. They are made by columns."""
+    records, ids, names, details, seqs = zip(*cases, strict=True)
+    numbers = np.frombuffer(b"".join(it[: CASE.size] for it in records), CaseNumbers.dtype)
+    found: dict[str, Any] = {name: numbers[name].tolist() for name in CaseNumbers.__annotations__}
+    for name in "probability", "least_probability", "threshold":
+        found[name] = [None if it != it else it for it in found[name]]
+    row, contexts, eligible, people, slates, *rest = zip(*details, strict=True)
+    found["position"] = [slate and it for it, slate in zip(found["position"], slates, strict=True)]
+    found["chosen"] = [DECIDED if it else RECORDED for it in found["chosen"]]
+    found["timed"] = [it or None for it in found["timed"]]
+    texts = ids, map(as_key, names), (it[CASE.size :] or None for it in records), row
+    facts = (
+        (None if it is None else _as_json(features, it) for it in contexts),
+        eligible,
+        (None if it is None else as_key(it) for it in people),
+        slates,
+    )
+    return list(zip(itertools.repeat(bandit), *found.values(), *texts, *facts, *rest, seqs))
+
+
+def _as_json(features: Sequence[str], values: Values) -> str:
+    known = {
+        name: array("d", it).tolist() if type(it) is bytes else it
+        for name, it in zip(features, values, strict=True)
+        if it is not None
+    }
+    return to_json(known).decode()
+
+
+def of_event(event: OutcomeChanged | BanditChanged) -> tuple[str, tuple[Any, ...]]:
+    """Which of `queries.COLUMNS` it has, and their values."""
     if isinstance(event, OutcomeChanged):
         case, (status, outcome, left, at, timed) = event.case, event.after
         standing = status, outcome, left or None, at, timed or None
@@ -75,7 +104,7 @@ def event_in(row: Sequence[Any], features: Sequence[str]) -> Event:
     if revision == case.revision:
         return case
     before, after = standing_in(*row[11:16]), standing_in(kind, *row[7:11])
-    return OutcomeChanged(case, before, after, revision, seq, written, actor)
+    return _new_tuple(OutcomeChanged, (case, before, after, revision, seq, written, actor))
 
 
 def bandit_event_in(row: Sequence[Any]) -> BanditChanged:
@@ -93,10 +122,12 @@ def case_in(columns: Sequence[Any], features: Sequence[str]) -> CaseAssigned:
     if row[7] not in (DECIDED, RECORDED):
         raise _unknown(row[7])
     row[5:9] = row[5] or 0, bool(row[6]), row[7] == DECIDED, bool(row[8])
-    row[16], row[21] = name_in(row[16]), row[21] and name_in(row[21])
-    values = map(from_json(row[19] or "{}").get, features)
-    row[19] = tuple(array("d", it).tobytes() if type(it) is list else it for it in values) or None
-    return CaseAssigned._make(row)
+    row[16], row[21] = from_json(row[16]), row[21] and from_json(row[21])
+    text = row[19] or "{}"
+    row[19] = values = tuple(map(from_json(text).get, features)) or None
+    if values and "[" in text:
+        row[19] = tuple(array("d", it).tobytes() if type(it) is list else it for it in values)
+    return _new_tuple(CaseAssigned, row)
 
 
 def standing_in(
@@ -106,7 +137,7 @@ def standing_in(
         return PENDING
     if kind not in STATUSES and kind != "moved":
         raise _unknown(kind)
-    return Standing(kind, outcome, bool(left), at, bool(timed))
+    return _new_tuple(Standing, (kind, outcome, bool(left), at, bool(timed)))
 
 
 def status_in(kind: str) -> str:

@@ -1,6 +1,5 @@
 """A ledger in a database."""
 
-import contextlib
 import secrets
 import time
 from collections import Counter
@@ -10,13 +9,16 @@ from typing import Any
 from upcurve._limits import MAX_SLATE
 from upcurve._live.learning import snapshots
 from upcurve._live.learning.learner import Learner
+from upcurve._live.learning.records import CASE, TIMES, record_of
 from upcurve._live.ledger import rows
 from upcurve._live.ledger.base import LAST, PAGE, Move, Waiting
 from upcurve._live.ledger.events import (
+    ACTOR,
     EVERY,
     OPEN_STATUSES,
+    BanditChanged,
     CaseAssigned,
-    CaseEvent,
+    Details,
     Entry,
     Event,
     OutcomeChanged,
@@ -30,15 +32,30 @@ from upcurve._storage import queries
 
 
 class StoredLedger(Transactions):
+    def append_case(self, record: bytearray, id: str, name: SegmentName, details: Details) -> None:
+        if (actor := ACTOR.get()) is not None:
+            details = (*details[:-1], actor)
+        self._add_case(bytes(record), id, name, details, self.size + 1)
+
+    def _add_case(self, *case: Any) -> None:
+        if len(self.unsent_cases) >= PAGE:
+            self.query(None)
+        at, _, written = TIMES.unpack_from(case[0], CASE.size - TIMES.size)
+        self.size, self.stamp = case[-1], written
+        self.unsent_cases.append(case)
+        self.unsent[queries.ADD_PENDING].append((self.stored.number, at, case[-1]))
+
     def append(self, event: Event) -> None:
-        bandit, (kind, row) = self.stored.number, rows.of_event(event, self.features)
+        if isinstance(event, CaseAssigned):
+            record, details = record_of(event)
+            self._add_case(bytes(record), event.id, event.segment, details, event.seq)
+            return
+        bandit, (kind, row) = self.stored.number, rows.of_event(event)
         if len(self.unsent[queries.ADD_EVENT[kind]]) >= PAGE:
             self.query(None)
         self.size, self.stamp = event.seq, event.written
         self.unsent[queries.ADD_EVENT[kind]].append((bandit, *row))
-        if isinstance(event, CaseAssigned):
-            self.unsent[queries.ADD_PENDING].append((bandit, event.at, event.seq))
-        elif isinstance(event, OutcomeChanged) and event.after.status not in OPEN_STATUSES:
+        if isinstance(event, OutcomeChanged) and event.after.status not in OPEN_STATUSES:
             self._close_case(event.case, event.before.status)
         elif isinstance(event, OutcomeChanged) and event.before.status not in OPEN_STATUSES:
             self.query(None)  # Its closing may not have been sent yet.
@@ -72,9 +89,7 @@ class StoredLedger(Transactions):
             statement = queries.EVENTS if scope is EVERY else queries.SEGMENT_EVENTS
             found = self.query(statement, segment=_key(scope), after=after, limit=limit)
         events = self.decoded(lambda: [rows.event_in(row, self.features) for row in found])
-        for event in events:
-            if isinstance(event, CaseEvent):
-                self._check(case_of(event))
+        self._check(case_of(event) for event in events if type(event) is not BanditChanged)  # type: ignore[arg-type]
         return events
 
     def cases(
@@ -139,25 +154,30 @@ class StoredLedger(Transactions):
             if row[1]:  # It was reassigned, which is too rare to be worth a join.
                 cases = (it for it in self.events(EVERY, 0, LAST, case.id) if it.seq > case.seq)
                 case = [it for it in cases if isinstance(it, CaseAssigned)][-1]
-            self._check(case)
             return Entry(case, rows.standing_in(*row[2:7]), row[0], first.seq)
 
         found = self.query(statement, **values)
-        return self.decoded(lambda: list(map(entry_in, found)))
+        entries = self.decoded(lambda: list(map(entry_in, found)))
+        self._check(entry.case for entry in entries)
+        return entries
 
-    def _check(self, case: CaseAssigned) -> None:
+    def _check(self, cases: Iterable[CaseAssigned]) -> None:
         """Compiled code checks no bounds, and someone may have edited the database."""
-        with contextlib.suppress(TypeError):
-            if (
-                0 <= case.arm < len(self.roster.arms)
-                and 0 <= case.pull <= case.number
-                and 0 <= case.case_type < (len(self.roster.spec.case_types) or 1)
-                and 0 <= case.position < MAX_SLATE
-                and case.experience >= 0
-                and len(case.features or b"") % 8 == 0
-            ):
-                return
-        raise self.out_of_order(case)
+        arms, kinds = len(self.roster.arms), len(self.roster.spec.case_types) or 1
+        for case in cases:
+            try:
+                is_sound = (
+                    0 <= case.arm < arms
+                    and 0 <= case.pull <= case.number
+                    and 0 <= case.case_type < kinds
+                    and 0 <= case.position < MAX_SLATE
+                    and case.experience >= 0
+                    and len(case.features or b"") % 8 == 0
+                )
+            except TypeError:
+                is_sound = False
+            if not is_sound:
+                raise self.out_of_order(case)
 
 
 def _key(scope: Scope) -> str | None:

@@ -55,6 +55,7 @@ class Transactions(Ledger):
         self.read_spec: Callable[[StoredBandit], Spec] | None = None
         # Rows that are sent in bulk, before the next read or the commit.
         self.unsent: defaultdict[Any, list[tuple[Any, ...]]] = defaultdict(list)
+        self.unsent_cases: list[rows.Packed] = []
         self._holder: int | None = None
         # How to undo the transaction that is open, or that was cut off.
         self._undo: tuple[int, float | None, Roster] | None = None
@@ -92,6 +93,9 @@ class Transactions(Ledger):
     def query(self, statement: Any, **values: object) -> Sequence[Any]:
         """The rows that a statement gives, this transaction's own events included."""
         try:
+            if cases := self.unsent_cases:
+                self.unsent_cases, add = [], queries.ADD_EVENT["case"]
+                self.unsent[add] = rows.of_cases(self.stored.number, cases, self.features)
             while self.unsent:
                 first = next(iter(self.unsent))
                 self.connection.run_many(first, self.unsent.pop(first))
@@ -197,6 +201,7 @@ class Transactions(Ledger):
         def connected(connection: Connection) -> Result:
             self.connection, self._is_writing = connection, writing
             self.unsent.clear()
+            self.unsent_cases.clear()
             result = act()
             self.query(None)
             return result

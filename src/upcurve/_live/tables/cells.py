@@ -1,7 +1,9 @@
 """Reading a table's cells as a bandit's names and contexts."""
 
+import contextlib
 import math
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,7 +13,7 @@ from upcurve._arms import checked_name
 from upcurve._arrays import Floats
 from upcurve._descriptions import brief, listing
 from upcurve._errors import InputError
-from upcurve._limits import MAX_MAGNITUDE
+from upcurve._limits import MAX_MAGNITUDE, MAX_NAME_LENGTH
 from upcurve._live.arguments import CaseFacts, checked_case_type, checked_facts
 from upcurve._live.features import CheckedValues, checked_vector
 from upcurve._live.ledger.base import Ledger
@@ -34,10 +36,15 @@ def exact_names(table: Table, column: str | None, what: str) -> list[str | int |
     if column is None:
         return [None] * len(table)
     names = table.exact_names(column)
-    for name in dict.fromkeys(names):
+    texts = [name for name in dict.fromkeys(names) if type(name) is str]
+    # All together, texts are checked far more quickly. Where that fails, the culprit is sought.
+    with contextlib.suppress(InputError):
+        checked_name("".join(texts) or "none", longest=sys.maxsize)
+        if all(map(str.strip, texts)) and max(map(len, texts), default=0) <= MAX_NAME_LENGTH:
+            texts = []
+    for name in [*texts, *(name for name in dict.fromkeys(names) if type(name) is int)]:
         try:
-            if name is not None:
-                checked_name(name, what)
+            checked_name(name, what)
         except InputError as error:
             raise InputError(f"{table.place(names.index(name), column)}: {error}") from None
     return names

@@ -21,7 +21,7 @@ from upcurve._live.tables.matching import checked_capacity, matched
 from upcurve._live.tables.segments import segments_in
 from upcurve._tables import Table
 
-ROWS_AT_ONCE = 2_000
+ROWS_AT_ONCE = 5_000
 # A slow policy makes fewer decisions in a transaction.
 _PART_SECONDS = 0.25
 # A row's arguments for `decide`: its id, segment, question, person and time.

@@ -1,15 +1,14 @@
 """Reporting a table of outcomes for known cases, a part in each transaction."""
 
 import unicodedata
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from upcurve._errors import InputError, UpcurveError
-from upcurve._live.commands.outcomes import report, standing_after
+from upcurve._live.commands.outcomes import append_change, report, standing_after
 from upcurve._live.ledger.base import Ledger
-from upcurve._live.ledger.events import Standing
+from upcurve._live.ledger.events import Entry, Standing
 from upcurve._live.queries.cases import Cases
 from upcurve._live.tables import cells
 from upcurve._live.tables.deciding import ROWS_AT_ONCE
@@ -25,32 +24,56 @@ class Columns(NamedTuple):
     left: str | None
 
 
-def store_news(ledger: Ledger, reports: Sequence[tuple[str, Standing]], replace: bool) -> int:
-    count = 0
+class News:
+    """The rows of a table that would change a case. All are checked before any is stored."""
 
-    def store(part: Sequence[tuple[str, Standing]], is_last: bool) -> int:
-        ledger.skips_snapshots = ledger.roster.pooled and not is_last
-        found = {entry.case.id: entry for entry in ledger.cases(ids=[id for id, _ in part])}
+    def __init__(
+        self,
+        ledger: Ledger,
+        table: Table,
+        columns: Columns,
+        success: object,
+        status: str,
+        replace: bool,
+    ) -> None:
+        self._ledger, self._replace = ledger, replace
+        # While nobody else has written, what was read for the check still holds.
+        self._size, self._roster = ledger.read(lambda: (ledger.size, ledger.roster))
+        self.reports = _reports(ledger, table, columns, success, status, replace)
+
+    def store(self) -> int:
+        count = 0
+        for start in range(0, len(self.reports), ROWS_AT_ONCE):
+            try:
+                count += self._ledger.write(self._store_from, start)
+            except UpcurveError as error:
+                if not start:
+                    raise
+                message = f"{error}. {count:,} outcomes are stored; repeat the call"
+                raise type(error)(message) from None
+            self._ledger.give_way()
+        return count
+
+    def _store_from(self, start: int) -> int:
+        ledger, part = self._ledger, self.reports[start : start + ROWS_AT_ONCE]
+        ledger.skips_snapshots = ledger.roster.pooled and start + len(part) < len(self.reports)
+        if ledger.size == self._size and ledger.roster is self._roster:
+            for entry, _, after in part:
+                append_change(ledger, entry, after)
+            self._size = ledger.size
+            return len(part)
+        self._size, ids = -1, [entry.case.id for entry, _, _ in part]
+        found = {entry.case.id: entry for entry in ledger.cases(ids=ids)}
         return sum(
-            report(ledger, found.get(id) or ledger.entry(id), it, replace) for id, it in part
+            report(ledger, found.get(id) or ledger.entry(id), news, self._replace)
+            for id, (_, news, _) in zip(ids, part, strict=True)
         )
 
-    for start in range(0, len(reports), ROWS_AT_ONCE):
-        end = start + ROWS_AT_ONCE
-        try:
-            count += ledger.write(store, reports[start:end], end >= len(reports))
-        except UpcurveError as error:
-            if not start:
-                raise
-            raise type(error)(f"{error}. {count:,} outcomes are stored; repeat the call") from None
-        ledger.give_way()
-    return count
 
-
-def news_in(
+def _reports(
     ledger: Ledger, table: Table, columns: Columns, success: object, status: str, replace: bool
-) -> list[tuple[str, Standing]]:
-    """The rows that would change a case. Every row is checked."""
+) -> list[tuple[Entry, Standing, Standing]]:
+    """Each case, what is said of it, and where that would leave it."""
     roster, cases = ledger.latest(), Cases(ledger)
     times = columns.outcome_at or ("outcome_at" if table.has("outcome_at") else None)
     standings = cells.standings_in(table, roster, columns.outcome, success, columns.left, times)
@@ -60,7 +83,8 @@ def news_in(
     texts = cells.exact_names(table, columns.id, "an id")
     # Some systems save an accent apart from its letter.
     forms = {row: "" if texts[row] is None else str(texts[row]) for row in filled}
-    spellings = {it for id in forms.values() for it in (id, unicodedata.normalize("NFC", id))}
+    others = (unicodedata.normalize("NFC", id) for id in forms.values() if not id.isascii())
+    spellings = dict.fromkeys([*forms.values(), *others])
     known = {entry.case.id: entry for entry in cases.with_ids(list(spellings))}
     ids = {
         row: id if id in known else unicodedata.normalize("NFC", id) for row, id in forms.items()
@@ -73,7 +97,9 @@ def news_in(
     given: dict[str, Standing] = {}
     news = []
     for row, id in ids.items():
-        entry, standing = known[id], standings[row]._replace(status=status)  # type: ignore[arg-type]
+        entry, standing = known[id], standings[row]
+        if status != standing.status:
+            standing = standing._replace(status=status)  # type: ignore[arg-type]
         # In an export, an estimate or a default is not to be taken for the final outcome.
         if exported[row] in ("provisional", "expired") and (
             standing.outcome in (entry.standing.outcome, cases.row(entry).outcome)
@@ -83,8 +109,9 @@ def news_in(
             if id in given and given[id][1:3] != standing[1:3]:
                 first = table.rows[next(at for at, its in ids.items() if its == id)]
                 raise InputError(f"row {first} gave the case {id!r} another outcome")
-            if id not in given and standing_after(entry, standing, replace) != entry.standing:
-                news.append((id, standing))
+            if id not in given:
+                after = standing_after(entry, standing, replace)
+                news += [(entry, standing, after)] * (after != entry.standing)
         except UpcurveError as error:
             place = table.place(row, times if times and error.field == "at" else columns.outcome)
             raise type(error)(f"{place}: {error}", field=error.field) from None

@@ -10,7 +10,7 @@ from fastapi import Response
 
 from upcurve._descriptions import brief
 from upcurve._errors import ConflictError, InputError, UpcurveError
-from upcurve._live.tables.observing import Columns, news_in, store_news
+from upcurve._live.tables.observing import Columns, News
 from upcurve._reports.labels import printable
 from upcurve._server.app.addresses import NameInPage
 from upcurve._server.app.bandits import fields
@@ -128,20 +128,20 @@ def _upload(shown: Shown) -> Response:
     with collected() as warnings:
         decimal = visit.field("decimal") or None
         table = read_table(visit.file("file"), columns=columns, decimal=decimal)
-        news = dict(news_in(ledger, table, columns, success, "final", replace))
+        news = News(ledger, table, columns, success, "final", replace)
     if success is not None:
         warnings.append(
             f"Only ‘{success}’ counts as 1, of {listed(table.names(columns.outcome).labels)}"
         )
-    entries = list(cases.with_ids(list(news)))
-    if news and not visit.confirms([(it.case.id, it.revision) for it in entries]):
+    entries = [entry for entry, _, _ in news.reports]
+    if entries and not visit.confirms([(it.case.id, it.revision) for it in entries]):
         return shown.page(
             "upload",
             "pending",
-            count=len(news),
+            count=len(entries),
             corrections=sum(it.standing.status == "final" for it in entries),
-            rows=[(cases.row(it), news[it.case.id].outcome) for it in entries[:_ON_A_PAGE]],
+            rows=[(cases.row(it), said.outcome) for it, said, _ in news.reports[:_ON_A_PAGE]],
             warnings=warnings,
         )
     nothing = "The file holds no new outcome."
-    return _saved(shown, lambda: store_news(ledger, list(news.items()), replace), nothing)
+    return _saved(shown, news.store, nothing)
