@@ -53,5 +53,6 @@ clean:
 
 .venv-bench/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/python $(PIP_INSTALL) --editable . pymab river mabwiser vowpalwabbit psutil
+	.venv-bench/bin/python $(PIP_INSTALL) --editable '.[client,postgres,server]' \
+		pymab river mabwiser vowpalwabbit
 	touch $@

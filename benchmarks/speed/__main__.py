@@ -10,15 +10,19 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
 import time
 
 # Set before NumPy loads, so that no library's matrix work spreads over more cores.
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["UPCURVE_WAIT_FOR_COMPILER"] = "1"
 
 import customers
+import interfaces
 import ours
 import peers
 import programs
+import service
 from work import HORIZON, ROUNDS, least_times
 
 ARMS = 10, 100, 1000
@@ -83,20 +87,42 @@ def features():
 
 
 def mailing():
-    """Wall seconds for 200,000 new pooled customers in SQLite"""
-    table("Call", "Seconds", "Times the bare insert")
-    times = [min(each) for each in zip(*map(customers.stored, [200_000] * 2), strict=True)]
-    for call, taken in zip(("executemany", "decide_table", "record_table"), times, strict=True):
-        row(f"`{call}`", taken, taken / times[0])
+    """Wall seconds for 200,000 pooled customers, beside a bare insert, `COPY` or read"""
+    table("Store", "Call", "Seconds", "The bare call", "Times that")
+    rounds = [customers.stored(200_000) for _ in range(2)]
+    found = {("SQLite", call): map(min, *(it[call] for it in rounds)) for call in rounds[0]}
+    if "UPCURVE_TEST_POSTGRES" in os.environ:
+        found |= {("PostgreSQL", call): it for call, it in customers.stored(200_000, True).items()}
+    for names, (taken, bare) in found.items():
+        row(*names, taken, bare, taken / bare)
 
 
 def pooled():
-    """Pooled customers in memory, each with one case"""
-    table("Customers", "Wall seconds", "Bytes each")
-    for count in (100_000, 1_000_000):
-        with multiprocessing.get_context("spawn").Pool(1) as fresh:
-            taken, size = fresh.apply(customers.footprint, [count])
-        row(f"{count:,}", taken, size / count)
+    """200,000 pooled customers, each with one case"""
+    table("Ledger", "Wall seconds", "Bytes of memory each")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, store in ("In memory", None), ("SQLite", f"{folder}/mail.db"):
+            with multiprocessing.get_context("spawn").Pool(1) as fresh:
+                taken, size = fresh.apply(customers.footprint, [200_000, store])
+            row(name, taken, size / 200_000)
+
+
+def served():
+    """Durable decisions over HTTP, for one bandit on SQLite, under wrk"""
+    table("Connections", "A second", "An empty route", "Share of that", "Median ms", "99% ms")
+    for connections in (1, 64):
+        with tempfile.TemporaryDirectory() as folder:
+            (empty, *_), (own, *waits) = service.rates(f"{folder}/cases.db", connections)
+        row(connections, own, empty, own / empty, *waits)
+
+
+def features_by_interface():
+    """Wall seconds for one call, on a bandit of 500 cases and of 100,000"""
+    table("Feature", *interfaces.INTERFACES)
+    small, large = (list(interfaces.seconds(size)) for size in (500, 100_000))
+    for (feature, few), (_, many) in zip(small, large, strict=True):
+        pairs = (a and f"{a:.2g}, {b:.2g}" for a, b in zip(few, many, strict=True))
+        row(f"`{feature}`", *(it or "" for it in pairs))
 
 
 def threads():
@@ -112,23 +138,24 @@ def threads():
 
 def first():
     """Wall seconds from starting Python to a first decision"""
-    table("Policy", "A bare Numba program", "Empty cache", "Times bare Numba", "Warm cache")
+    table("Policy", "Bare Numba", "Empty cache", "Times that", "Longest of the next 100", "Full")
     for policy in (None, "Thompson"):
-        bare, cold, warm = programs.first_calls(policy)
-        row(policy or "Foresight", bare, cold, cold / bare, warm)
+        bare, cold, longest, warm = programs.first_calls(policy)
+        row(policy or "Foresight", bare, cold, cold / bare, longest, warm)
 
 
 def against(source):
-    """µs a simulated step, beside another checkout's"""
-    table("Policy", "Arms", "Horizon", "This", "The other", "Ratio")
+    """µs a step beside another checkout's: simulated, or live where there are 0 trials"""
+    table("Policy", "Arms", "Horizon", "Trials", "This", "The other", "Ratio")
     work = [("Foresight", 20, 500, 100), ("Foresight", 20, 5000, 40)]
     work += [(kind, 10, HORIZON, 10) for kind in ("UCB", "KLUCB", "BMLE", "Thompson", "MOSS")]
+    work += [("LUCB", 10, 2000, 5), *((kind, 10, 20_000, 0) for kind in ("UCB", "BMLE", "LUCB"))]
     with programs.simulator(None) as own, programs.simulator(source) as other:
         for each in work:
             # The first round compiles.
             rounds = [[programs.step_time(it, *each) for it in (own, other)] for _ in range(6)]
             this, theirs = map(min, zip(*rounds, strict=True))
-            row(*each[:3], this, theirs, this / theirs)
+            row(*each, this, theirs, this / theirs)
 
 
 def start():
@@ -147,7 +174,8 @@ def start():
 
 
 def main():
-    parts = simulation, lazy, live, contexts, features, mailing, pooled, threads, first, start
+    parts = simulation, lazy, live, contexts, features, mailing, pooled, served
+    parts += features_by_interface, threads, first, start
     parts = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")

@@ -1,6 +1,7 @@
 """A mailing list of synthetic customers, pooled in one bandit."""
 
 import contextlib
+import os
 import sqlite3
 import tempfile
 import time
@@ -33,7 +34,7 @@ def mailing_list(count, first=0):
 def answered(made, table):
     rates = 0.05 + 0.02 * made["arm"].map(ARMS.index) * (table["age"] > 45)
     clicked = np.random.default_rng(1).random(len(made)) < rates
-    return made[["id", "arm"]].assign(customer=table["customer"], outcome=clicked.astype(int))
+    return made[["id"]].assign(outcome=clicked.astype(int))
 
 
 def started(store=None):
@@ -41,7 +42,7 @@ def started(store=None):
     bandit = uc.Bandit(ARMS, features=FEATURES, pool_segments=True, horizon=15, seed=1, store=store)
     table = mailing_list(1000, first=10**7)
     made = bandit.decide_table(table, id="id", segment="customer")
-    bandit.record_table(answered(made, table), id="id", segment="customer")
+    bandit.observe_table(answered(made, table))
     return bandit
 
 
@@ -61,20 +62,47 @@ def bare_insert(path, rows):
         database.commit()
 
 
-def stored(count):
-    """Wall seconds: the bare insert, `decide_table` and `record_table`."""
+def bare_copy(url, rows):
+    import psycopg
+
+    with psycopg.connect(url) as database:
+        columns = "customer text, age int, spent float8, country text, arm text, probability float8"
+        database.execute(f"CREATE TABLE mails (id text PRIMARY KEY, {columns})")
+        with database.cursor().copy("COPY mails FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+
+def stored(count, postgres=False):
+    """Wall seconds, by what is timed, each with the name of the bare call that it is set against."""
     table = mailing_list(count)
-    with tempfile.TemporaryDirectory() as folder, started(Path(folder, "mail.db")) as bandit:
-        deciding, made = seconds(bandit.decide_table, table, id="id", segment="customer")
-        outcomes = answered(made, table)
-        recording, _ = seconds(bandit.record_table, outcomes, id="id", segment="customer")
+    with tempfile.TemporaryDirectory() as folder:
+        store = os.environ["UPCURVE_TEST_POSTGRES"] if postgres else str(Path(folder, "mail.db"))
+        with started(store) as bandit:
+            deciding, made = seconds(bandit.decide_table, table, id="id", segment="customer")
+            observing, _ = seconds(bandit.observe_table, answered(made, table))
         rows = table.assign(arm=made["arm"], probability=made["probability"]).to_numpy().tolist()
-        return seconds(bare_insert, Path(folder, "bare.db"), rows)[0], deciding, recording
+        bare = (bare_copy, store) if postgres else (bare_insert, Path(folder, "bare.db"))
+        writing = seconds(*bare, rows)[0]
+        found = {"`decide_table`": (deciding, writing), "`observe_table`": (observing, writing)}
+        return found if postgres else found | _without_snapshots(store)
 
 
-def footprint(count, part=50_000):
-    """In a new process: seconds, and the growth of its memory in bytes, ledger and all."""
-    bandit, total = started(), 0.0
+def _without_snapshots(store):
+    with contextlib.closing(sqlite3.connect(store)) as database:
+        database.executescript("DELETE FROM upcurve_snapshots")
+        reading = seconds(lambda: database.execute("SELECT * FROM upcurve_events").fetchall())[0]
+    opening, bandit = seconds(uc.Bandit.open, store)
+    with bandit:
+        opening += seconds(bandit.decide, segment="new")[0]
+        erasing = seconds(bandit.erase, segment="customer-7")[0]
+        erasing += seconds(bandit.decide, segment="new")[0]
+    return {"Open and decide": (opening, reading), "Erase one and decide": (erasing, reading)}
+
+
+def footprint(count, store, part=20_000):
+    """In a new process: seconds, and the growth of its memory in bytes."""
+    bandit, total = started(store), 0.0
     before = psutil.Process().memory_info().rss
     for first in range(0, count, part):
         table = mailing_list(min(part, count - first), first)

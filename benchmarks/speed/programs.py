@@ -8,7 +8,7 @@ import tempfile
 import time
 
 BARE_NUMBA = """
-import numba, numpy
+import time, numba, numpy
 @numba.njit
 def total(values):
     result = 0.0
@@ -16,8 +16,22 @@ def total(values):
         result += value
     return result
 total(numpy.ones(3))
+print(time.time())
 """
-FIRST_DECISION = "import upcurve; upcurve.Bandit(['a', 'b', 'c']{}).decide()"
+FIRST_DECISIONS = """
+import sys, time, upcurve
+bandit = upcurve.Bandit("a b c".split(), {policy})
+decision = bandit.decide()
+first, longest = time.time(), 0
+# The pauses spread the steps over the change to compiled code.
+for step in range(100):
+    before = time.time()
+    bandit.observe(decision.id, step % 3 == 0)
+    decision = bandit.decide()
+    longest = max(longest, time.time() - before)
+    time.sleep({pause})
+print(first, longest)
+"""
 
 STEPS = """
 import json, sys, time, numpy, upcurve
@@ -30,23 +44,36 @@ for line in sys.stdin:
     if kind == "Foresight":
         world = worlds.Drawn(curves.Exponential(), arms, ranges)
     policy, before = getattr(policies, kind)(), time.process_time()
-    upcurve.simulate(world, [policy], horizon=horizon, trials=trials, seed=1, workers=1)
-    print((time.process_time() - before) / horizon / trials * 1e6, flush=True)
+    if trials:
+        upcurve.simulate(world, [policy], horizon=horizon, trials=trials, seed=1, workers=1)
+    else:
+        bandit = upcurve.Bandit(range(arms), policy, seed=1)
+        for step in range(horizon):
+            bandit.observe(bandit.decide().id, step % 3 % 2)
+    print((time.process_time() - before) / horizon / (trials or 1) * 1e6, flush=True)
 """
 
 
-def wall_seconds(program, cache):
-    before, environment = time.perf_counter(), os.environ | {"UPCURVE_CACHE_DIR": cache}
-    subprocess.run([sys.executable, "-c", program], check=True, env=environment)
-    return time.perf_counter() - before
+def _run(program, cache):
+    """The time at which it was started, and its output."""
+    inherited = {key: it for key, it in os.environ.items() if key != "UPCURVE_WAIT_FOR_COMPILER"}
+    before, environment = time.time(), inherited | {"UPCURVE_CACHE_DIR": cache}
+    return before, subprocess.check_output([sys.executable, "-c", program], env=environment)
 
 
 def first_calls(policy):
-    """Wall seconds of whole programs: bare Numba, and upcurve from an empty and a warm cache."""
-    program = FIRST_DECISION.format(f", upcurve.policies.{policy}()" if policy else "")
+    """Wall seconds: bare Numba, an empty cache's first decision and longest step, a full one's."""
+
+    def until_printed(program):
+        started, output = _run(program, cache)
+        first, *rest = map(float, output.split())
+        return first - started, *rest
+
+    policy = policy and f"upcurve.policies.{policy}()"
     with tempfile.TemporaryDirectory() as cache:
-        bare = min(wall_seconds(BARE_NUMBA, cache) for _ in range(3))
-        return bare, wall_seconds(program, cache), wall_seconds(program, cache)
+        bare = min(until_printed(BARE_NUMBA) for _ in range(3))
+        cold = until_printed(FIRST_DECISIONS.format(policy=policy, pause=0.4))
+        return *bare, *cold, until_printed(FIRST_DECISIONS.format(policy=policy, pause=0))[0]
 
 
 def simulator(source):

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import functools
 import hmac
 import ipaddress
 import re
@@ -121,6 +122,7 @@ def address_to_bind(host: str, has_token: bool) -> str:
     return "127.0.0.1" if address.lower() == "localhost" else address
 
 
+@functools.lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback

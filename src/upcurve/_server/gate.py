@@ -70,6 +70,12 @@ def _routable_path(scope: Scope) -> str:
     Proxies decode a path and tidy it. So a program may write - for a name there, and give the name
     in the query.
     """
+    if (
+        b"%" not in scope["raw_path"]
+        and b"/-" not in scope["raw_path"]
+        and scope["raw_path"].isascii()
+    ):
+        return str(scope["path"])
     try:
         parts = [unquote_to_bytes(part).decode() for part in scope["raw_path"].split(b"/")]
         if parts[1:3] == ["v1", "bandits"] and "-" in parts:

@@ -2,13 +2,16 @@
 
 import os
 import threading
+import time
 from http import HTTPMethod
 from pathlib import Path
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, values
 from prometheus_client.multiprocess import MultiProcessCollector
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+_LOOK_SECONDS = 1.0
 
 
 class Metrics:
@@ -18,33 +21,41 @@ class Metrics:
         folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR")
         self._folder = None if folder is None else Path(folder)
         self._files: list[Path] = []
-        self._lock = threading.Lock()
+        self._lock, self._look_at = threading.Lock(), 0.0
         self._start()
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         # A label that clients could choose freely would let the series grow without end.
         method = method if method in HTTPMethod.__members__ else "other"
         with self._lock:
-            self._replace_lost_files()
-            self._requests.labels(method, route, status).inc()
-            self._durations.labels(method, route).observe(seconds)
+            self._series("_requests", method, route, status).inc()
+            self._series("_durations", method, route).observe(seconds)
 
     def count_decisions(self, bandit: str, count: int = 1) -> None:
         with self._lock:
-            self._replace_lost_files()
-            self._decisions.labels(bandit).inc(count)
+            self._series("_decisions", bandit).inc(count)
 
     def count_outcomes(self, bandit: str, count: int = 1) -> None:
         with self._lock:
-            self._replace_lost_files()
-            self._outcomes.labels(bandit).inc(count)
+            self._series("_outcomes", bandit).inc(count)
 
     def text(self) -> bytes:
         with self._lock:
             self._replace_lost_files()
         return generate_latest(self._registry)
 
+    def _series(self, metric: str, *labels: object) -> Any:
+        """Both finding a series and looking for the files cost more than the counting."""
+        key = metric, labels
+        if key not in self._known or time.monotonic() > self._look_at:
+            self._replace_lost_files()
+            self._look_at = time.monotonic() + _LOOK_SECONDS
+        if key not in self._known:
+            self._known[key] = getattr(self, metric).labels(*labels)
+        return self._known[key]
+
     def _start(self) -> None:
+        self._known: dict[object, Any] = {}
         self._registry = own = CollectorRegistry()
         self._requests = Counter(
             "upcurve_http_requests",

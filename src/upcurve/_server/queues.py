@@ -30,14 +30,16 @@ _MOST_IN_A_GROUP = 64
 class _Write:
     def __init__(self, act: Callable[[ManagedBandit], Any], segments: Sequence[SegmentName]):
         self.act, self.segments, self.context = act, segments, contextvars.copy_context()
-        self.is_taken = False
+        self.arrived = time.monotonic() - WAITED.get()
         self.result: Any = StoreError("the service stopped before the write was confirmed")
+        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
 
 class _Queue:
     def __init__(self) -> None:
         self.waiting: list[_Write] = []
         self.lock = asyncio.Lock()
+        self.writer: asyncio.Task[None] | None = None
 
 
 class Queues:
@@ -50,7 +52,7 @@ class Queues:
     @contextlib.asynccontextmanager
     async def alone(self, key: Hashable) -> AsyncIterator[None]:
         """`key` is a bandit's name, or stands for other work that is done one at a time."""
-        queue, store = self._queues.setdefault(key, _Queue()), self._catalog.store
+        queue, store = self._queues.get(key) or self._new(key), self._catalog.store
         arrived = time.monotonic()
         try:
             async with asyncio.timeout(store.deadline() - arrived):
@@ -67,28 +69,43 @@ class Queues:
         self, name: str, act: Callable[[ManagedBandit], _Answer], *segments: SegmentName
     ) -> _Answer:
         """Return what `act` gives once that is durable, or raise what it raised."""
-        queue, write = self._queues.setdefault(name, _Queue()), _Write(act, segments)
+        queue, write = self._queues.get(name) or self._new(name), _Write(act, segments)
         queue.waiting.append(write)
-        try:
-            async with self.alone(name):
-                if not write.is_taken:
-                    others = (it for it in queue.waiting[:_MOST_IN_A_GROUP] if it is not write)
-                    await self._commit(queue, name, [write, *others][:_MOST_IN_A_GROUP])
-        finally:
-            if write in queue.waiting:
-                queue.waiting.remove(write)
+        queue.writer = queue.writer or asyncio.create_task(self._write_all(queue, name))
+        await write.ended
         if isinstance(write.result, Exception):
             raise write.result
         return cast(_Answer, write.result)
 
-    async def _commit(self, queue: _Queue, name: str, group: list[_Write]) -> None:
-        for each in group:
-            each.is_taken = True
-        queue.waiting = [it for it in queue.waiting if not it.is_taken]
-        # Only the first one's time is up if the lock never came.
-        if not await run_in_threadpool(_commit, self._catalog, name, group):
-            for each in group[1:]:
-                each.is_taken = False
+    def _new(self, key: Hashable) -> _Queue:
+        self._queues[key] = queue = _Queue()
+        return queue
+
+    async def _write_all(self, queue: _Queue, name: str) -> None:
+        try:
+            while waiting := [it for it in queue.waiting if not it.ended.done()]:
+                queue.waiting, count = waiting, 1
+                WAITED.set(time.monotonic() - waiting[0].arrived)
+                try:
+                    async with self.alone(name):
+                        group = waiting[:_MOST_IN_A_GROUP]
+                        # Only the first one's time is up if the lock never came.
+                        if await run_in_threadpool(_commit, self._catalog, name, group):
+                            count = len(group)
+                except StoreError as error:
+                    waiting[0].result = error
+                _end(waiting[:count])
+                # Their answers go out first, so that their senders' next requests join a group.
+                await asyncio.sleep(0)
+        finally:
+            _end(queue.waiting)
+            queue.waiting, queue.writer = [], None
+
+
+def _end(writes: list[_Write]) -> None:
+    for write in writes:
+        if not write.ended.done():
+            write.ended.set_result(None)
 
 
 def _commit(catalog: Catalog, name: str, group: list[_Write]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Annotated, TypeVar
 
-from fastapi import Query
+from fastapi import Query, Response
 
 from upcurve._limits import MAX_BATCH_SECONDS
 from upcurve._live.bandit import scope_of
@@ -24,15 +24,16 @@ Answer = TypeVar("Answer")
 router = new_router("decisions", "/v1/bandits/{name}")
 
 
-@router.post("/decisions")
+@router.post("/decisions", response_model=responses.Decision)
 async def decide(
     call: Call, name: NameInPath, body: requests.NewDecision | None = None
-) -> responses.Decision:
+) -> Response:
     """Give the next case to an arm. Send an `id` of your own to make retries safe."""
     asked = body or requests.NewDecision()
     decision = await call.write(name, lambda bandit: _decide(bandit, asked), asked.segment)
     call.metrics.count_decisions(name)
-    return decision
+    # FastAPI would check it a second time, on the busiest route.
+    return Response(decision.model_dump_json(), media_type="application/json")
 
 
 @router.post("/slates")
@@ -158,7 +159,7 @@ def record_batch(call: Call, name: NameInPath, body: requests.NewRecords) -> res
 
 
 def _decide(bandit: ManagedBandit, asked: requests.NewDecision) -> responses.Decision:
-    return responses.Decision(**bandit.decide(**dict(asked))._asdict())
+    return responses.Decision(**bandit.decide(**vars(asked))._asdict())
 
 
 def _record(bandit: ManagedBandit, case: requests.NewRecord) -> responses.Decision:
