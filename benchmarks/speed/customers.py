@@ -74,7 +74,7 @@ def bare_copy(url, rows):
 
 
 def stored(count, postgres=False):
-    """Wall seconds, by what is timed, each with the name of the bare call that it is set against."""
+    """Wall seconds, by what is timed, each with those of the bare call that it is set against."""
     table = mailing_list(count)
     with tempfile.TemporaryDirectory() as folder:
         store = os.environ["UPCURVE_TEST_POSTGRES"] if postgres else str(Path(folder, "mail.db"))

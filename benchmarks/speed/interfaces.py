@@ -131,7 +131,7 @@ class Caller:
 
     def file(self, name):
         content = base64.b64encode((self.folder / f"{name}.csv").read_bytes()).decode()
-        return {"file": {"name": "list.csv", "content": content}}
+        return {"file": content}
 
 
 ROWS = "decide", "observe", "explain", "beliefs", "who_suits_whom", "gain", "history"

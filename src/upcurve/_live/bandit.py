@@ -838,6 +838,7 @@ class Bandit:
 
         return summary(self._ledger, scope_of(segment, all_segments), present(at))
 
+    @uncollected()
     def history(
         self,
         *,
