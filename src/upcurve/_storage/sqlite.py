@@ -73,7 +73,7 @@ class SQLite:
         _when_free(driver.cursor(), "PRAGMA synchronous = EXTRA", deadline)
         driver.execute("PRAGMA fullfsync = ON").close()
         driver.execute("PRAGMA secure_delete = ON").close()
-        driver.execute("PRAGMA cache_size = -32000").close()  # In kB: a list touches many pages.
+        driver.execute("PRAGMA cache_size = -8000").close()  # In kB: a list touches many pages.
         self._inode = self._inode_now()
         return driver
 

@@ -181,7 +181,7 @@ class Learner:
         eligible, matrix, terms, _, _ = question
         if given is not None:
             self._set_terms(terms, self.roster.extra_draws * (given.arm is None), False, given)
-        elif terms != self._terms:
+        elif terms is not self._terms and terms != self._terms:
             self._set_terms(terms, self.roster.extra_draws, False)
         self.seq = UNSOUND
         made: tuple[int, float] = self._decide(
