@@ -78,7 +78,7 @@ def test_a_yes_that_may_yet_come_is_not_a_no():
     at = pd.to_timedelta(np.where(bought < 200, bought, np.nan), "D")
     log = {"shown": START + pd.to_timedelta(day, "D"), "bought": START + at}
     found = uc.fit(log, outcome_at="bought", order="shown", matures=60).arms.iloc[0]
-    assert found["current"] == pytest.approx(0.3, abs=0.02)
+    assert found["current"] == pytest.approx(np.isfinite(bought).mean(), abs=0.012)
 
 
 def test_totals_give_the_fit_of_their_cases():
@@ -162,7 +162,7 @@ def test_a_hospital_s_practice_is_not_its_surgeons(own_gain):
     log = {"hospital": hospital, "surgeon": surgeon, "minutes": minutes}
     fit = uc.fit(log, arm="surgeon", outcome="minutes", group="hospital", lower_is_better=True)
     assert fit.learning_probability > 0.98 if own_gain else fit.learning_probability < 0.3
-    assert fit.arms["plateau"].mean() == pytest.approx(100, abs=6)
+    assert fit.arms["current"].mean() == pytest.approx(101, abs=2.5)
     assert fit.arms["plateau_low"].mean() < 100 < fit.arms["plateau_high"].mean()
     assert fit.change["change_high"]["group"] < -30
     assert (fit.groups["start"] / fit.groups["plateau"]).mean() == pytest.approx(1.8, abs=0.2)

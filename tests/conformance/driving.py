@@ -23,7 +23,7 @@ RENEGING = worlds.Reneging([0.6, 0.5], [0.5, 0.2], arms=4)
 def world_for(policy):
     if policy._needs_context():
         return RENEGING
-    family = getattr(policy, "family", "bernoulli")
+    family = getattr(policy, "family", None) or "bernoulli"
     family = {"binomial": "bernoulli", "gamma": "exponential"}.get(family, family)
     return worlds.Rising(SHAPES, family=family, names=NAMES, experience=1, tell_shapes=True)
 

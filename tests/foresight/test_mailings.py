@@ -40,7 +40,7 @@ def test_clicks_that_come_first_are_no_change_of_the_calendar(pooled, featured, 
             bandit.observe(id, 0)
         found = bandit.beliefs(context={"x": 1} if featured else None)["current"]
         truth = expit(logit(RATES) + featured * SLOPES).tolist()
-        assert found.tolist() == pytest.approx(truth, abs=0.07 if stands_in else 0.04)
+        assert found.tolist() == pytest.approx(truth, abs=0.03)
 
 
 def test_more_clicks_than_can_be_kept_are_all_counted():
@@ -84,7 +84,7 @@ def test_unsubscribes_among_the_clicks_mislead_neither_rates_nor_leaving(seed):
 
     bandit = uc.Bandit([0, 1, 2], pool_segments=True, horizon=8, seed=seed)
     assert np.mean(weekly(bandit, rng, outcomes_of) == 2) < 0.1
-    assert bandit.beliefs()["current"].tolist() == pytest.approx(rates.tolist(), abs=0.05)
+    assert bandit.beliefs()["current"].tolist() == pytest.approx(rates.tolist(), abs=0.025)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -149,7 +149,7 @@ def test_a_low_position_is_not_held_against_an_arm():
         for position, decision in enumerate(bandit.slate(3)):
             bandit.observe(decision.id, rng.random() < expit(odds[decision.arm] - position))
     expected = expit(list(odds.values()))
-    assert bandit.beliefs()["current"].tolist() == pytest.approx(expected, abs=0.06)
+    assert bandit.beliefs()["current"].tolist() == pytest.approx(expected, abs=0.04)
 
 
 @pytest.mark.parametrize(("cap", "best"), [(1, "slow"), (0.1, "quick")])
@@ -209,7 +209,7 @@ def test_corrections_lead_near_to_where_the_right_values_would_have(family):
         corrected.observe(id, value, replace=True)
     expected, found = (it.beliefs(context={"x": 1})["current"] for it in (right, corrected))
     # Uncorrected, the first arm is off by 0.13 to 0.26.
-    assert found.tolist() == pytest.approx(expected.tolist(), abs=0.05)
+    assert found.tolist() == pytest.approx(expected.tolist(), abs=0.01)
 
 
 def test_a_workforce_is_routed_well():

@@ -96,15 +96,15 @@ def test_a_bad_row_anywhere_stops_all(make):
 
 
 def test_a_call_that_was_cut_off_can_be_repeated(store, monkeypatch):
-    def failing(case, features):
-        if case.id == "m7":
+    def failing(number, cases, features):
+        if "m7" in (id for _, id, *_ in cases):
             raise uc.StoreError("the disk is full")
-        return of_event(case, features)
+        return of_cases(number, cases, features)
 
-    of_event, whole = rows.of_event, uc.Bandit(ARMS, UCB(), seed=1).decide_table(MAILS, id="mail")
+    of_cases, whole = rows.of_cases, uc.Bandit(ARMS, UCB(), seed=1).decide_table(MAILS, id="mail")
     monkeypatch.setattr(deciding, "_PART_SECONDS", 1e9)
     with uc.Bandit(ARMS, UCB(), store=store, seed=1) as bandit, monkeypatch.context() as patch:
-        patch.setattr(rows, "of_event", failing)
+        patch.setattr(rows, "of_cases", failing)
         with pytest.raises(uc.StoreError, match="first 5 rows are decided; repeat"):
             bandit.decide_table(MAILS, id="mail")
     with uc.Bandit.open(store) as bandit:

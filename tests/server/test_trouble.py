@@ -19,7 +19,7 @@ from upcurve._live.learning.learner import Learner
 from upcurve._live.learning.replay import REPLAY_PAGE
 
 
-def arrivals(client, monkeypatch):
+def arrivals(client, monkeypatch, way="write"):
     """A list that grows by one for each request that starts to wait in a queue."""
     arrived = []
 
@@ -27,8 +27,7 @@ def arrivals(client, monkeypatch):
         return lambda *arguments: arrived.append(1) or wait(*arguments)
 
     queues = client.app.state.queues
-    for name in ("alone",):
-        monkeypatch.setattr(queues, name, counted(getattr(queues, name)))
+    monkeypatch.setattr(queues, way, counted(getattr(queues, way)))
     return arrived
 
 
@@ -40,7 +39,7 @@ def test_a_bandit_that_is_held_up_holds_up_nothing_else(file, monkeypatch, route
     with client_of(file) as client, ThreadPoolExecutor(crowd + 1) as threads:
         other = make(client, "other")
         make(client)
-        arrived = arrivals(client, monkeypatch)
+        arrived = arrivals(client, monkeypatch, "alone" if body else "write")
         with client.app.state.catalog.open("teams")._ledger.lock:
             held = [threads.submit(client.post, TEAMS + route, json=body) for _ in range(crowd)]
             wait_until(lambda: len(arrived) == crowd)

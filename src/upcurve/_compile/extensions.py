@@ -56,7 +56,7 @@ def _entry_class(names: tuple[str, ...]) -> type:
     return _EntryClass("Entry", (np.void,), {"names": names} | {it: field(it) for it in names})
 
 
-copyreg.pickle(_EntryClass, lambda kind: (_entry_class, (kind.names,)))
+copyreg.pickle(_EntryClass, lambda kind: (_entry_class, (kind.names,)))  # type: ignore
 
 
 def compile_method(owner: type, method: Callable[..., Any]) -> None:

@@ -3,6 +3,8 @@
 The C library's versions are calls, which keep a loop scalar and ten times slower.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy import float32, int32
 from numpy.typing import NDArray
@@ -22,13 +24,13 @@ _from_bits = reinterpreting(int32, float32)
 
 
 @kernel(python=np.maximum)
-def at_least(x: float32, low: float32) -> float32:
+def at_least(x: Any, low: Any) -> Any:
     """One instruction, where `np.maximum` takes five. A NaN in `x` stays."""
     return low if low > x else x
 
 
 @kernel(python=np.minimum)
-def at_most(x: float32, high: float32) -> float32:
+def at_most(x: Any, high: Any) -> Any:
     return high if high < x else x
 
 

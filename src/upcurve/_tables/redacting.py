@@ -52,12 +52,12 @@ def without_cases(
     sheet, kept = table._sheet, np.flatnonzero(~erased)
     mark = reading["decimal"] or (None if sheet.separator else ".")
     names, text = [column.name for column in sheet.columns], io.StringIO()
-    columns = [np.array(it.distinct[1], object)[it.distinct[0][kept]] for it in sheet.columns]
+    cells = [np.array(it.distinct[1], object)[it.distinct[0][kept]] for it in sheet.columns]
     writer, line = csv.writer(text, delimiter=sheet.separator or ","), int(table.rows[0] > 1)
     # Where no header takes the first row, only JSON Lines keeps the numbers.
     if has_header := line > 0:
         writer.writerow(names)
-    for number, *row in zip(table.rows[kept].tolist(), *columns, strict=True):
+    for number, *row in zip(table.rows[kept].tolist(), *cells, strict=True):
         if has_header:
             writer.writerows([[""] * len(row)] * (number - line - 1))
             writer.writerow(

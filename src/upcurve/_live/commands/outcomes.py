@@ -104,6 +104,10 @@ def append_change(ledger: Ledger, entry: Entry, after: Standing) -> None:
         learner.seq = event.seq
 
 
+UNDONE = "undone"
+"""The reason of a case that was entered again to take an action back."""
+
+
 def restate(
     ledger: Ledger, entry: Entry, standing: Standing, values: Values | None, reason: str | None
 ) -> None:

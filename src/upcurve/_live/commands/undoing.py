@@ -70,7 +70,7 @@ def undo(ledger: Ledger, action: Action) -> int:
             if before != CANCELLED and (
                 entry.standing == CANCELLED or features != entry.case.context
             ):
-                outcomes.restate(ledger, entry, before, features, "undone")
+                outcomes.restate(ledger, entry, before, features, outcomes.UNDONE)
             else:
                 outcomes.append_change(ledger, entry, before)
         return len(steps)

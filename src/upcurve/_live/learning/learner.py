@@ -367,8 +367,8 @@ class Learner:
         with self.mode():
             self._bind(roster, kept)
         if self.compiler is not None:
-            self._decide = self._until_compiled("_decide", self._decide)
-            self.run_update = self._until_compiled("run_update", self.run_update)
+            self._decide: Any = self._until_compiled("_decide", self._decide)
+            self.run_update: Any = self._until_compiled("run_update", self.run_update)
 
     def _until_compiled(self, name: str, in_python: Any) -> Any:
         def call(_: object, *given: object) -> Any:

@@ -10,6 +10,7 @@ import pandas as pd
 from upcurve._descriptions import Description, brief
 from upcurve._limits import MAX_EXPLAINED_ARMS
 from upcurve._live.arguments import unpack_arms
+from upcurve._live.commands.outcomes import UNDONE
 from upcurve._live.ledger.base import LAST, Ledger
 from upcurve._live.ledger.descriptions import as_given
 from upcurve._live.ledger.events import (
@@ -33,7 +34,10 @@ def explain(ledger: Ledger, id: str) -> pd.DataFrame:
     """All of it comes from what was stored at the time, so no later model or erasure changes it."""
     case = ledger.entry(id).case
     for earlier in reversed(ledger.events(EVERY, 0, LAST, id) if case.revision else ()):
-        case = earlier if isinstance(earlier, CaseAssigned) and _is_alike(earlier, case) else case
+        if isinstance(earlier, CaseAssigned):
+            if not _is_alike(earlier, case):
+                break
+            case = earlier
     roster = ledger.first_roster.after([it for it in ledger.roster.events if it.seq < case.seq])
     eligible = np.ones(len(roster.arms), bool)
     # Format version 2 keeps a slate's eligible arms with its first case alone.
@@ -99,9 +103,10 @@ def _of_bandit(ledger: Ledger) -> Iterator[Change]:
 
 
 def _is_alike(first: CaseAssigned, second: CaseAssigned) -> bool:
-    """Whether both stand for one decision, as when a feature was corrected."""
+    """Whether both stand for one decision, as after a corrected feature or an undo."""
     fields = operator.attrgetter("arm", "chosen", "probability", "explanation")
-    return bool(fields(first) == fields(second))
+    is_entered_again = first.context != second.context or second.reason == UNDONE
+    return is_entered_again and fields(first) == fields(second)
 
 
 def _of_case(ledger: Ledger, id: str) -> Iterator[Change]:

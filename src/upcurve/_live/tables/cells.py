@@ -42,7 +42,8 @@ def exact_names(table: Table, column: str | None, what: str) -> list[str | int |
         checked_name("".join(texts) or "none", longest=sys.maxsize)
         if all(map(str.strip, texts)) and max(map(len, texts), default=0) <= MAX_NAME_LENGTH:
             texts = []
-    for name in [*texts, *(name for name in dict.fromkeys(names) if type(name) is int)]:
+    doubtful: list[Any] = [*texts, *(name for name in dict.fromkeys(names) if type(name) is int)]
+    for name in doubtful:
         try:
             checked_name(name, what)
         except InputError as error:

@@ -44,7 +44,7 @@ class Calendar(NamedTuple):
         return sparse.csr_array(sparse.hstack([line, self.step_columns(time)], format="csr"))
 
     def step_columns(self, time: Floats) -> sparse.csr_array:
-        return sparse.csr_array(np.greater_equal.outer(time, self.steps).astype(np.float64))  # type: ignore[return-value]
+        return sparse.csr_array(np.greater_equal.outer(time, self.steps).astype(np.float64))
 
     def priors(self, unit: float) -> tuple[Floats, Floats]:
         """The settings' probabilities, and a square root of the columns' covariance under each.
