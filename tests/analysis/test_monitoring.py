@@ -125,4 +125,4 @@ def test_someone_who_has_got_worse_did_once_reach_the_target():
     fell = plan.competence.loc["fell"]
     assert (fell["p_competent"] < 0.05, fell["p_reached"] > 0.95) == (True, True)
     assert fell["cases_to_target"] == pytest.approx(20, abs=4)
-    assert "raised an alarm now: fell" in " ".join(Wording(plan._proposal).warnings())
+    assert "has raised an alarm for fell" in " ".join(Wording(plan._proposal).warnings())

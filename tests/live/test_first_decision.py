@@ -94,6 +94,8 @@ def play(policy, settings, at_half=lambda: None):
     rng, made = np.random.default_rng(1), []
     for step, kind in zip(range(40), itertools.cycle("xy")):
         asked = {"context": {"age": rng.normal(), "kind": kind}} if "features" in settings else {}
+        if not asked and policy._needs_context():
+            asked = {"context": rng.uniform(0, 0.5, (3, 2))}
         asked |= {"threshold": 0.0} if "threshold" in policy.supports else {}
         made.append(bandit.decide(segment=step % 2, at=1e9 + 3600 * step, **asked))
         won = rng.random() < 0.3 + 0.3 * (made[-1].arm == "b")
@@ -109,7 +111,7 @@ FEATURES = {"features": {"age": "number", "kind": "category"}}
 LATE = {"matures": timedelta(hours=5), "default_outcome": 0}
 BUILT_IN = [name for name, kind in Policy._kinds.items() if kind.__module__.startswith("upcurve")]
 SETTINGS = [
-    (name, FEATURES if Policy.from_dict(name)._needs_context() else {}) for name in BUILT_IN
+    (name, FEATURES if "features" in Policy.from_dict(name).supports else {}) for name in BUILT_IN
 ]
 SETTINGS += [
     ("Foresight", FEATURES | LATE | {"caps": uc.Caps(each=0.8)}),

@@ -10,9 +10,11 @@ import pytest
 import upcurve as uc
 from tests.live.driving import at_once, play, sql, view
 from upcurve._live.commands import uploads
+from upcurve._live.learning.replay import REPLAY_PAGE
 from upcurve.policies import Policy, Thompson
 
-CASES = 1_000
+# A ledger that is longer than a page is replayed outside the lock, where nothing is counted.
+CASES = REPLAY_PAGE
 ROWS_READ = (
     "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class "
     "WHERE relnamespace = current_schema()::regnamespace"

@@ -37,7 +37,7 @@ def test_without_the_likelihood_the_sampler_returns_the_prior():
     model = binary_model(3, arm, experience, np.array([0, 0, 1, 0, 1, 1, 1, 1, 1]), time)
     model._log_likelihood = lambda settings, links: (0 * links[..., 0], 0 * links[..., :2])
     # Long enough for bias to stand out from sampling error.
-    effort = Effort(kept=800, doublings=0)
+    effort = Effort(kept=1600, doublings=0, chains=96)
     (state, _, _), _ = sample(model, effort, lambda draws: draws.shared, lambda share: None)
     standard = (state.population - model.prior_mean) / model.prior_sd
     assert standard.mean(axis=0) == pytest.approx(0, abs=0.1)
@@ -140,7 +140,7 @@ def test_five_arms_agree_with_a_no_u_turn_sampler(monkeypatch):
     drawn = [curves(z) for z in traces["pos"][0][100:]]
 
     cases = Cases(BERNOULLI, 5, arm, experience, outcome.ravel())
-    posterior = infer(cases, [], np.full(5, 60.0), np.ones(5))
+    posterior = infer(cases, [], np.full(5, 60.0), np.ones(5), effort=Effort(kept=500))
     for ours, theirs in (
         (posterior.current, [means[:, 60] for means, _ in drawn]),
         (posterior.plateau, [plateau for _, plateau in drawn]),

@@ -169,9 +169,9 @@ class Wording:
         if self.alone:
             return []
         now, ever = self.is_alarmed(), self.proposal.monitoring.table["alarm_at"].notna().to_numpy()
-        groups = {"now": now, "earlier in the log, though not now": ever & ~now}
+        groups = {"has raised an alarm": now, "raised an alarm earlier, but not now,": ever & ~now}
         return [
-            f"A run of results worse than average raised an alarm {when}: {self.names(arms, 12)}."
+            f"A run of results worse than average {when} for {self.names(arms, 12)}."
             for when, member in groups.items()
             if (arms := [arm for arm in self.ranking if arm < len(member) and member[arm]])
         ]
