@@ -67,10 +67,11 @@ def start_compiler(missing: Path, module: str, job: bytes) -> Compiler | None:
                 "UPCURVE_WAIT_FOR_COMPILER": "1",
             }
             command = [sys.executable, "-P", "-m", module]
+            # A group of its own keeps Ctrl-C from it. Conda's Python has no `setsid` here.
             _CHILDREN.append(
-                os.posix_spawn(sys.executable, command, settings, file_actions=files, setsid=True)
+                os.posix_spawn(sys.executable, command, settings, file_actions=files, setpgroup=0)
             )
-    except (OSError, NotImplementedError):
+    except OSError:
         return None
     return Compiler(lock)
 
