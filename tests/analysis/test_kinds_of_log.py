@@ -182,6 +182,32 @@ def test_how_much_practice_carries_to_another_type(share):
     assert list(fit.carry_over) == pytest.approx([share] * 3, abs=0.17)
 
 
+def test_an_expert_at_one_type_is_a_beginner_at_another_that_it_does_not_carry_to():
+    rng, arm = np.random.default_rng(3), pd.Series(np.tile(np.arange(8), 150))
+    earlier = arm.groupby(arm).cumcount()
+    is_hard = (earlier >= 15 * arm) & (arm < 7) & (rng.random(1200) < 0.8)
+    usual = 50 + 40 * 0.5 ** (arm.groupby([arm, is_hard]).cumcount() / 15)
+    log = {"arm": arm, "kind": np.where(is_hard, "hard", "easy"), "minutes": rng.normal(usual, 4)}
+    fit = uc.fit(
+        log, arm="arm", outcome="minutes", case_type="kind", lower_is_better=True, family="gaussian"
+    )
+    # Arm 7 has had 150 easy cases and no hard one.
+    assert fit.skills.loc[7, "current"].to_dict() == pytest.approx({"easy": 50, "hard": 90}, abs=5)
+    assert fit.predict(7, 400, {"kind": "hard"})["mean"].item() == pytest.approx(50, abs=5)
+    assert fit.plan(10, horizon=10).by_case_type.loc[7, "hard"] == 0
+    bandit = fit.bandit(horizon=1, seed=1)
+    for kind, truth in ("easy", 50), ("hard", 90):
+        assert bandit.beliefs(context={"kind": kind}).loc[7, "current"] == pytest.approx(
+            truth, abs=6
+        )
+    made = bandit.decide(context={"kind": "hard"}, eligible=[0, 7])
+    assert made.arm == 0
+    assert bandit.explain(made.id).loc[7, "estimate"] == pytest.approx(90, abs=9)
+    for _ in range(75):
+        bandit.record(7, 55, context={"kind": "hard"})
+    assert bandit.beliefs(context={"kind": "hard"}).loc[7, "current"] < 60
+
+
 def test_the_quickest_is_not_chosen_at_the_cost_of_complications():
     rng, is_fast = np.random.default_rng(8), np.arange(400) % 2 == 0
     log = {

@@ -10,6 +10,7 @@ from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.cells import gather
 from upcurve._model.sampled.diagnostics import diagnose
 from upcurve._model.sampled.posterior import infer
+from upcurve._model.sampled.ridge import Ridge
 from upcurve._model.sampled.sampler import Effort, _Chains, sample
 from upcurve._model.sampled.streaks import _correlations
 from upcurve._model.shapes import progress
@@ -30,18 +31,25 @@ def test_the_plateau_gives_back_the_average(family):
 
 
 @pytest.mark.slow
-def test_without_the_likelihood_the_sampler_returns_the_prior():
+def test_without_the_likelihood_the_sampler_returns_the_prior(monkeypatch):
     """Every move still follows the data, so a wrong Jacobian or correction would show here."""
+    monkeypatch.setattr("upcurve._model.sampled.sampler._MANY_CELLS", 0)
+    monkeypatch.setattr(Ridge, "firmness", lambda *_: (np.full(3, 0.6), np.full(3, 0.3)))
     arm, experience = np.repeat([0, 1, 2], 3), np.array([0, 1, 2, 0, 9, 20, 50, 60, 70])
     time = np.array([0.0, 3, 6, 1, 4, 7, 2, 5, 8])
     model = binary_model(3, arm, experience, np.array([0, 0, 1, 0, 1, 1, 1, 1, 1]), time)
     model._log_likelihood = lambda settings, links: (0 * links[..., 0], 0 * links[..., :2])
     # Long enough for bias to stand out from sampling error.
-    effort = Effort(kept=1600, doublings=0, chains=96)
+    effort = Effort(kept=400, doublings=0, chains=384)
     (state, _, _), _ = sample(model, effort, lambda draws: draws.shared, lambda share: None)
     standard = (state.population - model.prior_mean) / model.prior_sd
     assert standard.mean(axis=0) == pytest.approx(0, abs=0.1)
     assert standard.std(axis=0) == pytest.approx(1, abs=0.08)
+    population = state.population.T[..., None]
+    slower = state.log_half_life - population[parts.PACE]
+    apart = state.log_gain - population[parts.GAIN] - population[parts.TILT] * slower
+    own = np.array([apart, slower]) / np.exp(population[[parts.GAIN_SPREAD, parts.PACE_SPREAD]])
+    assert own.std(axis=(1, 2)) == pytest.approx(1, abs=0.02)
     assert state.learning.mean() == pytest.approx(0.5, abs=0.03)
     assert (state.shape == parts.FLAT).mean() == pytest.approx(0.4 / 1.4, abs=0.03)
     assert (state.calendar == 0).mean() == pytest.approx(FIT_PRIORS.calendar_still, abs=0.04)
@@ -62,14 +70,15 @@ def test_one_arm_agrees_with_weighting_draws_from_the_prior(monkeypatch):
         np.random.default_rng(1),
         10**5,
     )
-    prior = random.normal(model.prior_mean, model.prior_sd, (draws, 6)).T
+    prior = random.normal(model.prior_mean, model.prior_sd, (draws, 7)).T
     centre = random.normal(model.centre, model.centre_sd, draws)
     level = random.normal(centre, np.exp(prior[parts.LEVEL_SPREAD]))
+    slower = random.normal(0, np.exp(prior[parts.PACE_SPREAD]))
     gain = random.lognormal(
-        prior[parts.GAIN] + prior[parts.LEAN] * model.standing(level),
+        prior[parts.GAIN] + prior[parts.LEAN] * model.standing(level) + prior[parts.TILT] * slower,
         np.exp(prior[parts.GAIN_SPREAD]),
     ).clip(max=25)
-    half_life = random.lognormal(prior[parts.PACE], np.exp(prior[parts.PACE_SPREAD])).clip(1)
+    half_life = np.exp(prior[parts.PACE] + slower).clip(1)
     learns = random.random(draws) < 0.5 / 1.4
     shape = np.where(learns, random.choice(["power", "exponential", "sigmoid"], draws), "flat")
     done = np.empty((draws, 19))
@@ -78,13 +87,19 @@ def test_one_arm_agrees_with_weighting_draws_from_the_prior(monkeypatch):
     plateau = BERNOULLI.plateau(special.expit(level), done[:, :18].mean(axis=1), gain)
     means = done * special.expit(plateau)[:, None]
     means += (1 - done) * special.expit(plateau - gain)[:, None]
-    weights = np.where(outcome, means[:, :18], 1 - means[:, :18]).prod(axis=1)
+    # The model takes each of these runs of cases at its middle.
+    runs = np.split(np.arange(18), [1, 2, 4, 5, 8, 10, 14])
+    assert model.cells.cases[0].tolist() == list(map(len, runs))
+    middles = np.hstack(
+        [means[:, [np.median(run).astype(int), run[len(run) // 2]]] for run in runs]
+    )
+    rates = middles.reshape(draws, -1, 2).mean(axis=2).repeat(list(map(len, runs)), axis=1)
+    weights = np.where(outcome, rates, 1 - rates).prod(axis=1)
 
     cases = Cases(BERNOULLI, 1, arm, experience, outcome)
-    posterior = infer(cases, [], np.array([18.0]), np.ones(1), effort=Effort(kept=800))
+    posterior = infer(cases, [], np.array([18.0]), np.ones(1), effort=Effort(kept=400, chains=96))
     expected = np.average(learns, weights=weights)
-    # Long runs come out 0.02 above this reference.
-    assert posterior.learning_probability == pytest.approx(expected, abs=0.04)
+    assert posterior.learning_probability == pytest.approx(expected, abs=0.02)
     levels = [0.05, 0.5, 0.95]
     current = np.quantile(means[:, 18], levels, weights=weights, method="inverted_cdf")
     found = np.quantile(posterior.means(0, np.array([18.0])), levels)
@@ -113,11 +128,14 @@ def test_five_arms_agree_with_a_no_u_turn_sampler(monkeypatch):
     model = binary_model(5, arm, experience, outcome.ravel())
 
     def curves(z):
-        gain, lean, gain_sd, pace, pace_sd, level_sd = model.prior_mean + model.prior_sd * z[:6]
+        population = model.prior_mean + model.prior_sd * z[[0, 1, 22, 2, 3, 4, 5]]
+        gain, lean, tilt, gain_sd, pace, pace_sd, level_sd = population
+        slower = anp.exp(pace_sd) * z[17:22]
+        gain = gain + tilt * slower
         level = model.centre + z[6] + anp.exp(level_sd) * z[7:12]
         standing = anp.clip((level - model.standing.usual) * model.standing.scale, -3, 3)
         odds_ratio = anp.exp(-anp.exp(gain + lean * standing + anp.exp(gain_sd) * z[12:17]))
-        half_life = anp.exp(anp.maximum(pace + anp.exp(pace_sd) * z[17:], 0))
+        half_life = anp.exp(anp.maximum(pace + slower, 0))
         done = 1 - 0.5 ** (practice / half_life[:, None])
         usual, average = anp.mean(done[:, :60], axis=1), 1 / (1 + anp.exp(-level))
         # The plateau's odds x solve usual·x/(1 + x) + (1 − usual)·rx/(1 + rx) = average.
@@ -136,7 +154,7 @@ def test_five_arms_agree_with_a_no_u_turn_sampler(monkeypatch):
     nuts = mici.samplers.DynamicMultinomialHMC(
         system, mici.integrators.LeapfrogIntegrator(system, 0.18), random, max_tree_depth=5
     )
-    traces = nuts.sample_chains(0, 700, [np.zeros(22)], adapters=[], display_progress=False).traces
+    traces = nuts.sample_chains(0, 700, [np.zeros(23)], adapters=[], display_progress=False).traces
     drawn = [curves(z) for z in traces["pos"][0][100:]]
 
     cases = Cases(BERNOULLI, 5, arm, experience, outcome.ravel())

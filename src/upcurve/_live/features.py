@@ -13,13 +13,12 @@ import numpy as np
 from upcurve._arms import checked_name
 from upcurve._arrays import Floats
 from upcurve._descriptions import brief, listing
-from upcurve._engine.stream import key_for
 from upcurve._errors import InputError
 from upcurve._limits import MAX_MAGNITUDE, MAX_VECTOR_ENTRIES, MAX_VECTOR_LENGTH
 from upcurve._live.ledger.events import Values
 from upcurve._live.values import PLAIN_NUMBERS, checked_number, is_missing
 from upcurve._model.labels import name_key
-from upcurve.policies import Policy
+from upcurve.policies._base import Policy, label_number
 
 FeatureKind = Literal["number", "category", "vector"]
 # Of an offset in log odds or in a logarithm: no case is a billion times easier than the usual.
@@ -57,6 +56,8 @@ class Features:
         self.entry_kinds: tuple[Literal["number", "category"], ...] = tuple(
             "category" if kind == "category" else "number" for at, kind in of_kinds for _ in at
         )
+        places = zip(self.names, self.kinds, ends, strict=False)
+        self.categories = {name: at for name, kind, at in places if kind == "category"}
         self.width = ends[-1] + bool(self._case_mix)
         self.missing: Values = (None,) * len(kinds)
         self._latest: tuple[Values | None, Floats] = None, np.empty(0)
@@ -116,16 +117,13 @@ class Features:
         if (latest := self._latest)[0] is values:
             return latest[1]
         row: Any = [
-            math.nan if value is None else _label_number(value) if kind == "category" else value
+            math.nan if value is None else label_number(value) if kind == "category" else value
             for value, kind in zip(values, self.kinds, strict=True)
         ]
         if self._case_mix:
             row.append(self._offset(values))
         self._latest = latest = values, self._spread(row) if self.vectors else np.array(row, float)
         return latest[1]
-
-    def label_number(self, label: object) -> float:
-        return _label_number(label)
 
     def _spread(self, cells: list[Any]) -> Floats:
         row = np.full(self.width, cells[-1] if self._case_mix else math.nan)
@@ -220,9 +218,3 @@ def _label(value: Any, name: str) -> str | int | float:
 @functools.lru_cache(maxsize=4096)
 def _text_label(text: str, name: str) -> str | int | float | None:
     return None if is_missing(text) else _label(text, name)
-
-
-@functools.lru_cache(maxsize=4096, typed=True)
-def _label_number(label: object) -> float:
-    """A whole number that a float holds exactly. As in a table, "UK" is "uk" and 7 is "7"."""
-    return float(key_for("label", name_key(label)) >> 10)

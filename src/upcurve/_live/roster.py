@@ -32,6 +32,8 @@ _LOGGED_DRAWS = 255
 _BUCKETS = 4_096
 _MOST_COLUMN_ORDERS = 16
 NO_ROW = np.empty(0)
+# Up to this many events are quick to learn again exactly as they came, with every fit.
+LONG = 2_000
 
 
 def bucket_of(name: SegmentName) -> int:
@@ -46,9 +48,9 @@ class Roster:
         self.nameless_key = decision_key(spec.seed, 0)
         # Counts the events after which all learned state must be rebuilt.
         self._edition = 0
-        # The event that last gave the model an arm or a column. Cases before it need no fits.
-        self.reshaped_at, self._lengths = 0.0, dict[str, int]()
-        self._erasures: dict[int | None, int] = {}
+        self._fits_from, self._lengths = 0.0, dict[str, int]()
+        # By bucket: how many there have been, and the `fits_from` that the last one set.
+        self._erasures: dict[int | None, tuple[int, float]] = {}
         self._column_orders: dict[frozenset[str], tuple[str, ...]] = {}
         # Of a policy that only watches another's cases, for `beliefs`.
         self.shadow_family = ""
@@ -137,30 +139,33 @@ class Roster:
         count, is_described = len(active), True
         for kind, detail, arm, seq, *_ in events:
             position = count if arm is None else arm
+            # An event that is only planned has no number yet, and will come after all.
+            at = seq or math.inf
+            if_long = at if at > LONG else 0.0
             if kind == "arm_retired":
                 active[position] = False
             elif kind == "arm_added":
                 if position == count:
                     added[position], count = detail, count + 1
                     active = np.resize(active, 2 * count) if count > len(active) else active
-                    # An event that is only planned has no number yet, and will come after all.
-                    new._edition, new.reshaped_at = new._edition + 1, seq or math.inf
+                    new._outdate(at)
                 active[:count][position], is_described = True, False
             elif kind == "arm_changed":
                 added[range(count)[position]], is_described = detail, False
-                new._edition += 1
+                new._outdate(if_long)
             elif kind == "settings_changed":
                 spec, is_described = dataclasses.replace(spec, **detail), False
                 # These are laid over the scores, and leave no mark on a policy's state.
-                new._edition += bool(set(detail) - {"floors", "holdout", "control"})
+                if set(detail) - {"floors", "holdout", "control"}:
+                    new._outdate(if_long)
             elif kind == "vectors_sized":
                 new._lengths, is_described = new._lengths | detail, False
-                new._edition, new.reshaped_at = new._edition + 1, seq or math.inf
+                new._outdate(at)
             elif kind == "columns_named":
                 new._column_orders = {frozenset(detail): detail} | new._column_orders
             else:
                 for bucket in (*detail, None):
-                    new._erasures[bucket] = new._erasures.get(bucket, 0) + 1
+                    new._erasures[bucket] = new._erasures.get(bucket, (0,))[0] + 1, if_long
         active = active[:count]
         if is_described and self.caps[active].sum() >= 1:
             new._set_active(active)
@@ -168,6 +173,9 @@ class Roster:
             arms = (added.get(position) or self.arms[position] for position in range(count))
             new._describe(spec, tuple(arms), active)
         return new
+
+    def _outdate(self, fits_from: float) -> None:
+        self._edition, self._fits_from = self._edition + 1, max(self._fits_from, fits_from)
 
     def shadowed_by(self, policy: Policy, family: str, pooled: bool) -> "Roster":
         new, spec = copy.copy(self), dataclasses.replace(self.spec, policy=policy)
@@ -181,9 +189,16 @@ class Roster:
 
     def erasures(self, scope: Scope) -> int:
         """How many erasures may have touched these cases."""
+        return self._erased(scope)[0]
+
+    def fits_from(self, scope: Scope) -> float:
+        """The model starts afresh from one fit after this event, so earlier cases need none."""
+        return max(self._fits_from, self._erased(scope)[1])
+
+    def _erased(self, scope: Scope) -> tuple[int, float]:
         if not self._erasures:
-            return 0
-        return self._erasures.get(None if scope is EVERY else bucket_of(scope), 0)
+            return 0, 0.0
+        return self._erasures.get(None if scope is EVERY else bucket_of(scope), (0, 0.0))
 
     def edition_of(self, scope: Scope) -> tuple[int, int]:
         """Learned state holds for as long as this stays the same."""
@@ -203,6 +218,7 @@ class Roster:
             features=width,
             feature_kinds=features.entry_kinds if features else (),
             vectors=features.vectors if features else (),
+            categories=features.categories if features else {},
             capacity=capacity,
             reach=reach_of(self.arms, self.sharing, capacity),
             caps=tuple(self.caps.tolist()) if self.spec.caps else (),

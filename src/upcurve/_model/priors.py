@@ -23,6 +23,8 @@ class FitPriors(NamedTuple):
     """The doubt about the logarithm of either."""
     lean: tuple[float, float] = (0.1, 0.25)
     """How much an arm's log gain rises with its standardised level."""
+    tilt: tuple[float, float] = (0.0, 0.15)
+    """The same for its log half-life."""
     log_gain_spread: tuple[float, float] = (math.log(0.35), 0.6)
     """The logarithm of the spread of arms' log gains."""
     log_pace_spread: tuple[float, float] = (math.log(0.5), 0.6)

@@ -1,7 +1,8 @@
 """What every policy provides."""
 
+import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -12,6 +13,8 @@ from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._descriptions import Count, Description
 from upcurve._engine.protocol import Ask, Bounds, Case, Rules, Tally
 from upcurve._engine.samplers import Stream
+from upcurve._engine.stream import key_for
+from upcurve._model.labels import name_key
 from upcurve.policies._contexts import feature_matrix
 
 Feature = Literal[
@@ -43,6 +46,8 @@ class Setting:
     value. A category comes as a whole number that stands for its label, of any size below 2⁵³."""
     vectors: tuple[range, ...] = ()
     """The places in that row of the numbers that make up each vector."""
+    categories: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """The place in that row of each feature that is a category."""
     arm_features: Floats | None = field(default=None, compare=False)
     """With named features of arms, a row of standardised columns for each arm."""
     capacity: int = 0
@@ -59,6 +64,12 @@ class Setting:
     matures: float | None = None
     """The age by which a case's outcome is complete: seconds, or decisions in a simulation."""
     default_outcome: float | None = None
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def label_number(label: object) -> float:
+    """A whole number that a float holds exactly. As in a table, "UK" is "uk" and 7 is "7"."""
+    return float(key_for("label", name_key(label)) >> 10)
 
 
 # From a state and the present, a state that is fitted anew if that is due, and has room for more

@@ -149,7 +149,9 @@ def _links(
         some = slice(None, None, len(block) // _GRID + 1)
         draws += part.group(code[some], practised[some]).mean(axis=1)
     if case_type is not None:
-        link += part.skill(arm).mean(axis=0)[columns[case_type].values.astype(np.int64)]
+        kinds = columns[case_type].values
+        for kind in np.unique(kinds):
+            link += (kinds == kind) * (weights @ part.skill(arm, int(kind), grid).mean(axis=0))
     streaks = part.streak_sd(arm, max(experience[0] - part.now[arm], 0), len(block))
     return link, draws - draws.mean() + streaks * random.standard_normal(len(draws))
 

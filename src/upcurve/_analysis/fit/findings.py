@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from upcurve._analysis.fit.backtest import Backtest, backtest
-from upcurve._analysis.fit.carry_over import CarryOver, carry_over
 from upcurve._analysis.fit.case_log import CaseLog
 from upcurve._analysis.fit.cautions import cautions
 from upcurve._analysis.fit.change import is_separable, split_change
@@ -17,6 +16,7 @@ from upcurve._analysis.fit.progress import Progress, reporting
 from upcurve._analysis.fit.survival import expected_events, hazard_ratios, kaplan_meier
 from upcurve._analysis.fit.timeline import DAY
 from upcurve._arrays import Floats, Integers
+from upcurve._model.sampled.carry_over import CarryOver
 from upcurve._model.sampled.sampler import Effort
 
 if TYPE_CHECKING:
@@ -172,9 +172,10 @@ class Findings:
             columns |= with_interval(name, self.posterior.outcome(links))
         return pd.DataFrame(columns, pd.Index(self.log.group_names, name="group"))
 
-    @cached_property
+    @property
     def carry_over(self) -> CarryOver | None:
-        return carry_over(self.log, self.posterior.parts[0])
+        transfer = self.posterior.parts[0].transfer
+        return transfer and transfer.carry_over
 
     def _matching_the_log(self, links: list[Floats]) -> Floats:
         means = self.posterior.outcome(links, None)

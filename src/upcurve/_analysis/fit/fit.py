@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from upcurve._analysis.fit.backtest import Backtest
-from upcurve._analysis.fit.carry_over import CarryOver
 from upcurve._analysis.fit.case_log import CaseLog, read_log
 from upcurve._analysis.fit.findings import Findings
 from upcurve._analysis.fit.guardrail import Rule, fit_guardrail
@@ -19,6 +18,7 @@ from upcurve._analysis.fit.progress import Progress
 from upcurve._analysis.fit.roles import PriorExperience, Roles
 from upcurve._analysis.plan.plan import Plan, Split, make_plan
 from upcurve._errors import InputError, option
+from upcurve._model.sampled.carry_over import CarryOver
 from upcurve._model.sampled.diagnostics import Diagnostics
 from upcurve._tables import Source, Table, read_table
 from upcurve._warnings import warn

@@ -24,6 +24,7 @@ from upcurve._tables.cells import header_key, listed, name_key
 from upcurve._tables.words import YES_OR_NO
 from upcurve._warnings import warn
 from upcurve.policies import Foresight, Policy
+from upcurve.policies._foresight.practice import CarryOver
 
 _PRIOR_POINTS = 10
 _FORECAST_AT = np.array([2, 4, 8, 16])  # Times the arm's experience.
@@ -44,6 +45,7 @@ def continued(
     _check_settings(log, settings)
     if policy is None or isinstance(policy, Foresight) or log.adjust_for or log.groups:
         policy = _foresight(findings, policy, "adjusts for case mix")
+        policy = dataclasses.replace(policy, carry_over=policy.carry_over or _carry_over(findings))
     if settings.get("horizon") is not None:
         # A bandit's horizon counts the cases that a segment already holds.
         to_come = checked(settings["horizon"], int, "horizon")
@@ -98,6 +100,14 @@ def _add_statuses(log: CaseLog, table: pd.DataFrame) -> str | None:
     name = f"status {uuid.uuid4().hex}"
     table[name] = np.select([np.isnan(log.outcome), is_open], ["pending", "expired"], "final")
     return name
+
+
+def _carry_over(findings: Findings) -> CarryOver | None:
+    transfer, kind = findings.posterior.parts[0].transfer, findings.log.case_type
+    if transfer is None or kind is None or not kind.labels:
+        return None
+    share, *mix = _stable(np.append(transfer.carry_over.share, transfer.mix[:-1]))
+    return CarryOver(kind.name, share, dict(zip(map(str, kind.labels), mix, strict=True)))
 
 
 def _kind_of(column: Covariate) -> str:

@@ -39,24 +39,27 @@ def predict(findings: Findings, arm: object, experience: object, context: object
     for start in range(0, len(points), _AT_ONCE):
         some = slice(start, start + _AT_ONCE)
         draws = posterior.outcome(
-            part.links(position, points[some]) + offset[some] + _skill(part, position, kinds, some)
+            _links(part, position, points[some], kinds[some]) + offset[some]
             for part, offset in zip(posterior.parts, offsets, strict=True)
         )
         found[some] = np.c_[draws.mean(axis=0), np.quantile(draws, [0.05, 0.95], axis=0).T]
     return pd.DataFrame(found, pd.Index(points, name="experience"), ["mean", "low", "high"])
 
 
-def _case_types(log: CaseLog, context: Any, count: int) -> Integers | None:
+def _case_types(log: CaseLog, context: Any, count: int) -> Integers:
     """Positions among the log's types, or −1."""
     if context is None or log.case_type is None:
-        return None
+        return np.full(count, -1)
     codes = {name_key(label): code for code, label in enumerate(log.case_type.labels or ())}
     values = np.asarray(context[log.case_type.name], dtype=object).ravel()
     return np.resize([codes.get(name_key(value), -1) for value in values], count)
 
 
-def _skill(part: Curves, arm: int, kinds: Integers | None, some: slice) -> Floats | float:
-    return 0.0 if kinds is None else part.skill(arm)[:, kinds[some]] * (kinds[some] >= 0)
+def _links(part: Curves, arm: int, experience: Floats, kinds: Integers) -> Floats:
+    links = part.links(arm, experience)
+    for kind in np.unique(kinds[kinds >= 0]):
+        links[:, kinds == kind] += part.skill(arm, kind, experience[kinds == kind])
+    return links
 
 
 def _offsets(

@@ -16,10 +16,10 @@ from upcurve._live.commands import outcomes
 from upcurve._live.commands.policy_change import Audit
 from upcurve._live.features import case_mix_of
 from upcurve._live.learning.learner import UNSOUND, Learner, try_policy
-from upcurve._live.learning.replay import LONG, adopt, is_long, new_learner, replay
+from upcurve._live.learning.replay import adopt, is_long, new_learner, replay
 from upcurve._live.ledger.base import FIRST, Ledger
 from upcurve._live.ledger.events import EVERY, BanditChanged, CaseAssigned, Scope, Standing
-from upcurve._live.roster import Roster
+from upcurve._live.roster import LONG, Roster
 
 CASES_AT_ONCE = 2_000
 

@@ -27,10 +27,9 @@ from upcurve._engine.stream import subkey
 
 # What `update` can do to a case.
 TAKE, TAKE_DECIDED, WITHDRAW, LEARN, LEARN_PROVISIONAL = range(5)
-# A flag for `update`, beside those of the protocol: someone left after this case.
-LEFT = 64
-# Another, for taking a case that is entered again: it keeps the experience that it comes with.
-AGAIN = LEFT
+# Flags for `update`, beside those of the protocol: someone left after this case; and it is entered
+# again, so it keeps the experience that it comes with.
+LEFT, AGAIN = 64, 128
 # The columns of a segment's books.
 FINAL_COUNT, FINAL_TOTAL = range(2)
 
@@ -160,7 +159,7 @@ def update(
     arm, kind, position = int(its["arm"]), int(its["case_type"]), int(its["position"])
     pull, experience, mark = int(its["pull"]), float(its["experience"]), int(its["mark"])
     case = Case(arm, pull, experience, kind, features, bool(its["newcomer"]), mark, position)
-    hooks.stamp(run.state, at, flags & ~LEFT)
+    hooks.stamp(run.state, at, flags & ~(LEFT | AGAIN))
     if action <= TAKE_DECIDED:
         if hooks.is_due(run.state, at, action == TAKE_DECIDED):
             return False

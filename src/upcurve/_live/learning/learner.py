@@ -84,6 +84,7 @@ class Learner:
         "capacity",
         "compiler",
         "edition",
+        "fits_from",
         "handle",
         "id_prefix",
         "misfits",
@@ -117,6 +118,7 @@ class Learner:
         """
         self.scope, self.width, self.policy = scope, width, roster.spec.policy
         self.edition, arms = roster.edition_of(scope), len(roster.arms)
+        self.fits_from = roster.fits_from(scope)
         self._room = max(_FIRST_CAPACITY, 1 << (room - 1).bit_length())
         self.capacity = self._room if self.policy._keeps_history(roster.arms) else sys.maxsize
         # The last event that it has taken in, and those that a new process would have to replay.
@@ -154,6 +156,8 @@ class Learner:
             self._start(roster, self.run, may_wait=self.compiler is None)
             self.seq = seq
         self.roster, self._terms = roster, None
+        if self.fits_from == math.inf:
+            self.fits_from = roster.fits_from(self.scope)
 
     def enter(self, name: SegmentName) -> None:
         """Turn a pooled learner to this segment."""
@@ -238,7 +242,7 @@ class Learner:
             unpack_arms(case.eligible or b"", on_offer)
         # One that only keeps the cases for `beliefs` decides nothing, and so needs no fit.
         may_fit = case.chosen and not (rank_of(case) or case.revision or self.roster.shadow_family)
-        may_fit &= case.seq > self.roster.reshaped_at
+        may_fit &= case.seq > self.fits_from
         is_recorded = not (case.chosen or case.revision)
         flags = TIMED * case.timed + RECORDED * is_recorded + NAMELESS * (case.segment is None)
         flags += FOLLOWS * (rank_of(case) > 0) + ((case.holdout or 0) << HOLDOUT_BIT)

@@ -7,14 +7,15 @@ from upcurve._collector import uncollected
 from upcurve._live.arguments import other_width
 from upcurve._live.learning.cache import key_of
 from upcurve._live.learning.learner import UNSOUND, Learner, width_of
+from upcurve._live.learning.snapshots import suits
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import EVERY, CaseAssigned, CaseEvent, Scope, SegmentName, case_of
-from upcurve._live.roster import Roster
+from upcurve._live.roster import LONG, Roster
 
 # The events that one transaction replays.
 REPLAY_PAGE = 4_000
-# A segment with this many cases takes long enough to replay that it is done ahead of a change.
-LONG = 2_000
+# With no snapshot, more cases than this are fitted once, and not each time that they were at first.
+_MOST_CASES_REFITTED = 20_000
 # A fit to more than this would take longer in plain Python than the wait for the compiler.
 _MOST_EVENTS_IN_PYTHON = 20_000
 
@@ -39,6 +40,9 @@ def learner_for(
         learner = new_learner(ledger, roster, scope, width, needed)
         if learner.seq < ledger.size:
             ledger.restore(learner)
+        # Other processes will go on from this one's snapshot, and so agree with it.
+        if not learner.seq and suits(learner) and is_long(ledger, scope, _MOST_CASES_REFITTED):
+            learner.fits_from = ledger.size
     if learner.seq < ledger.last_seq(scope):
         learner = _replayed(ledger, learner, needed)
     if learner.misfits:
@@ -73,9 +77,10 @@ def load_ahead(ledger: Ledger, names: Iterable[SegmentName]) -> None:
             learner_for(ledger, None if scope is EVERY else scope)
 
 
-def is_long(ledger: Ledger, scope: Scope) -> bool:
-    newest = ledger.size >= LONG and ledger.cases(scope, newest_first=True, limit=1)
-    return bool(newest and (scope is EVERY or newest[0].case.number >= LONG))
+def is_long(ledger: Ledger, scope: Scope, cases: int = LONG) -> bool:
+    """Whether it takes long enough to learn again that this is done ahead of a change."""
+    newest = ledger.size >= cases and ledger.cases(scope, newest_first=True, limit=1)
+    return bool(newest and (scope is EVERY or newest[0].case.number >= cases))
 
 
 def new_learner(

@@ -56,7 +56,7 @@ def is_due(learner: Learner) -> bool:
 def taken_of(learner: Learner, ledger: bytes) -> bytes | None:
     """None where there is to be no snapshot. `ledger` tells the bandit from any other."""
     learner.unsaved = 0
-    if not _suits(learner):
+    if not suits(learner):
         return None
     arrays = _lasting_arrays(learner)
     parts = [
@@ -74,7 +74,7 @@ def taken_of(learner: Learner, ledger: bytes) -> bytes | None:
 
 def restore(learner: Learner, ledger: bytes, seq: int, snapshot: object) -> None:
     """Fill a new learner, unless the snapshot is damaged or outdated."""
-    if not isinstance(snapshot, bytes) or not _suits(learner):
+    if not isinstance(snapshot, bytes) or not suits(learner):
         return
     arrays, packed = _lasting_arrays(learner), snapshot[_DIGEST_SIZE:]
     if snapshot[:_DIGEST_SIZE] != _digest(arrays, _place(learner, ledger, seq), packed):
@@ -99,7 +99,7 @@ def _key(family: str, scope: Scope) -> str:
     return (family and f"{_SHADOW}{family} ") + (_POOL if scope is EVERY else as_key(scope))
 
 
-def _suits(learner: Learner) -> bool:
+def suits(learner: Learner) -> bool:
     """Not with a user's policy or curve, as no change of their code could be noticed."""
     parts = [learner.policy, *(arm.curve for arm in learner.roster.arms if arm.curve is not None)]
     is_compiled = not isinstance(learner.run.state, Interpreted)

@@ -12,6 +12,7 @@ from upcurve._live.features import Features
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import EVERY
 from upcurve._live.queries.cases import Cases
+from upcurve.policies._base import label_number
 
 MOST_LABELS, _BANDS = 30, 5
 
@@ -52,7 +53,7 @@ def _spellings(cases: Cases, features: Features, by: str, numbers: list[float]) 
     found: dict[float, str] = {}
     for row in cases.rows(EVERY) if numbers else ():
         label = (row.context or {}).get(by)
-        if label is not None and (number := features.label_number(label)) in numbers:
+        if label is not None and (number := label_number(label)) in numbers:
             found.setdefault(number, str(label))
         if len(found) == len(numbers):
             break

@@ -6,18 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
+from upcurve._model.sampled.carry_over import Transfer, estimate_transfer
 from upcurve._model.sampled.case_mix import CaseMix, Covariate, estimate_case_mix
 from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.cells import gather
 from upcurve._model.sampled.diagnostics import Diagnostics
 from upcurve._model.sampled.model import (
-    GAIN,
     GAIN_SPREAD,
     LEAN,
     LEVEL_SPREAD,
     PACE,
     PACE_SPREAD,
     Model,
+    expected_gain,
     half_life_logs,
 )
 from upcurve._model.sampled.sampler import Draws, Effort, sample
@@ -25,6 +26,8 @@ from upcurve._model.sampled.setbacks import share_of_setback
 from upcurve._model.sampled.skills import Skills, estimate_skills
 from upcurve._model.sampled.streaks import variance_of_mean
 from upcurve._model.shapes import FLAT, SHAPES, progress
+
+_ENDLESS = 1e15  # Cases: any curve is at its plateau.
 
 
 class Curves:
@@ -39,8 +42,10 @@ class Curves:
         model: Model,
         draws: Draws,
         now: Floats,
-        skills: Skills | None,
+        skills: Skills | None = None,
+        transfer: Transfer | None = None,
     ) -> None:
+        self.transfer = transfer
         self.cases, self.case_mix, self.now, self.skills = cases, mix, now, skills
         self.dispersion = model.cells.dispersion
         self.direction = model.direction
@@ -108,7 +113,18 @@ class Curves:
         own = slice(None, None, every), slice(arm, arm + 1)
         done = _progress(self.shape[::every, arm], self.half_life[own], experience)
         means = self._plateau[own] - (self._plateau[own] - self._start[own]) * (1 - done)
-        return self.cases.family.link(means) + self._to_average_mix[own]
+        link = self.cases.family.link(means) + self._to_average_mix[own]
+        return link + self._transferred(arm, experience, every)
+
+    def _transferred(
+        self, arm: int, experience: Floats, every: int, kind: int | None = None
+    ) -> Floats | float:
+        """What its practice at this type of case adds, or at each type in the log's mix."""
+        if (transfer := self.transfer) is None:
+            return 0.0
+        mix = dict(enumerate(transfer.mix)) if kind is None else {kind: 1.0}
+        found = sum(share * transfer.effects(arm, it, experience) for it, share in mix.items())
+        return np.asarray(found)[np.arange(len(self.shape))[::every] % len(transfer.shares)]
 
     def own_change(self, arm: int, experience: Floats, every: int = 1) -> Floats:
         """Draws × experience: the setback, and the drift, which fades either side of now."""
@@ -155,12 +171,16 @@ class Curves:
 
     def plateau(self) -> Floats:
         plateau = self.cases.family.link(self._plateau) + self._to_average_mix
+        plateau += self._transferred(0, np.array([_ENDLESS]), 1)
         return np.asarray(plateau + self.setback + self.today + self._group_plateau)
 
-    def skill(self, arm: int) -> Floats:
-        """Draws × types of case, from the arm's level for the average mix of them."""
+    def skill(self, arm: int, kind: int, experience: Floats, every: int = 1) -> Floats:
+        """Draws × experience: at this type of case, from its level for the average mix of them."""
         assert self.skills is not None
-        return self.skills.draws(arm, len(self.shape)) - self._to_average_mix[:, [arm]]
+        own = self.skills.draws(arm, len(self.shape))[:, [kind]] - self._to_average_mix[:, [arm]]
+        at = arm, experience, every
+        own = own[::every] + np.zeros(len(experience))
+        return np.asarray(own + self._transferred(*at, kind) - self._transferred(*at))
 
     def streak_sd(self, arm: int, first: float, count: int) -> Floats:
         """By draw: what streaks and new drift add to the mean of cases from the `first` ahead."""
@@ -178,10 +198,11 @@ class Curves:
         )
         shape = np.where(self._learning, shape, FLAT)
         level = self._centre + np.exp(population[:, LEVEL_SPREAD]) * noise[0]
-        log_gain = population[:, GAIN] + np.exp(population[:, GAIN_SPREAD]) * noise[1]
+        pace = population[:, PACE] + np.exp(population[:, PACE_SPREAD]) * noise[2]
+        log_gain = expected_gain(population, pace[:, None])[:, 0]
+        log_gain += np.exp(population[:, GAIN_SPREAD]) * noise[1]
         log_gain += population[:, LEAN] * self._standing(level)
         gain = ((shape != FLAT) * self.direction * np.exp(log_gain.clip(max=3)))[:, None]
-        pace = population[:, PACE] + np.exp(population[:, PACE_SPREAD]) * noise[2]
         half_life = np.exp(pace.clip(0))[:, None]
         typically_done = _progress(shape, half_life, self._typical).mean(axis=1, keepdims=True)
         plateau = family.plateau(family.mean(level[:, None]), typically_done, gain)
@@ -210,20 +231,23 @@ def fit_curves(
 ) -> Curves:
     """`case_type` is a position among the columns, and `now` each arm's experience."""
     with_skill = mix = estimate_case_mix(cases, columns)
-    skills = None
+    skills = transfer = None
     if case_type is not None:
-        kind = columns[case_type].values.astype(np.int64)
-        skills = estimate_skills(cases, mix, kind, len(mix.columns[case_type].shares))
-        with_skill = replace(mix, offset=mix.offset + skills.mean()[cases.arm, kind])
+        kind, kinds = columns[case_type].values.astype(np.int64), len(mix.columns[case_type].shares)
+        if not cases.repeats:
+            transfer, added = estimate_transfer(cases, mix, kind, kinds)
+            with_skill = replace(mix, offset=mix.offset + added)
+        skills = estimate_skills(cases, with_skill, kind, kinds)
+        with_skill = replace(mix, offset=with_skill.offset + skills.mean()[cases.arm, kind])
     model = Model(cases, gather(cases, with_skill), mix, direction, learning_chance)
 
     def watched(draws: Draws) -> Floats:
-        curves = Curves(cases, mix, model, draws, now, None)
+        curves = Curves(cases, mix, model, draws, now)
         learning = (curves.shape != FLAT).any(axis=1)
         return np.column_stack([curves.current(), curves.plateau(), learning])
 
     draws, diagnostics = sample(model, effort, watched, report)
-    curves = Curves(cases, mix, model, draws, now, skills)
+    curves = Curves(cases, mix, model, draws, now, skills, transfer)
     curves.diagnostics = diagnostics
     return curves
 

@@ -7,6 +7,10 @@ Under a population Normal(μ, Σ) its posterior is then normal:
 
 A move of the population keeps Lᵀ (value − mean). That is the partly non-centred form of
 Papaspiliopoulos, Roberts and Sköld (2007). Any Λ and h are valid; good ones allow long moves.
+
+That treats the arms as independent. Where the calendar can stand in for practice they all move
+together, and further. Along the main axis of the population's past states, each arm therefore also
+moves by its regression on that axis, which is a shear and has Jacobian 1.
 """
 
 import numpy as np
@@ -16,12 +20,13 @@ from upcurve._model.sampled.model import (
     GAIN,
     GAIN_SPREAD,
     LEAN,
+    LEVEL_SPREAD,
     PACE,
     PACE_SPREAD,
+    TILT,
     Model,
     State,
 )
-from upcurve._model.shapes import FLAT
 
 
 class Following:
@@ -31,8 +36,10 @@ class Following:
         self._standing = model.own_standing
         mean, precision = self._population(past.population)
         sd = precision**-0.5
-        standard = (self._values(past) - mean) / sd
-        rising = (past.learning[:, None] & (past.shape != FLAT))[..., None]
+        apart = self._values(past) - mean
+        apart[..., 0] -= past.population[:, TILT, None] * apart[..., 1]
+        standard = apart / sd
+        rising = past.rising[..., None]
         count = rising.sum(axis=0) + 2.0
         centre = (standard * rising).sum(axis=0) / count
         apart = (standard - centre) * rising
@@ -40,14 +47,30 @@ class Following:
         variances, axes = np.linalg.eigh(scatter / count[..., None])
         extra = axes * (1 / variances - 1).clip(0)[:, None] @ axes.swapaxes(1, 2)
         mean, sd = mean.mean(axis=0), np.exp(np.log(sd).mean(axis=0))
-        self._precision = extra / sd[:, :, None] / sd[:, None]
-        self._pull = (centre + np.einsum("aij,aj->ai", extra, centre + mean / sd)) / sd
+        whiten = np.array([[1, -past.population[:, TILT].mean()], [0, 1]]) / sd[0, :, None]
+        self._precision = whiten.T @ extra @ whiten
+        self._pull = (centre + np.einsum("aij,aj->ai", extra, centre + mean @ whiten.T)) @ whiten
+
+        means = past.population - past.population.mean(axis=0)
+        place = np.linalg.svd((means / means.std(axis=0))[:, :LEVEL_SPREAD], False)[0][:, 0]
+        beyond = self._values(past) - self._posterior(past.population, rising[..., 0])[0]
+        beyond -= (beyond * rising).sum(axis=0) / rising.sum(axis=0).clip(1)
+        place /= np.sqrt(len(place))
+        self._axis, self._shift = place @ means, np.tensordot(place, beyond * rising, 1)
+
+    def along_axis(self, state: State, distance: Floats) -> tuple[State, Floats]:
+        """As `moved`, by this many standard deviations along the population's main axis."""
+        proposal, jacobian = self.moved(state, state.population + distance * self._axis)
+        distance = distance * state.rising
+        return proposal._replace(
+            log_gain=proposal.log_gain + distance * self._shift[:, 0],
+            log_half_life=proposal.log_half_life + distance * self._shift[:, 1],
+        ), jacobian
 
     def moved(self, state: State, population: Floats) -> tuple[State, Floats]:
         """The state under another population, and the log Jacobian of that change."""
-        rising = (state.shape != FLAT) & state.learning[:, None]
         (old, (a, b, c)), (new, (d, e, f)) = (
-            self._posterior(each, rising) for each in (state.population, population)
+            self._posterior(each, state.rising) for each in (state.population, population)
         )
         gain, pace = np.moveaxis(self._values(state) - old, 2, 0)
         new_pace = c * pace / f
@@ -60,11 +83,11 @@ class Following:
         return proposal, np.log(a * c / (d * f)).sum(axis=1)
 
     def _values(self, state: State) -> Floats:
-        gain = state.log_gain + state.population[:, LEAN, None] * self._standing
+        gain = state.whole_log_gain(self._standing)
         return np.stack([gain, state.log_half_life], axis=2)
 
     def _population(self, population: Floats) -> tuple[Floats, Floats]:
-        """μ by arm, and the diagonal of Σ⁻¹."""
+        """μ by arm, and the precisions of the gain given the pace, and of the pace."""
         lean = population[:, LEAN, None, None] * self._standing[:, None] * [1, 0]
         spreads = population[:, None, [GAIN_SPREAD, PACE_SPREAD]]
         return population[:, None, [GAIN, PACE]] + lean, np.exp(-2 * spreads)
@@ -73,8 +96,12 @@ class Following:
         """The mean, and L's three entries."""
         mean, prior = self._population(population)
         gain, both, pace = (rising * self._precision[:, i, j] for i, j in ((0, 0), (0, 1), (1, 1)))
-        gain, pace = gain + prior[..., 0], pace + prior[..., 1]
-        first, second = np.moveaxis(rising[..., None] * self._pull + prior * mean, 2, 0)
+        tilt = population[:, TILT, None]
+        gain, both = gain + prior[..., 0], both - tilt * prior[..., 0]
+        pace = pace + prior[..., 1] + tilt**2 * prior[..., 0]
+        pull = prior[..., 0] * (mean[..., 0] - tilt * mean[..., 1])
+        first = rising * self._pull[:, 0] + pull
+        second = rising * self._pull[:, 1] + prior[..., 1] * mean[..., 1] - tilt * pull
         determinant = gain * pace - both**2
         mean = np.stack([pace * first - both * second, gain * second - both * first], axis=2)
         root = np.sqrt(gain)

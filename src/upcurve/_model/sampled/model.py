@@ -5,9 +5,12 @@ A curve has a shape, a half-life, a gain from start to plateau, and a level: its
 log's typical experience. Over arms, with level and gain on the link scale:
 
     shape ~ the shapes' shares        log half-life ~ Normal(pace, spread)
-    level ~ Normal(centre, spread)    log gain ~ Normal(gain + lean · standing, spread)
+    level ~ Normal(centre, spread)
+    log gain ~ Normal(gain + lean · standing + tilt · (log half-life − pace), spread)
 
 `standing` is the standardised level, so `lean` lets the log say whether better arms gain more.
+`tilt` does the same for slower ones. Among arms of one level those have further to go, and without
+it many precise arms would bend the calendar to hide that.
 With `learning` off, every arm is flat. Pooling the level, not the plateau, matters: otherwise
 unseen gains could explain any odd spread of levels, and that would count as evidence of learning.
 
@@ -34,7 +37,7 @@ from upcurve._model.sampled.streaks import Streaks
 from upcurve._model.shapes import FLAT, SHAPES, progress
 
 # Columns of State.population. Spreads are logarithms.
-GAIN, LEAN, GAIN_SPREAD, PACE, PACE_SPREAD, LEVEL_SPREAD = range(6)
+GAIN, LEAN, TILT, GAIN_SPREAD, PACE, PACE_SPREAD, LEVEL_SPREAD = range(7)
 
 # Progress depends on experience / half-life alone, so one table over its logarithm serves all.
 _STEP = 0.002
@@ -63,6 +66,13 @@ class State(NamedTuple):
     setback: Integers
     setback_size: Floats
     residual: Floats
+
+    @property
+    def rising(self) -> Booleans:
+        return np.asarray(self.learning[:, None] & (self.shape != FLAT))
+
+    def whole_log_gain(self, standing: Floats) -> Floats:
+        return self.log_gain + self.population[:, LEAN, None] * standing
 
 
 class SharedTerms(NamedTuple):
@@ -161,6 +171,7 @@ class Model:
         rows = [
             (np.log(self.family.typical_gain), FIT_PRIORS.gain_sd),
             FIT_PRIORS.lean,
+            FIT_PRIORS.tilt,
             FIT_PRIORS.log_gain_spread,
             ((fastest + slowest) / 2, (slowest - fastest) / FIT_PRIORS.pace_range_sds),
             FIT_PRIORS.log_pace_spread,
@@ -242,7 +253,7 @@ class Model:
         position = _position(half_life_logs(state))
         done = _PROGRESS.take((shape * len(_RATIOS) - position)[:, :, None] + self._cell_position)
         typically_done = self._typically_done[shape, position + _MIDDLE // 2]
-        sign = (shape != FLAT) * self.direction
+        sign = np.where(state.rising, self.direction, 0.0)
         gain = sign * self.gain(state, self.own_standing)
         plateau = family.plateau(
             self.average, np.einsum("cak,ak->ca", done, self.cell_shares), gain
@@ -258,8 +269,8 @@ class Model:
         return Guide(done, typically_done, sign, setback, unexplained - setback, variance)
 
     def gain(self, state: State, standing: Floats) -> Floats:
-        log_gain = state.log_gain + state.population[:, LEAN, None] * standing
-        return np.asarray(np.minimum(np.exp(log_gain.clip(max=100)), self.family.largest_gain))
+        gain = np.exp(state.whole_log_gain(standing).clip(max=100))
+        return np.asarray(np.minimum(gain, self.family.largest_gain))
 
     def setback_in_cells(self, state: State) -> Floats:
         columns = self.setbacks.columns[self._arms, state.setback]
@@ -335,7 +346,9 @@ class Model:
         likelihood, drift = self._log_likelihood(state.streaks, links)
         density = self.heat * likelihood + 0.5 * np.log(guide.level_variance)
         density += _normal(level - shared.level, state.population[:, LEVEL_SPREAD])
-        density += curve_density(state) + self.setback_density(state)
+        slower = state.log_half_life - state.population[:, PACE, None]
+        density += _normal(slower, state.population[:, PACE_SPREAD])
+        density += gain_density(state) + self.setback_density(state)
         return ArmTerms(level, gain, plateau, drift, density)
 
     def _log_likelihood(self, settings: Integers, links: Floats) -> tuple[Floats, Floats]:
@@ -358,12 +371,16 @@ class Model:
         return streaks.log_norm[settings] - self._noise_power * misfit, drift
 
 
-def curve_density(state: State) -> Floats:
-    """The log density of each arm's gain and half-life within its population."""
-    population = state.population
-    gains = _normal(state.log_gain - population[:, GAIN, None], population[:, GAIN_SPREAD])
-    paces = _normal(state.log_half_life - population[:, PACE, None], population[:, PACE_SPREAD])
-    return gains + paces
+def expected_gain(population: Floats, log_half_life: Floats) -> Floats:
+    """The mean of `State.log_gain` among arms of this pace."""
+    slower = log_half_life - population[:, PACE, None]
+    return population[:, GAIN, None] + population[:, TILT, None] * slower
+
+
+def gain_density(state: State) -> Floats:
+    """The log density of each arm's gain within its population, given its pace."""
+    expected = expected_gain(state.population, state.log_half_life)
+    return _normal(state.log_gain - expected, state.population[:, GAIN_SPREAD])
 
 
 def half_life_logs(state: State) -> Floats:

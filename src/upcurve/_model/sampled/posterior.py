@@ -79,7 +79,8 @@ class Posterior:
         if case_type is not None and self.case_type is not None:
             for part, link in zip(self.parts, links, strict=True):
                 difficulty = part.case_mix.columns[self.case_type].draws(len(part.shape))
-                link += (difficulty + part.skill(arm))[::every, [case_type]]
+                link += difficulty[::every, [case_type]]
+                link += part.skill(arm, case_type, experience, every)
         return self.outcome(links, every)
 
     def newcomer(self, experience: Floats, every: int = 1, number: int = 0) -> Floats:

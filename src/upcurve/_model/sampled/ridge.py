@@ -9,7 +9,7 @@ import numpy as np
 from upcurve._arrays import Booleans, Floats
 from upcurve._model.families import BERNOULLI, GAUSSIAN
 from upcurve._model.sampled.model import LEAN, Model, State, half_life_logs
-from upcurve._model.shapes import FLAT, SHAPES, progress
+from upcurve._model.shapes import SHAPES, progress
 
 _STEP, _STEPS = 0.1, 200  # The table's log half-lives.
 _CLEAR = 2.5  # In standard errors.
@@ -39,7 +39,7 @@ class Ridge:
         evidence = seen**2 * self._precision + _CLEAR**2
         # Near the end of the scale a slower curve cannot make up for it with a larger gain.
         firm = (1 - _CLEAR**2 / evidence) * np.exp(-2 * (stretch - _STRETCHED).clip(0))
-        rising = state.learning[:, None] & (state.shape != FLAT)
+        rising = state.rising
         return (rising * firm).sum(axis=0) / rising.sum(axis=0).clip(1), evidence.mean(
             axis=0
         ) ** -0.5

@@ -24,21 +24,24 @@ from upcurve._model.sampled.model import (
     LEVEL_SPREAD,
     PACE,
     PACE_SPREAD,
+    TILT,
     ArmTerms,
     Guide,
     Model,
     SharedTerms,
     State,
-    curve_density,
+    expected_gain,
+    gain_density,
 )
 from upcurve._model.sampled.ridge import Ridge
 from upcurve._model.shapes import FLAT, SHAPES
 
 _STRANDED = 12.0  # How far below the best chain's log density.
 _MANY_CELLS = 1000  # Beyond this a chain has a cost of its own, and fewer, longer ones do better.
-_LONGEST_RUN = 60_000_000  # Cells × chains × sweeps: about a minute.
+_LONGEST_RUN = 150_000_000  # Cells × chains × sweeps: a minute or two.
 _APART = 2.0  # Chains with such an R-hat are in different modes, which a longer run will not join.
 _SWAP_CHANCE = 0.25
+_WIDE_CHANCE, _WIDER = 0.7, 2.0
 _SETTINGS_FROM, _SETBACKS_FROM = 0.45, 0.65  # Shares of the warm-up.
 
 _RISING = np.array([shape for shape in range(len(SHAPES)) if shape != FLAT])
@@ -182,6 +185,7 @@ class _Chains:
     def sweep(self) -> None:
         self._update_population_given_arms()
         may_switch = self.warmth > _SETBACKS_FROM
+        is_large = self.model.cells.cases.size > _MANY_CELLS
         if may_switch and (not self._past.learning.all() or self.random.random() < 0.3):
             self._switch_learning()
         else:
@@ -190,10 +194,13 @@ class _Chains:
             self._move_settings()
         self._move_population_partly()
         self._slide_population()
+        for _ in range(2 * is_large):
+            self._move_along_axis()
         # These leave `shared_residual` behind; the next sweep settles it first.
         self._move_setbacks_and_levels()
         self._step_or_slide_curves()
-        self._jump_curves()
+        for _ in range(1 + is_large):
+            self._jump_curves()
 
     def _from_prior(self, width: float = 1.0) -> State:
         model, random = self.model, self.random
@@ -227,11 +234,9 @@ class _Chains:
         edges = shares.cumsum(axis=1)[:, None, :-1]
         shape = (self.random.random((*self.size, 1)) > edges).sum(axis=2)
         noise = self.random.standard_normal((2, *self.size))
-        return (
-            shape,
-            population[:, GAIN, None] + np.exp(population[:, GAIN_SPREAD, None]) * noise[0],
-            population[:, PACE, None] + np.exp(population[:, PACE_SPREAD, None]) * noise[1],
-        )
+        pace = population[:, PACE, None] + np.exp(population[:, PACE_SPREAD, None]) * noise[1]
+        apart = np.exp(population[:, GAIN_SPREAD, None]) * noise[0]
+        return shape, expected_gain(population, pace) + apart, pace
 
     def _accepts(self, log_ratio: Floats) -> Booleans:
         return -self.random.standard_exponential(log_ratio.shape) < log_ratio
@@ -263,10 +268,13 @@ class _Chains:
         new = np.cos(angle) * residual + np.sin(angle) * self.random.standard_normal(residual.shape)
         return new, 0.5 * (new**2 - residual**2)
 
-    def _new_settings(self, state: State, chance: float) -> tuple[State, Floats]:
+    def _new_settings(
+        self, state: State, chance: float, fields: Sequence[str] = ()
+    ) -> tuple[State, Floats]:
         """The state with each setting drawn anew at this chance, and the correction for that."""
         correction = np.zeros(self.count)
-        for field, odds in self._proposals.items():
+        for field in fields or self._proposals:
+            odds = self._proposals[field]
             old, (pick, redraw) = getattr(state, field), self.random.random((2, self.count))
             new = np.where(redraw < chance, np.searchsorted(odds.cumsum()[:-1], pick), old)
             correction += np.log(odds[old] / odds[new])
@@ -324,7 +332,7 @@ class _Chains:
 
     def _firm(self, old: State, new: State) -> Booleans:
         """A random choice of the arms whose gain is to follow the ridge."""
-        rising = old.learning[:, None] & (old.shape != FLAT) & (new.shape != FLAT)
+        rising = old.rising & (new.shape != FLAT)
         return np.asarray(rising & (self.random.random(self.size) < self._firmness))
 
     def _step_or_slide_curves(self) -> None:
@@ -339,17 +347,32 @@ class _Chains:
         self._try_arms(proposal._replace(log_gain=log_gain), jacobian)
 
     def _jump_curves(self) -> None:
-        """Draw a new shape and pace from the population, and a gain from there or the ridge."""
-        state, random = self.state, self.random
-        shape, log_gain, log_half_life = self._draw_curves(state.population, state.shares)
+        """Draw a new shape and pace from the population, and a gain from there or the ridge.
+
+        A firm arm's cases can outweigh the population, so its draws are wider.
+        """
+        state, random, population = self.state, self.random, self.state.population
         if random.random() < 0.25:
+            shape = self._draw_curves(population, state.shares)[0]
             self._try_arms(self._stepped()._replace(shape=shape))
             return
-        proposal = state._replace(shape=shape, log_gain=log_gain, log_half_life=log_half_life)
+        is_wide = random.random(self.size) < self._firmness * _WIDE_CHANCE
+        shape, log_gain, pace = self._draw_curves(population, state.shares)
+        shape = np.where(is_wide, random.integers(len(SHAPES), size=self.size), shape)
+        old_pace, pace = (it - population[:, PACE, None] for it in (state.log_half_life, pace))
+        slower = is_wide * (_WIDER - 1) * pace
+        proposal = state._replace(
+            shape=shape,
+            log_gain=log_gain + population[:, TILT, None] * slower,
+            log_half_life=population[:, PACE, None] + pace + slower,
+        )
         firm = self._firm(state, proposal)
-        log_gain, jacobian = self.ridge.follow(state, proposal, firm)
-        drawn = proposal._replace(log_gain=np.where(firm, state.log_gain, log_gain))
-        correction = curve_density(state) - curve_density(drawn) + jacobian
+        log_gain, correction = self.ridge.follow(state, proposal, firm)
+        correction += ~firm * (gain_density(state) - gain_density(proposal))
+        old_pace = old_pace / np.where(is_wide, _WIDER, 1)
+        correction += (pace**2 - old_pace**2) / 2 * np.exp(-2 * population[:, PACE_SPREAD, None])
+        old_share, share = (np.take_along_axis(state.shares, it, 1) for it in (state.shape, shape))
+        correction += is_wide * np.log(share.clip(1e-300) / old_share.clip(1e-300))
         self._try_arms(proposal._replace(log_gain=log_gain), correction)
 
     def _carried(self, step: Floats) -> tuple[State, Floats]:
@@ -357,14 +380,14 @@ class _Chains:
         state, old = self.state, self.state.population
         new = old + step
 
-        def carried(values: Floats, mean: int, spread: int) -> Floats:
-            stretch = np.exp(step[:, spread, None])
-            return np.asarray(new[:, mean, None] + (values - old[:, mean, None]) * stretch)
-
+        stretch = np.exp(step[..., None])
+        pace = (
+            new[:, PACE, None]
+            + (state.log_half_life - old[:, PACE, None]) * stretch[:, PACE_SPREAD]
+        )
+        apart = (state.log_gain - expected_gain(old, state.log_half_life)) * stretch[:, GAIN_SPREAD]
         proposal = state._replace(
-            population=new,
-            log_gain=carried(state.log_gain, GAIN, GAIN_SPREAD),
-            log_half_life=carried(state.log_half_life, PACE, PACE_SPREAD),
+            population=new, log_gain=expected_gain(new, pace) + apart, log_half_life=pace
         )
         return proposal, self.size[1] * (step[:, GAIN_SPREAD] + step[:, PACE_SPREAD])
 
@@ -407,6 +430,14 @@ class _Chains:
         step[:, LEVEL_SPREAD] = 0
         self._try_chains(*self._following.moved(self.state, self.state.population + step))
 
+    def _move_along_axis(self) -> None:
+        """The more arms, the less the other moves can hand from the curves to the calendar."""
+        chance = 0.7 * (self.warmth > _SETTINGS_FROM)
+        state, correction = self._new_settings(self.state, chance, ["calendar"])
+        distance = self.random.standard_normal((self.count, 1))
+        state, jacobian = self._following.along_axis(state, distance)
+        self._try_chains(state, correction + jacobian)
+
     def _slide_population(self) -> None:
         """Move its pace. The firm arms' gains follow the ridge, and the others' follow theirs."""
         state, random = self.state, self.random
@@ -437,9 +468,15 @@ class _Chains:
         state, model, level = self.state, self.model, self.found.level
         population = state.population.copy()
         standing = model.standing(level)
-        gains = state.log_gain + population[:, LEAN, None] * standing
-        self._regress(population, gains, [standing], GAIN, GAIN_SPREAD)
-        self._regress(population, state.log_half_life, [], PACE, PACE_SPREAD)
+        gains = state.whole_log_gain(standing)
+        slower = state.log_half_life - population[:, PACE, None]
+        self._regress(population, gains, [standing, slower], GAIN, GAIN_SPREAD)
+        # The mean gain follows the mean pace, so that only its prior has a say.
+        new = population.copy()
+        self._regress(new, state.log_half_life, [], PACE, PACE_SPREAD)
+        new[:, GAIN] += new[:, TILT] * (new - population)[:, PACE]
+        was, now = ((it - model.prior_mean) / model.prior_sd for it in (population, new))
+        population = np.where(self._accepts((was**2 - now**2)[:, [GAIN]] / 2), new, population)
         self._move_spread(population, level - self.shared.level, LEVEL_SPREAD)
         counts = (state.shape[:, :, None] == np.arange(len(SHAPES))).sum(axis=1)
         state = state._replace(

@@ -20,6 +20,7 @@ from upcurve._model.families import BERNOULLI
 from upcurve._model.priors import TUNING
 from upcurve._model.refit import THOROUGH, Fit, fitted_or_none
 from upcurve._model.threads import one_thread
+from upcurve.policies._foresight.practice import Practice, typical_experience
 from upcurve.policies._foresight.refitting import curves_behind, suits_curves, trust_for
 from upcurve.policies._foresight.starting import Told
 from upcurve.policies._foresight.state import FIRST_PAIR, SEGMENT, ForesightState
@@ -39,6 +40,7 @@ class Seen(NamedTuple):
     own: Floats
     left: float
     """The cases that remain to it."""
+    practice: Practice
 
 
 class Draws(NamedTuple):
@@ -61,7 +63,8 @@ def seen_by(state: ForesightState, step: int) -> Seen:
     rows, features = in_use(state.fitted.cases)
     left = state.horizon - step * (not len(state.own) or state.own[SEGMENT] != NOBODY)
     left = left if left > 0 else max(step, TUNING.least_lookahead)
-    return Seen(rows.copy(), features.copy(), state.own.copy(), float(left))
+    practice = Practice(*(it.copy() for it in state.fitted.practice))
+    return Seen(rows.copy(), features.copy(), state.own.copy(), float(left), practice)
 
 
 @one_thread()
@@ -86,6 +89,25 @@ def draw_beliefs(
 
     One row stands for a group of its own. If it has no features, that is the usual case.
     """
+    if not len(seen.practice.labels):
+        return _drawn(told, seen, fit, groups, kinds, experience, count)
+    found = []
+    for group in [[it] for it in groups] if isinstance(groups, list) else [groups]:
+        cases = np.atleast_2d(group[0] if isinstance(group, list) else group)
+        practised = typical_experience(seen.practice, cases, experience)
+        found += _drawn(told, seen, fit, group, kinds, practised, count)
+    return found
+
+
+def _drawn(
+    told: Told,
+    seen: Seen,
+    fit: Fit,
+    groups: list[Floats] | Floats,
+    kinds: list[int],
+    experience: Floats,
+    count: int,
+) -> list[Draws]:
     stake = 0.0
     with np.errstate(all="ignore"):
         question = _question(fit, told.sign, seen, groups, kinds, experience)

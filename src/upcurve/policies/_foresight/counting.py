@@ -22,6 +22,7 @@ from upcurve._model.tastes import add_pair, begin_customer, count_in_pair, taste
 from upcurve.policies import _refits as refits
 from upcurve.policies._foresight import state as s
 from upcurve.policies._foresight.availability import note_choice, settle_shares
+from upcurve.policies._foresight.practice import experience_at, type_of
 from upcurve.policies._foresight.state import ForesightState, Learned, Tallies, Verdict
 
 # No outcome moves the regression further between fits than one this many standard deviations out.
@@ -75,15 +76,24 @@ def use(state: ForesightState, case: Case, weight: float) -> None:
     fitted = state.fitted
     tallies: Tallies = fitted.tallies[case.case_type, case.arm]
     tallies.given, tallies.awaited = tallies.given + int(weight), max(tallies.awaited + weight, 0.0)
+    practice = fitted.practice
+    kind = type_of(practice, case.features)
     if weight > 0:
         note_choice(fitted.availability[case.arm], fitted.clock[0])
-        _join(state, c.add_case(fitted.cases, case))
+        place = c.add_case(fitted.cases, case)
+        fitted.cases.rows[place].experience = experience_at(
+            practice, kind, case.arm, case.experience
+        )
+        _join(state, place)
         refits.note_case(fitted.schedule, fitted.cases)
     else:
         is_counted = not math.isnan(fitted.cases.rows[case.mark].provisional)
         refits.note_report(fitted.schedule, case.mark, is_counted, weight)
         c.cancel_case(fitted.cases, case.mark)
         count_in_turn(state, -1)
+    if kind >= 0:
+        practice.counts[kind, case.arm] += weight
+        practice.counts[-1, case.arm] += weight
 
 
 def learn(

@@ -9,15 +9,14 @@ from upcurve._engine.protocol import Ask
 from upcurve._model.links import link_of
 from upcurve._model.predictor import link_for
 from upcurve.policies._foresight.counting import case_effect
-from upcurve.policies._foresight.scoring import Offer, uses_regression
+from upcurve.policies._foresight.scoring import Offer, offer_of, uses_regression
 from upcurve.policies._foresight.state import CachedIndex, ForesightState, Value, Verdict
 from upcurve.policies._foresight.valuation import in_units
 
 
 def explain(state: ForesightState, ask: Ask, first: int, parts: Any) -> None:
     offset = float(ask.context[0, -1]) if state.adjusted else 0.0
-    offer = Offer(int(ask.step), int(ask.case_type), ask.eligible, ask.experience)
-    explain_offer(state, offer, offset, int(first), parts)
+    explain_offer(state, offer_of(state, ask), offset, int(first), parts)
 
 
 @separate

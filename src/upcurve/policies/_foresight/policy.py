@@ -22,6 +22,7 @@ from upcurve._model.curves.state import KnownCurves
 from upcurve.curves import Curve, Flat
 from upcurve.policies._base import Feature, Policy, Refit, Setting
 from upcurve.policies._foresight import availability, counting, explaining, scoring
+from upcurve.policies._foresight.practice import CarryOver, new_practice
 from upcurve.policies._foresight.refitting import refit
 from upcurve.policies._foresight.starting import Told, baseline_of, new_state
 from upcurve.policies._foresight.state import ForesightState
@@ -47,6 +48,8 @@ class Foresight(Policy):
         Curves to start from, one for each arm. Set by `Bandit(prior=fit)`.
     case_mix : mapping, optional
         Each column's effect on a case. Set by `Fit.bandit` and `Bandit(prior=fit)`.
+    carry_over : mapping, optional
+        What practice at one type of case is worth at another. Set by `Fit.bandit`.
 
     Examples
     --------
@@ -79,6 +82,7 @@ class Foresight(Policy):
     use_shapes: bool = True
     prior: Annotated[Sequence[PriorCurve], Field(max_length=MAX_FORESIGHT_CURVES)] = ()
     case_mix: Annotated[Mapping[str, Effect], Field(max_length=MAX_ADJUSTED_COLUMNS)] | None = None
+    carry_over: CarryOver | None = None
 
     def _check(self) -> None:
         if self.accuracy is not None and self.family != "bernoulli":
@@ -104,7 +108,7 @@ class Foresight(Policy):
         return families.outcome_range(self.family)
 
     def start(self, setting: Setting) -> ForesightState:
-        return new_state(self._told(setting), setting)
+        return new_state(self._told(setting), setting, new_practice(self.carry_over, setting))
 
     def _refitter(self, setting: Setting) -> Refit:
         return functools.partial(refit, self._told(setting))

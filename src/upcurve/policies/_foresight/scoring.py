@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 from upcurve._arrays import Booleans, Floats
-from upcurve._compile.decorators import kernel
+from upcurve._compile.decorators import kernel, shared
 from upcurve._compile.separate_compilation import separate
 from upcurve._engine.protocol import Ask
 from upcurve._engine.samplers import Stream
@@ -18,6 +18,7 @@ from upcurve._model.curves.scale import Scale
 from upcurve._model.priors import TUNING
 from upcurve.policies._foresight.counting import grain
 from upcurve.policies._foresight.index import IndexInputs, break_even
+from upcurve.policies._foresight.practice import experience_at, type_of
 from upcurve.policies._foresight.state import SEGMENT, CachedIndex, ForesightState, Value, Verdict
 from upcurve.policies._foresight.valuation import after_a_jump, allowance, jump_hoped, value_arms
 
@@ -118,11 +119,21 @@ def uses_regression(state: ForesightState) -> bool:
     )
 
 
+@shared
+def offer_of(state: ForesightState, ask: Ask) -> Offer:
+    experience = state.cache.experience if len(state.fitted.practice.labels) else ask.experience
+    return Offer(int(ask.step), int(ask.case_type), ask.eligible, experience)
+
+
 def score(state: ForesightState, ask: Ask, scores: Floats, stream: Stream) -> None:
     for feature in range(len(state.cache.features)):
         state.cache.features[feature] = ask.context[0, feature]
-    offer = Offer(int(ask.step), int(ask.case_type), ask.eligible, ask.experience)
-    score_offer(state, offer, scores)
+    practice = state.fitted.practice
+    if len(practice.labels):
+        kind = type_of(practice, state.cache.features)
+        for arm in range(len(scores)):
+            state.cache.experience[arm] = experience_at(practice, kind, arm, ask.experience[arm])
+    score_offer(state, offer_of(state, ask), scores)
 
 
 @separate

@@ -26,6 +26,7 @@ from upcurve.policies._foresight import counting, scoring
 from upcurve.policies._foresight import state as s
 from upcurve.policies._foresight.explaining import explain_offer
 from upcurve.policies._foresight.index import IndexInputs, break_even
+from upcurve.policies._foresight.practice import Practice
 from upcurve.policies._foresight.valuation import value_arms
 from upcurve.policies._refits import link_fit, new_schedule
 
@@ -62,7 +63,7 @@ def may_use_curves(frame: Frame) -> bool:
     return not frame.pooled and frame.traits is None
 
 
-def new_state(told: Told, setting: Setting) -> s.ForesightState:
+def new_state(told: Told, setting: Setting, practice: Practice) -> s.ForesightState:
     frame, kinds, arms = told.frame, told.frame.case_types, told.frame.arms
     curves = new_curves(frame, told.sign, told.known)
     if told.prior:
@@ -91,6 +92,7 @@ def new_state(told: Told, setting: Setting) -> s.ForesightState:
         variances=np.full((3, variances.OWN_EFFECTS + len(frame.feature_kinds) + 1), np.nan),
         terms=np.zeros((0, 3), np.int64),
         verdict=verdict,
+        practice=practice,
     )
     own = np.zeros((s.FIRST_PAIR + arms) * frame.pooled)
     state = s.ForesightState(

@@ -12,6 +12,7 @@ from upcurve._model.curved import most_room
 from upcurve._model.curves.state import Curves
 from upcurve._model.predictor import Predictor
 from upcurve._model.tastes import Tastes
+from upcurve.policies._foresight.practice import Practice
 
 # In `own`: the segment's number plus 1, and then for each arm its pair's place plus 1.
 SEGMENT, FIRST_PAIR = range(2)
@@ -88,6 +89,7 @@ class Learned(NamedTuple):
     variances: Floats
     terms: Integers
     verdict: Records
+    practice: Practice
 
 
 class CachedIndex(Record):
@@ -135,6 +137,8 @@ class Cache(NamedTuple):
     features: Floats
     row: Floats
     reach: Floats
+    experience: Floats
+    """Each arm's at the type of the case in hand, where that counts."""
 
 
 class ForesightState(NamedTuple):
@@ -152,5 +156,5 @@ def new_cache(frame: Frame) -> Cache:
     kinds, arms, named = frame.case_types, frame.arms, frame.feature_kinds
     columns = 1 + most_room(frame)
     indices, values = CachedIndex.zeros(kinds, arms), Value.zeros(arms)
-    rows = np.zeros(len(named)), np.ones(columns), np.zeros(columns)
+    rows = np.zeros(len(named)), np.ones(columns), np.zeros(columns), np.zeros(arms)
     return Cache(indices, np.zeros(kinds, np.int64), values, *rows)
