@@ -3,7 +3,8 @@
 python benchmarks/pages.py [--cases N] [--segments N] [--pooled] [--store PATH|URL]
 
 A store that already holds the bandit is not filled again. Cold is a worker's first request for the
-page. Warm is the median of five more, each after a new case, so that no answer can be reused.
+page. Warm is the median of five more, each after a new case. A large bandit's estimates outlast a
+few new cases, so the cold figure is also what a page takes each time that they are renewed.
 """
 
 import argparse

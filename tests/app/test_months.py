@@ -167,3 +167,36 @@ def test_a_new_word_and_a_shorter_file_are_asked_about_and_the_rest_carries_over
         done = app.get(link(added, "See what.*it"))
         app.post(done.url, data=hidden_fields(done))
         assert bandit.history().set_index("id").loc["C-1", "age"] == 1
+
+
+def test_an_undone_catch_up_retires_its_new_arm_and_can_be_repeated(app, file):
+    address = first_month(app, log(60))
+    submit(app, f"{address}/live", name="ward")
+    ended(app, address)
+    newer(app, address, log(80, "abcd"))
+    with uc.Bandit.open(file, "ward") as bandit:
+        for _ in range(2):
+            preview = app.get(f"{address}/catch-up")
+            done = app.get(link(app.post(preview.url, data=hidden_fields(preview)), "See what.*it"))
+            assert (list(bandit.arms), bandit.summary().loc["d", "decisions"]) == (list("abcd"), 5)
+            app.post(done.url, data=hidden_fields(done))
+            assert (list(bandit.arms), bandit.summary()["decisions"].sum()) == (list("abc"), 60)
+
+
+def test_an_erasure_takes_only_the_earlier_reports_that_name_the_case(app, file):
+    address = first_month(app, log(60))
+    submit(app, f"{address}/live", name="ward")
+    ended(app, address)
+    newer(app, address, log(70))
+    submit(app, f"{address}/columns", **FIT, **{"where-0": 0, "operator-0": "!=", "value-0": "C-7"})
+    ended(app, address)
+    newer(app, address, log(80).replace(b"C-7,", b"C-700,"))
+    submit(app, f"{address}/columns", **FIT, **{"where-0": ""})
+    ended(app, address)
+    assert "'C-7'" in text(app.get(f"{address}/earlier/1"))
+    with uc.Bandit.open(file, "ward") as bandit:
+        bandit.erase(id="C-7")
+    ended(app, address)
+    assert [app.get(f"{address}/earlier/{it}").status_code for it in (0, 1)] == [200, 404]
+    assert "named someone who was erased" in text(app.get(f"{address}/months"))
+    assert b"C-7&#39;" not in Path(file).read_bytes()

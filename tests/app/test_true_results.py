@@ -1,5 +1,6 @@
 """Headlines and verdicts, against bandits whose truth is known. All data are synthetic."""
 
+import itertools
 import re
 import time
 
@@ -9,6 +10,7 @@ import pytest
 import upcurve as uc
 from tests.app.reading import PAGE, text
 from upcurve._server.app.wording import share
+from upcurve._service.bandit import ManagedBandit
 from upcurve.policies import Thompson
 
 
@@ -123,3 +125,26 @@ def test_alerts_come_first_and_are_counted_over_all_pages(app, file):
 
 def test_a_small_rate_is_not_shown_as_none():
     assert list(map(share, (0.00045, 0, 0.1974))) == ["0.045%", "0%", "19.7%"]
+
+
+def test_a_large_bandits_estimates_are_kept_until_any_arm_has_news(file, monkeypatch):
+    monkeypatch.setattr("upcurve._service.estimates._FEWEST_EVENTS", 0)
+    with ManagedBandit(["big", "small"], uc.policies.UCB(), store=file) as bandit:
+        cases = {"arm": ["big"] * 4000 + ["small"] * 20, "outcome": [0, 1] * 2010}
+        bandit.record_table(cases, arm="arm", outcome="outcome")
+        fits = itertools.count()
+
+        def estimate():
+            return bandit.estimates.of("beliefs", bandit.summary(), fits.__next__)
+
+        found = [estimate()]
+        made = bandit.record("big", 1)
+        for change in (
+            lambda: None,
+            lambda: bandit.record("small", 1),
+            lambda: [bandit.record("big", n % 2) for n in range(6)],
+            lambda: bandit.erase(id=made.id),
+        ):
+            change()
+            found.append(estimate())
+    assert found == [0, 0, 1, 2, 3]

@@ -1,10 +1,11 @@
 """A stored bandit as the routes, the pages and the commands hold it."""
 
+import functools
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, tzinfo
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from upcurve._live.ledger.stored import StoredLedger
 from upcurve._live.ledger.transactions import SPANS
 from upcurve._live.names import meant
 from upcurve._live.queries.cases import Cases
+from upcurve._live.queries.history import Row
 from upcurve._live.spec import Spec, spec_in
 from upcurve._live.values import checked_id, checked_reason, present
 from upcurve._service.typed import number_in, vector_in
@@ -30,8 +32,16 @@ from upcurve._storage import queries
 from upcurve.policies import Policy
 
 if TYPE_CHECKING:
+    from upcurve._live.tables import observing
     from upcurve._live.tables.deciding import Batch, Columns
+    from upcurve._service.estimates import Estimates
     from upcurve._tables import Table
+
+
+class Waiting(NamedTuple):
+    total: int
+    part: Callable[[int, int], list[Row]]
+    """Reads those after so many, up to a limit."""
 
 
 class ManagedBandit(Bandit):
@@ -58,6 +68,12 @@ class ManagedBandit(Bandit):
     @property
     def cases(self) -> Cases:
         return Cases(self._ledger)
+
+    @functools.cached_property
+    def estimates(self) -> "Estimates":
+        from upcurve._service.estimates import Estimates  # Loads pandas.
+
+        return Estimates(self._ledger)
 
     @property
     def spec(self) -> Spec:
@@ -186,21 +202,37 @@ class ManagedBandit(Bandit):
 
         return Batch(self._ledger, table, columns, None, places, revives=True)
 
-    def find_waiting(self, now: float, until: float, arm: int | None, text: str) -> list[str]:
-        """The ids of the cases that await an outcome, oldest first.
+    def find_waiting(self, now: float, until: float, arm: int | None, text: str) -> Waiting:
+        """The cases that await an outcome, up to this time, oldest first.
 
         They are this arm's, and have this text in their id or their segment.
         """
-        ledger, pattern = self._ledger, "%" + re.sub(r"[%_/]", r"/\g<0>", text) + "%"
-        arms = {"lowest": arm or 0, "highest": MAX_ARMS if arm is None else arm}
+        given = {
+            "like": "%" + re.sub(r"[%_/]", r"/\g<0>", text) + "%",
+            "lowest": arm or 0,
+            "highest": MAX_ARMS if arm is None else arm,
+            "since": max(self._ledger.latest().matured_by(now), -1e300),
+            "until": until,
+        }
 
-        def find() -> list[str]:
-            times = {"since": max(ledger.roster.matured_by(now), -1e300), "until": until}
-            return [
-                id for (id,) in ledger.query(queries.FIND_WAITING, like=pattern, **times, **arms)
-            ]
+        def run(statement: Any, **more: int) -> list[Any]:
+            rows = self._ledger.read(lambda: self._ledger.query(statement, **given, **more))
+            return [value for (value,) in rows]
 
-        return ledger.read(find)
+        def part(skip: int, limit: int) -> list[Row]:
+            ids, cases = run(queries.FIND_WAITING, skip=skip, limit=limit), self.cases
+            return list(map(cases.row, cases.with_ids(ids)))
+
+        if arm is None and not text:
+            return Waiting(self.count_waiting(now, until), part)
+        return Waiting(run(queries.COUNT_FOUND)[0], part)
+
+    def outcomes_to_report(
+        self, table: "Table", columns: "observing.Columns", success: str | None, replace: bool
+    ) -> "observing.News":
+        from upcurve._live.tables.observing import News
+
+        return News(self._ledger, table, columns, success, "final", replace)
 
     def count_erasable(self, kind: str, name: str | int) -> int:
         return len(self._ledger.read(erasing.selected, self._ledger, kind, name, True))

@@ -139,7 +139,7 @@ _like = sa.func.lower(sa.bindparam("like", type_=sa.Text))
 _segment_name = sa.func.coalesce(
     sa.func.nullif(_case.c.segment, sa.literal_column("'null'")), sa.literal_column("''")
 )
-FIND_WAITING = (
+_found = (
     sa.select(_case.c.id)
     .select_from(pending.outerjoin(_case, _is_its))
     .where(*_is_due, pending.c.at > sa.bindparam("since", type_=sa.Double))
@@ -147,8 +147,9 @@ FIND_WAITING = (
     .where(
         sa.func.lower(_case.c.id + sa.literal_column("' '") + _segment_name).like(_like, escape="/")
     )
-    .order_by(*_place)
 )
+FIND_WAITING = _found.order_by(*_place).limit(_limit).offset(sa.bindparam("skip", type_=sa.Integer))
+COUNT_FOUND = _found.with_only_columns(sa.func.count())
 COUNT_DUE = sa.select(sa.func.count()).select_from(pending).where(*_is_due)
 _counts = sa.select(_case.c.arm, _event.c.kind, sa.func.count())
 _counts = _indexed(_counts.group_by(_case.c.arm, _event.c.kind), "id", _event)

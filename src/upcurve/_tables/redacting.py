@@ -13,6 +13,8 @@ from upcurve._tables.cells import Mask, name_key
 from upcurve._tables.reader import read_table
 from upcurve._tables.table import Table
 
+# The keywords that say how a file is read.
+READING = {"sheet", "encoding", "decimal", "day_first", "header_row"}
 _REFERENCE = re.compile(
     r"(case|call|job|ticket|order) ?(id|ref|reference|no|number)|id|ref|reference"
 )

@@ -186,7 +186,7 @@ class Wording:
         ]
         moved = (table["share"].fillna(0) - table["share_then"].fillna(0)).clip(0).sum()
         more = round(table["new_cases"].sum())
-        cases = f"{abs(more):,} {'more' if more >= 0 else 'fewer'} case{'s' * (abs(more) != 1)}"
+        cases = counted(abs(more), "more case" if more >= 0 else "fewer case")
         return " ".join(
             [
                 f"Since the earlier plan the log has {cases}, and "

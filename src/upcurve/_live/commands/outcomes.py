@@ -104,8 +104,8 @@ def append_change(ledger: Ledger, entry: Entry, after: Standing) -> None:
         learner.seq = event.seq
 
 
-UNDONE = "undone"
-"""The reason of a case that was entered again to take an action back."""
+# The reasons of a case that is entered again: to take an action back, and to repeat it.
+UNDONE, LISTED_AGAIN = "undone", "listed again"
 
 
 def restate(

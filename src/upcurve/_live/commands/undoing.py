@@ -1,8 +1,11 @@
 """Taking back what one action did to many cases. The ledger keeps a record of both."""
 
-from collections.abc import Sequence
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from upcurve._errors import InputError
 from upcurve._live.commands import outcomes
 from upcurve._live.commands.upkeep import CASES_AT_ONCE
 from upcurve._live.learning.replay import load_ahead
@@ -13,11 +16,13 @@ from upcurve._live.ledger.events import (
     CaseAssigned,
     CaseEvent,
     Entry,
+    Event,
     Standing,
     Values,
     case_of,
 )
 from upcurve._live.queries.cases import Cases
+from upcurve._live.queries.summary import summary
 
 
 class Action(NamedTuple):
@@ -26,6 +31,9 @@ class Action(NamedTuple):
     started: float
     ended: float
     """After a backup is restored, other events come to have the same numbers."""
+
+    def was_during(self, event: Event) -> bool:
+        return self.started <= event.written <= self.ended
 
 
 class Step(NamedTuple):
@@ -42,20 +50,25 @@ class Step(NamedTuple):
         return self.entry.revision == self.revision
 
 
-def steps_of(ledger: Ledger, action: Action) -> list[Step]:
-    found: dict[str, tuple[Standing, Values | None, int]] = {}
+def _events_of(ledger: Ledger, action: Action) -> Iterator[Event]:
     for after, last in action.spans:
         while after < last and (
             page := ledger.read(ledger.events, EVERY, after, min(last - after, PAGE))
         ):
-            for event in page:
-                is_its = event.seq <= last and action.started <= event.written <= action.ended
-                if is_its and isinstance(event, CaseEvent):
-                    before = CANCELLED if isinstance(event, CaseAssigned) else event.before
-                    case = case_of(event)
-                    first = found.get(case.id, (before, case.context))
-                    found[case.id] = first[0], first[1], event.revision
+            yield from (it for it in page if it.seq <= last and action.was_during(it))
             after = page[-1].seq
+
+
+def steps_of(ledger: Ledger, action: Action) -> list[Step]:
+    found: dict[str, tuple[Standing, Values | None, int]] = {}
+    for event in _events_of(ledger, action):
+        if isinstance(event, CaseEvent):
+            before, case = (
+                CANCELLED if isinstance(event, CaseAssigned) else event.before,
+                case_of(event),
+            )
+            first = found.get(case.id, (before, case.context))
+            found[case.id] = first[0], first[1], event.revision
     return [Step(entry, *found[entry.case.id]) for entry in Cases(ledger).with_ids(list(found))]
 
 
@@ -79,4 +92,17 @@ def undo(ledger: Ledger, action: Action) -> int:
     for start in range(0, len(steps), CASES_AT_ONCE):
         count += ledger.write(put_back, steps[start : start + CASES_AT_ONCE])
         ledger.give_way()
+    _retire_added_arms(ledger, action)
     return count
+
+
+def _retire_added_arms(ledger: Ledger, action: Action) -> None:
+    """An arm cannot be removed. One that has other cases by now stays in use."""
+    for event in ledger.latest().events:
+        is_its = any(after < event.seq <= last for after, last in action.spans)
+        if is_its and action.was_during(event) and event.kind == "arm_added":
+            name = event.detail.name
+            if not summary(ledger, EVERY, time.time())["decisions"].loc[name]:
+                # Caps that were set since may need it.
+                with contextlib.suppress(InputError):
+                    ledger.write(lambda it: ledger.change(ledger.roster.retiring(it)), name)

@@ -24,6 +24,7 @@ from upcurve._live.ledger.events import (
     Standing,
     Values,
     as_key,
+    as_plain,
 )
 from upcurve._live.spec import checked_settings
 
@@ -67,11 +68,9 @@ def of_cases(
 
 
 def _as_json(features: Sequence[str], values: Values) -> str:
-    known = {
-        name: array("d", it).tolist() if type(it) is bytes else it
-        for name, it in zip(features, values, strict=True)
-        if it is not None
-    }
+    known = as_plain(features, values)
+    if None in values:
+        known = {name: it for name, it in known.items() if it is not None}
     return to_json(known).decode()
 
 

@@ -11,7 +11,7 @@ from upcurve._descriptions import checked
 from upcurve._errors import UpcurveError
 from upcurve._live.arguments import Asked, Given
 from upcurve._live.commands.deciding import decide, reassign, repeated
-from upcurve._live.commands.outcomes import check_is_same
+from upcurve._live.commands.outcomes import LISTED_AGAIN, check_is_same
 from upcurve._live.learning.replay import load_ahead
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import CANCELLED, Decision, SegmentName
@@ -159,4 +159,4 @@ def _earlier(
 def _revived(ledger: Ledger, request: _Request, given: Given | None) -> Decision:
     eligible, _, context, _ = request[2] or (None,) * 4
     arm = None if given is None or given.arm is None else ledger.roster.names[given.arm]
-    return reassign(ledger, request[0], arm, None if given else eligible, context, "listed again")
+    return reassign(ledger, request[0], arm, None if given else eligible, context, LISTED_AGAIN)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from upcurve._arms import Arm
 from upcurve._descriptions import brief
+from upcurve._live.commands.outcomes import LISTED_AGAIN
 from upcurve._live.ledger.events import CANCELLED, Entry
 from upcurve._live.names import matcher
 from upcurve._service import settings
@@ -28,7 +29,11 @@ class CatchUp:
         known = {entry.case.id: entry for entry in bandit.cases.with_ids(ids)}
         names, match = bandit.arm_names, matcher(bandit.arm_names)
         meant = {arm: match(arm) for arm in dict.fromkeys(arms)}
+        summary = bandit.summary(all_segments=True)
+        # As after an undo.
+        unused = summary.index[summary["retired"] & (summary["decisions"] == 0)]
         self.new_arms = [arm for arm, name in meant.items() if name is None]
+        self.new_arms += [name for name in dict.fromkeys(meant.values()) if name in unused]
         self.new = self.outcomes = 0
         self.differences: list[str] = []
         self._undone: list[tuple[str, Any]] = []
@@ -47,7 +52,7 @@ class CatchUp:
             taken.append(not difference)
         self._cases = cases[taken]
         held = sum(it.standing != CANCELLED for it in known.values())
-        self.unlisted = int(bandit.summary(all_segments=True)["decisions"].sum()) - held
+        self.unlisted = int(summary["decisions"].sum()) - held
         """The bandit's cases that the file does not name."""
         # Rows tell cases apart only while the file is the earlier one with more rows at its end.
         by_row, first = cases.attrs["by_row"], bandit.cases.names("id", "row-", 1)
@@ -76,7 +81,7 @@ class CatchUp:
 
         def record() -> None:
             for id, arm in self._undone:
-                self.bandit.reassign(id, match(arm), reason="listed again")
+                self.bandit.reassign(id, match(arm), reason=LISTED_AGAIN)
             for id, values in self.other_facts:
                 self.bandit.correct_features(id, values, "as in the newer file")
             with collected():

@@ -11,7 +11,6 @@ Kind = Literal["read", "fit", "plan", "live"]
 ColumnKind = Literal["dates", "numbers", "yes or no", "words", "empty", "unclear"]
 ROSTER_FILE = "roster.csv"
 NOT_KEYWORDS = {"skip_undated", "reference", "known_words"}
-READING = {"sheet", "encoding", "decimal", "day_first", "header_row"}
 
 
 class Columns(BaseModel):

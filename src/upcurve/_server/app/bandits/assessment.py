@@ -1,8 +1,9 @@
 """How a bandit stands: who leads, and what needs attention."""
 
 import time
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 
@@ -15,6 +16,7 @@ from upcurve._warnings import collected
 from upcurve.policies import LUCB, Foresight, LThompson
 
 SURE, LIKELY = 0.95, 0.7
+_Found = TypeVar("_Found")
 
 
 class Alert(NamedTuple):
@@ -48,15 +50,25 @@ class Assessment:
         self.why_no_beliefs = ""
         self.doubts: list[str] = []
 
+    @property
+    def asked(self) -> dict[str, Any]:
+        return {"segment": self.segment, "case_type": self.case_type, "context": self.context}
+
+    def estimate(self, what: str, work_out: Callable[[], _Found]) -> _Found:
+        key = what, self.scope, repr(self.asked)
+        return self.shown.bandit.estimates.of(key, self.summary, work_out)
+
     @cached_property
     def beliefs(self) -> pd.DataFrame | None:
         if not self.has_outcomes:
             return None
+
+        def work_out() -> tuple[pd.DataFrame, list[str]]:
+            with collected() as doubts:
+                return self.shown.bandit.beliefs(**self.asked), doubts
+
         try:
-            with collected() as self.doubts:
-                found = self.shown.bandit.beliefs(
-                    segment=self.segment, case_type=self.case_type, context=self.context
-                )
+            found, self.doubts = self.estimate("beliefs", work_out)
         except InputError as error:
             self.why_no_beliefs = str(error)
             return None

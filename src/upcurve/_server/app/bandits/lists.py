@@ -47,7 +47,7 @@ def assign_list(visit: Visit, name: NameInPage) -> Response:
         by_arm = [(arm, chosen[place]) for place, arm in shown.arms_in_use()] if places else []
         values = {"columns": columns, "places": places, "by_arm": by_arm, "warnings": warnings}
         return shown.page("list_preview", "assign", new=new, earlier=len(batch.earlier), **values)
-    _, action = shown.bandit.noted(lambda: batch.decide())
+    _, action = shown.bandit.noted(batch.decide)
     if (done := text_of(action)) is None:
         return visit.redirect(
             visit.address,

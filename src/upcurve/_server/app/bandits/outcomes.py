@@ -10,7 +10,7 @@ from fastapi import Response
 
 from upcurve._descriptions import brief
 from upcurve._errors import ConflictError, InputError, UpcurveError
-from upcurve._live.tables.observing import Columns, News
+from upcurve._live.tables.observing import Columns
 from upcurve._reports.labels import printable
 from upcurve._server.app.addresses import NameInPage
 from upcurve._server.app.bandits import fields
@@ -37,12 +37,12 @@ def pending_page(visit: Visit, name: NameInPage) -> Response:
     due, text = shown.overdue_before(now), printable(query.get("find", "")).strip()
     places = range(len(shown.arm_names))
     arm = fields.option_at(query["arm"], places, "an arm") if query.get("arm") else None
-    ids = shown.bandit.find_waiting(now, due if query.get("overdue") else math.inf, arm, text)
-    part, cases = paged(visit, ids, _ON_A_PAGE), shown.bandit.cases
+    found = shown.bandit.find_waiting(now, due if query.get("overdue") else math.inf, arm, text)
+    part = paged(visit, range(found.total), _ON_A_PAGE)
     return shown.page(
         "pending",
         "pending",
-        rows=list(map(cases.row, cases.with_ids(part.items))),
+        rows=found.part(part.first - 1, _ON_A_PAGE),
         part=part,
         is_filtered=bool(text or arm is not None or query.get("overdue")),
         count=shown.count_waiting(),
@@ -122,13 +122,13 @@ def _save_typed(visit: Visit, bandit: ManagedBandit) -> int:
 
 def _upload(shown: Shown) -> Response:
     """Says what it would save, until that is confirmed."""
-    visit, ledger, cases = shown.visit, shown.bandit._ledger, shown.bandit.cases
+    visit, cases = shown.visit, shown.bandit.cases
     columns = Columns(visit.field("id") or "id", visit.field("outcome") or "outcome", None, None)
     success, replace = visit.field("success") or None, bool(visit.field("replace"))
     with collected() as warnings:
         decimal = visit.field("decimal") or None
         table = read_table(visit.file("file"), columns=columns, decimal=decimal)
-        news = News(ledger, table, columns, success, "final", replace)
+        news = shown.bandit.outcomes_to_report(table, columns, success, replace)
     if success is not None:
         warnings.append(
             f"Only ‘{success}’ counts as 1, of {listed(table.names(columns.outcome).labels)}"

@@ -35,7 +35,8 @@ def results(visit: Visit, name: NameInPage) -> Response:
     fitted = None
     if found.beliefs is not None:
         furthest = max((case.experience for case in cases), default=0) if scope is EVERY else 0
-        fitted = samples.curves(bandit, found.segment, kind, furthest, found.context)
+        given = bandit, found.segment, kind, furthest, found.context
+        fitted = found.estimate("curves", lambda: samples.curves(*given))
     drawn = paged(visit, ranked, _CURVES_ON_A_PAGE, "curves")
     of_kind = [case for case in cases if kind in (None, case.case_type)]
     return shown.page(
@@ -45,9 +46,9 @@ def results(visit: Visit, name: NameInPage) -> Response:
         scope=scope,
         is_all=scope is EVERY,
         arms=paged(visit, _sorted(found, visit.query_params.get("sort")), _ARMS_ON_A_PAGE),
-        gain=_gain(found) if scope == shown.whole else None,
+        gain=found.estimate("gain", lambda: _gain(found)) if scope == shown.whole else None,
         not_checked=limits.NOT_CHECKED,
-        chances=_chances(found),
+        chances=found.estimate("chances", lambda: _chances(found)),
         drawn=drawn,
         curves=charts.curves(shown, drawn.items, of_kind, fitted) if found.has_outcomes else None,
         shares=charts.shares(shown, ranked, cases),
@@ -102,9 +103,7 @@ def _chances(found: Assessment) -> dict[Any, float]:
     if found.shown.spec.features and not found.context:
         return {}
     try:
-        asked = found.shown.bandit.probabilities(
-            segment=found.segment, case_type=found.case_type, context=found.context
-        )
+        asked = found.shown.bandit.probabilities(**found.asked)
     except InputError:
         return {}
     return dict(asked.items())

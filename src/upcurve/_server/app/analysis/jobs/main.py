@@ -26,7 +26,6 @@ from upcurve._server.app.analysis.folder import Folder
 from upcurve._server.app.analysis.jobs import going_live, preview, saved_fit
 from upcurve._server.app.analysis.jobs.terms import carried_over
 from upcurve._server.app.analysis.records import (
-    READING,
     ROSTER_FILE,
     Columns,
     Detail,
@@ -37,6 +36,7 @@ from upcurve._server.app.analysis.records import (
 )
 from upcurve._tables import Table, read_table
 from upcurve._tables.cells import counted, listed, name_key
+from upcurve._tables.redacting import READING
 
 _STAGES = {"Fitting": "Fitting the curves", "Backtesting": "Checking the forecasts"}
 

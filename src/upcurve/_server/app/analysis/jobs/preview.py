@@ -14,8 +14,9 @@ from upcurve._limits import MAX_PREVIEWED_COLUMNS
 from upcurve._reports.labels import shortened
 from upcurve._server.app.analysis.advice import as_label, field_asked
 from upcurve._server.app.analysis.jobs.guesses import guessed, lower_is_better
-from upcurve._server.app.analysis.records import READING, Column, ColumnKind, Columns, Preview
+from upcurve._server.app.analysis.records import Column, ColumnKind, Columns, Preview
 from upcurve._tables import Table, read_table
+from upcurve._tables.redacting import READING
 from upcurve._tables.workbooks import sheet_names
 
 _EXAMPLES, _FEW_VALUES, _LONGEST_EXAMPLE = 4, 30, 60
