@@ -219,6 +219,9 @@ def test_the_quickest_is_not_chosen_at_the_cost_of_complications():
     with pytest.warns(UserWarning, match="'harm' is probably over 5% for 'Fast'"):
         plan = fit.plan(floors=uc.Floors(each=0.1))
     assert plan.arms["next_cases"].to_dict() == {"Careful": 90, "Fast": 10}
+    with pytest.warns(UserWarning, match="Capped at their floors, .*'Fast'"):
+        bandit = fit.bandit(floors=uc.Floors(each=0.1))
+    assert bandit.probabilities().to_dict() == pytest.approx({"Careful": 0.9, "Fast": 0.1})
 
 
 def test_what_changed_since_an_earlier_plan(tmp_path):

@@ -53,7 +53,7 @@ def test_a_trend_of_the_calendar_is_not_practice(plan):
 def test_the_headline_says_when_practice_and_calendar_move_in_step(plan):
     log = cases(dict.fromkeys("ABC", range(60)))
     found = plan(log.assign(minutes=noisy(100 - log["day"] / 3)), *MINUTES)
-    assert "cannot tell practice from the calendar" in found["headline"]
+    assert "cannot tell practice from other changes over time" in found["headline"]
     assert "Still improving" not in found["summary"]
 
 

@@ -61,6 +61,11 @@ def read(header, row):
             lambda n: f"{n // 10},{n % 10},{n % 2}",
             ("dog", "avoided", None, ["trial"], []),
         ),
+        (
+            "surgeon,Risk score,survived",
+            lambda n: f"{'ab'[n % 2]},{n},{n % 3 % 2}",
+            ("surgeon", "survived", False, [], ["Risk score"]),
+        ),
     ],
 )
 def test_columns_are_guessed_and_a_direction_only_from_a_clear_name(header, row, expected):

@@ -63,3 +63,14 @@ def test_asking_changes_no_choice_and_gets_the_same_answer(family, pooled):
         assert np.isfinite(beliefs.to_numpy(float)).all()
         chosen = [play(it, lambda arm, s: s % 4 <= arm, 9) for it in (asked, alone)]
         assert chosen[0] == chosen[1]
+
+
+def test_with_no_context_an_arm_that_suits_a_few_is_judged_by_its_average_outcome():
+    rng = np.random.default_rng(5)
+    cases = {"arm": rng.choice(["niche", "plain"], 8000), "age": rng.normal(size=8000)}
+    niche = 1 / (1 + np.exp(2.5 + 3 * cases["age"]))  # 8% for the average case, 24% on average.
+    cases["outcome"] = rng.random(8000) < np.where(cases["arm"] == "niche", niche, 0.15)
+    bandit = uc.Bandit(["niche", "plain"], features={"age": "number"})
+    bandit.record_table(cases, arm="arm", outcome="outcome")
+    assert bandit.beliefs()["current"].tolist() == pytest.approx([niche.mean(), 0.15], abs=0.02)
+    assert bandit.beliefs(context={"age": 0})["current"].idxmax() == "plain"

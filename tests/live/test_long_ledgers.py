@@ -11,7 +11,10 @@ import upcurve as uc
 from tests.live.driving import at_once, play, sql, view
 from upcurve._live.commands import uploads
 from upcurve._live.learning.replay import REPLAY_PAGE
+from upcurve._live.ledger.events import EVERY
+from upcurve._live.roster import LONG
 from upcurve.policies import Policy, Thompson
+from upcurve.policies._foresight import refitting
 
 # A ledger that is longer than a page is replayed outside the lock, where nothing is counted.
 CASES = REPLAY_PAGE
@@ -95,3 +98,55 @@ def test_a_call_reads_only_what_it_needs(store, analysed, monkeypatch):
             bandit._ledger._catch_up()
 
         assert rows_read(bandit, as_on_opening) <= CASES
+
+
+def test_a_ledger_read_in_one_pass_is_the_ledger_read_by_joins(store):
+    with uc.Bandit(["A", "B"], Thompson(), store=store, features={"age": "number"}) as bandit:
+        for id in "abcde":
+            bandit.decide(id=id, context={"age": ord(id)})
+        bandit.observe("a", 0.5, provisional=True)
+        bandit.add_arm("C")
+        bandit.record_table({"arm": ["A"] * 700, "outcome": [0, 1] * 350, "age": range(700)})
+        for outcome in 1, 0:
+            bandit.observe("a", outcome, replace=True, left=True)
+        bandit.reassign("b", "C")
+        bandit.observe("b", 1)
+        bandit.cancel("c")
+        bandit.expire(timedelta(0), 0)
+        bandit.observe("d", 1)
+        ledger = bandit._ledger
+
+        def read(size):
+            found = ledger.read(ledger.events, EVERY, 0, size)
+            while page := ledger.read(ledger.events, EVERY, found[-1].seq, size):
+                found += page
+            return found
+
+        assert len(joined := read(999)) == ledger.size > 1000
+        assert read(1000) == joined
+
+
+@pytest.mark.parametrize("change", ["erase", "update", "add_arm", "upgrade"])
+def test_a_long_ledger_is_fitted_once_after_a_change(store, change, monkeypatch):
+    monkeypatch.setattr("upcurve._live.learning.replay._MOST_CASES_REFITTED", LONG)
+    with uc.Bandit(["A", "B"], store=store, seed=1) as bandit:
+
+        def decide_many():
+            for number in range(LONG + 1):
+                made = bandit.decide(id=f"case {number}")
+                bandit.observe(made.id, int(number % 5 < (3 if made.arm == "A" else 1)))
+
+        at_once(bandit, decide_many)
+        fits, fitted = [], refitting._refitted
+        monkeypatch.setattr(refitting, "_refitted", lambda *it: fits.append(1) or fitted(*it))
+        {
+            "erase": lambda: bandit.erase(id="case 7"),
+            "update": lambda: bandit.update(horizon=9000),
+            "add_arm": lambda: bandit.add_arm("C"),
+            "upgrade": lambda: sql(store, "UPDATE upcurve_snapshots SET state = state || state"),
+        }[change]()
+    with uc.Bandit.open(store) as bandit:
+        assert bandit.decide(eligible=["A", "B"]).arm == "A"
+        assert len(fits) == 1
+        with uc.Bandit.open(store) as other:
+            assert other.probabilities().equals(bandit.probabilities())

@@ -790,7 +790,7 @@ class Bandit:
         segment : str or int, optional
             One segment. By default they are of all the cases.
         context : mapping, optional
-            Values of the named features; the usual case by default.
+            Values of the named features. By default, outcomes are averaged over the cases so far.
         case_type : str or int, optional
             By default, the average of the case types.
         by : str, optional

@@ -41,6 +41,8 @@ class Question(NamedTuple):
     """−1 where lower is better."""
     tastes: Floats | None
     """A customer's means and doubts, by arm. With None, the answer is of all customers."""
+    cases: list[tuple[Floats, Floats]]
+    """For each kind, the columns and keys of the cases whose outcomes are to be averaged."""
 
 
 def draw_means(fit: Fit, question: Question, count: int) -> tuple[Floats, Floats | None]:
@@ -175,7 +177,29 @@ def _draw_links(
         links += means + np.sqrt(doubts) * rng.normal(size=links.shape[2:])
     for point, experience in enumerate(question.experience):
         links[:, point] += found.baseline_at(experience)
-    return np.ascontiguousarray(links)
+    return np.ascontiguousarray(links + averaging_shifts(found, question)[:, None, None])
+
+
+def averaging_shifts(found: Regression, question: Question) -> Floats:
+    """By kind and arm: from the link of the average case to that of the average outcome.
+
+    Links are curved, so an arm that suits some cases very well does better than it would if all
+    were average.
+    """
+    shifts, layout = np.zeros((len(question.cases), found.frame.arms)), found.layout
+    (shared, own), experience = found.found.coefficients[:2], question.experience[0]
+    for kind, (columns, keys) in enumerate(question.cases):
+        if len(columns) > 1 and found.family is not GAUSSIAN:
+            centre = columns.mean(axis=0)
+            for_all, for_each = (it[:, 0] for it in present_rows(found, [experience], centre[None]))
+            level = for_all @ shared[: for_all.shape[1]] + (for_each * own).sum(axis=1)
+            away = columns - centre
+            links = away[:, : len(found.rows.own)] @ own[:, layout.own_effects].T
+            links += (away @ shared[layout.effects][: len(centre)])[:, None]
+            links += level + found.baseline_at(experience)
+            links += found.label_effects(list(keys[:, None]))[0] if found.tables else 0
+            shifts[kind] = found.family.link(found.family.mean(links).mean(axis=0)) - links.mean(0)
+    return shifts
 
 
 def draw_contrasts(

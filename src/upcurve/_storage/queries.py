@@ -86,6 +86,8 @@ _events = sa.select(*_own, *_before.c[_STANDING], *_case.c[COLUMNS["case"]])
 _events = _indexed(_events.select_from(_joined_events), "id", _case, _before)
 EVENTS = _paged(_events.where(_event.c.bandit == _bandit), _event, None)
 SEGMENT_EVENTS = _paged(_events.where(_event.c.bandit == _bandit), _event, "segment")
+SCANNED = (*COLUMNS["case"], "outcome", "has_left", "detail")
+SCAN = _paged(sa.select(*_event.c[SCANNED]).where(_event.c.bandit == _bandit), _event, None)
 CASE_EVENTS = _indexed(_events, "id", _event).order_by(*_event.c["id", "revision"])
 CASE_EVENTS = CASE_EVENTS.where(_event.c.bandit == _bandit, _event.c.id.between(_first, _last))
 # The events that are about no case.

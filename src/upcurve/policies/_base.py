@@ -116,6 +116,8 @@ class Policy(Description):
     output: ClassVar[Literal["index", "sample", "distribution"]] = "index"
     supports: ClassVar[frozenset[Feature]] = frozenset()
     # How many of estimate, practice, doubt and leaving it can give.
+    _keeps_features: ClassVar[bool] = False
+    """Whether `learn` and `_leave` can do without `case.features`."""
     _score_parts: ClassVar[int] = 1
 
     _: KW_ONLY

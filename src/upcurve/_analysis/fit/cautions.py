@@ -184,7 +184,8 @@ def _impossible_plateaus(log: CaseLog, arms: pd.DataFrame) -> list[str]:
         ends = [best]
     plateaus = arms["plateau"].to_numpy()
     for end in ends:
-        beyond = np.flatnonzero(sign * plateaus > sign * end)
+        # A plateau that is truly at the end is as often estimated a little past it.
+        beyond = np.flatnonzero(sign * (plateaus - end) > np.ptp(outcomes) / 100)
         if sign * best <= sign * end and beyond.size and np.ptp(outcomes) > 0:
             text = (
                 f"{log.roles.outcome!r} is never {'below' if sign < 0 else 'above'} {end:g}, yet "

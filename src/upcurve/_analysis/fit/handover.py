@@ -11,10 +11,12 @@ import pandas as pd
 from upcurve._analysis.fit.case_log import CaseLog, earlier_cases
 from upcurve._analysis.fit.effects import column_effects
 from upcurve._analysis.fit.findings import Findings
+from upcurve._analysis.fit.guardrail import Guardrail
 from upcurve._arms import Arm
 from upcurve._arrays import Floats, Integers
 from upcurve._descriptions import brief, checked
 from upcurve._errors import InputError
+from upcurve._fairness import Caps, Floors
 from upcurve._limits import MAX_HORIZON
 from upcurve._live.bandit import Bandit
 from upcurve._model.case_mix import Effect
@@ -60,6 +62,8 @@ def continued(
     if log.segments is not None and "pool_segments" in policy.supports:
         settings.setdefault("pool_segments", True)
     settings["lower_is_better"] = log.lower_is_better
+    if findings.guardrail is not None:
+        settings["caps"] = _within_guardrail(findings.guardrail, settings)
     with_features: dict[str, Any] = settings | {"features": {**features, **more} or None}
     bandit = Bandit(arms, policy, **with_features)
     try:
@@ -100,6 +104,20 @@ def _add_statuses(log: CaseLog, table: pd.DataFrame) -> str | None:
     name = f"status {uuid.uuid4().hex}"
     table[name] = np.select([np.isnan(log.outcome), is_open], ["pending", "expired"], "final")
     return name
+
+
+def _within_guardrail(guardrail: Guardrail, settings: dict[str, Any]) -> Caps | None:
+    """As in a plan, an arm that is probably past it is capped at its floor."""
+    floors = checked(settings.get("floors") or Floors(), Floors, "floors")
+    caps = checked(settings.get("caps") or Caps(), Caps, "caps")
+    past, column = guardrail.arms.index[guardrail.is_past].tolist(), guardrail.rule.column
+    if len(past) == len(guardrail.arms):
+        warn(f"Every arm is probably past the guardrail on {column!r}, so none is held back.")
+    elif past:
+        warn(f"Capped at their floors, for the guardrail on {column!r}: {listed(past, 20)}.")
+        held = {arm: max(floors.each, floors.arms.get(arm, 0), *floors.best) for arm in past}
+        caps = dataclasses.replace(caps, arms={**caps.arms, **held})
+    return caps or None
 
 
 def _carry_over(findings: Findings) -> CarryOver | None:

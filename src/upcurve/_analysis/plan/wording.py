@@ -120,11 +120,11 @@ class Wording:
 
     def headline(self) -> str:
         if self.findings.separable is False:
-            finding = "This log cannot tell practice from the calendar"
+            finding = "This log cannot tell practice from other changes over time"
             if self.learning <= _UNLIKELY and (self.findings.calendar_probability or 0) < LIKELY:
                 finding = (
                     "This log shows no sign that results improve with practice, though it cannot "
-                    "tell practice from the calendar"
+                    "tell practice from other changes over time"
                 )
         elif self.learning >= SURE:
             finding = "Results improve with practice"

@@ -79,6 +79,7 @@ class Learner:
         "_refit",
         "_room",
         "_terms",
+        "_unread",
         "books",
         "bytes",
         "capacity",
@@ -136,6 +137,9 @@ class Learner:
         numbers = np.frombuffer(self.record, np.float32, offset=CASE.size)
         numbers[0], case = columns, np.frombuffer(self.record, CaseNumbers.dtype, 1)
         self._terms: object = None
+        # What stands for a case's features when its outcome comes, if the policy has its own copy.
+        has_copy = self.policy._keeps_features and is_ours(type(self.policy))
+        self._unread = np.zeros(width) if has_copy else None
         scratch = np.zeros(arms), self.books, np.ones(arms, bool), Terms.zeros(1), case
         self._held = kernels.Held(None, *scratch, numbers[1:].reshape(rows, columns))  # type: ignore[arg-type]
         self._refit = refitter_of(self.policy, roster.setting(scope, width, self._room))
@@ -273,11 +277,14 @@ class Learner:
             return
         case, self.seq = event.case, UNSOUND
         self.enter(case.segment)
-        derived, row = self._derived(case), self.row(case.features, case.context)
+        derived, row = self._derived(case), self._unread
+        if row is None:
+            row = self.row(case.features, case.context)
         if event.before.outcome is not None:
             self._learn(case, derived, row, event.before, -1)
         self._learn(case, derived, row, event.after, 1)
         if event.after.status in ("cancelled", "moved") and event.before.status != "cancelled":
+            row = self.row(case.features, case.context)
             self._update(kernels.WITHDRAW, case, derived, row, 0.0, 0.0, 0.0, 0)
             self.misfits.pop(case.seq, None)
         self.unsaved += 1

@@ -27,11 +27,17 @@ from upcurve._live.ledger.events import (
     as_key,
     case_of,
 )
+from upcurve._live.ledger.scanning import Scan
 from upcurve._live.ledger.transactions import Transactions
 from upcurve._storage import queries
 
 
+_LONG_PAGE = 1_000
+
+
 class StoredLedger(Transactions):
+    _scan: Scan | None = None
+
     def append_case(self, record: bytearray, id: str, name: SegmentName, details: Details) -> None:
         if (actor := ACTOR.get()) is not None:
             details = (*details[:-1], actor)
@@ -62,6 +68,7 @@ class StoredLedger(Transactions):
             self.unsent[queries.ADD_PENDING].append((bandit, event.case.at, event.case.seq))
 
     def remove(self, entries: Sequence[Entry]) -> None:
+        self._scan = None
         self.query(None)
         for case, standing, *_ in entries:
             self._close_case(case, standing.status)
@@ -83,6 +90,11 @@ class StoredLedger(Transactions):
         return f"{time.time_ns() // 1_000:013x}-{secrets.token_hex(6)}"
 
     def events(self, scope: Scope, after: int, limit: int, id: str | None = None) -> list[Event]:
+        if id is None and scope is EVERY and limit >= _LONG_PAGE:
+            # It is put back only once a page has been read whole.
+            scan, self._scan = self._scan if after else Scan(self.features), None
+            if scan and scan.after == after:
+                return self._scanned(scan, limit)
         if id is not None:
             found = self.query(queries.CASE_EVENTS, first=id, last=id)
         else:
@@ -90,6 +102,15 @@ class StoredLedger(Transactions):
             found = self.query(statement, segment=_key(scope), after=after, limit=limit)
         events = self.decoded(lambda: [rows.event_in(row, self.features) for row in found])
         self._check(case_of(event) for event in events if type(event) is not BanditChanged)  # type: ignore[arg-type]
+        return events
+
+    def _scanned(self, scan: Scan, limit: int) -> list[Event]:
+        page = self.query(queries.SCAN, after=scan.after, limit=limit)
+        events = self.decoded(
+            lambda: scan.events(page, lambda seq: self.events(EVERY, seq - 1, 1)[0])
+        )
+        self._check(it for it in events if type(it) is CaseAssigned)
+        self._scan = scan if len(page) == limit else None
         return events
 
     def cases(

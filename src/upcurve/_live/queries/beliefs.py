@@ -107,7 +107,7 @@ def beliefs(
         warn(
             f"At least {found[0].unexplained:.0%} of cases are overdue, and the data cannot say "
             "how they ended, so the intervals allow for each possibility. To settle it, report "
-            f"them, or say what silence means with {option('matures')} and "
+            f"them, or say how an unreported case counts, with {option('matures')} and "
             f"{option('default_outcome')}."
         )
     if groups is None:

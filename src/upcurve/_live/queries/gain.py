@@ -30,7 +30,7 @@ def gain(ledger: Ledger, at: float) -> Gain:
         warn(
             f"{found.overdue:.0%} of the cases that count have no outcome, so the interval allows "
             "both that they were like the others and that nothing happened. To settle it, report "
-            f"them, or say what silence means with {option('matures')} and "
+            f"them, or say how an unreported case counts, with {option('matures')} and "
             f"{option('default_outcome')}."
         )
     per_case, (low, high) = told.sign * found.mean, sorted(told.sign * it for it in found[1:3])

@@ -147,4 +147,6 @@ def changes_frame(changes: Sequence[Change]) -> "pd.DataFrame":
 def _as_times(seconds: "pd.Series[float]") -> "pd.Series[Any]":
     import pandas as pd
 
-    return pd.to_datetime(seconds, unit="s", utc=True).dt.round("us")
+    # Rounded once, as `datetime.fromtimestamp` does, so that every interface gives the same time.
+    micro = pd.to_timedelta((seconds % 1 * 1e6).round(), unit="us").dt.as_unit("us")
+    return pd.to_datetime(seconds // 1, unit="s", utc=True).dt.as_unit("us") + micro

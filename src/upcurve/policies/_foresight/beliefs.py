@@ -14,7 +14,7 @@ from upcurve._model.curves import from_fit
 from upcurve._model.curves.draws import draw_curves
 from upcurve._model.curves.hyperprior import chance_of_no_learning
 from upcurve._model.curves.state import digest_population, new_curves
-from upcurve._model.draws import Question, draw_means
+from upcurve._model.draws import Question, averaging_shifts, draw_means
 from upcurve._model.evidence import LEAVING
 from upcurve._model.families import BERNOULLI
 from upcurve._model.priors import TUNING
@@ -30,6 +30,8 @@ from upcurve.policies._foresight.valuation import stake_of
 _POINTS = 16
 # Where arms may be learning, the curves' hopes for a plateau widen the regression's interval.
 _CURVES_SHARE = 0.3
+# Outcomes are averaged over at most this many cases, and this many cases × arms.
+_SAMPLE, _MOST_CELLS = 2_000, 200_000
 
 
 class Seen(NamedTuple):
@@ -85,9 +87,9 @@ def draw_beliefs(
     experience: Floats,
     count: int,
 ) -> list[Draws]:
-    """For the average case of each group of rows of features, and of these case types.
+    """Averaged over each group of rows of features, and over these case types.
 
-    One row stands for a group of its own. If it has no features, that is the usual case.
+    One row stands for a group of its own. If it has no features, it stands for all the cases.
     """
     if not len(seen.practice.labels):
         return _drawn(told, seen, fit, groups, kinds, experience, count)
@@ -153,7 +155,11 @@ def _question(
         tastes = t.tastes_of(fit.tastes, seen.own[FIRST_PAIR:].astype(np.int64) - 1)
     offsets = np.array([rows[:, -1].mean() if frame.has_offset else 0.0 for rows, _ in cases])
     cases_ahead = [0.0] * (len(points) - 1) + [seen.left]
-    return Question(points, cases_ahead, columns, keys, offsets, sign, tastes)
+    if is_usual and frame.feature_kinds and len(fit.numbers):
+        size = max(_MOST_CELLS // frame.arms, 200)
+        some = fit.numbers[:: len(fit.numbers) // min(size, _SAMPLE) + 1]
+        encoded = [fit.columns.encoded(seen.features, np.full(len(some), it), some) for it in kinds]
+    return Question(points, cases_ahead, columns, keys, offsets, sign, tastes, encoded)
 
 
 def _take_from_curves(
@@ -174,6 +180,7 @@ def _take_from_curves(
     if not told.knows_shapes:
         share *= _CURVES_SHARE * (1 - chance_of_no_learning(curves.cache.log_posteriors))
     count = round(means.shape[2] * share)
+    averaging = averaging_shifts(found, question)
     for place, kind in enumerate(kinds if count else ()):
         if not (told.knows_shapes or curves.sums["cases"][kind].any()):
             continue
@@ -181,6 +188,7 @@ def _take_from_curves(
         shift = from_fit.draw_case_effects(
             fit, question.columns[place], question.keys[place] if question.keys else None, count
         )
+        shift = shift + averaging[place]
         if found.family is BERNOULLI:
             drawn = drawn.clip(0, 1)
             drawn = drawn / (drawn + (1 - drawn) * np.exp(-shift - question.offset[place]))

@@ -76,6 +76,7 @@ class Foresight(Policy):
         }
     )
     _score_parts: ClassVar[int] = 4
+    _keeps_features: ClassVar[bool] = True
 
     family: Family = "bernoulli"
     accuracy: Share | None = None

@@ -72,6 +72,11 @@ class Shown:
         """A mean outcome."""
         return wording.share(value) if self.is_binary else wording.figure(value)
 
+    def outcome(self, value: float | None) -> str:
+        """One case's."""
+        words = {0: "no", 1: "yes"} if self.is_binary else {}
+        return words.get(value) or wording.figure(value)  # type: ignore[arg-type]
+
     def link(self, tab: str = "", scope: Scope = EVERY, **query: object) -> str:
         return page_of(self.name, tab, scope, **query)
 

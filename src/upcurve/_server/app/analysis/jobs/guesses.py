@@ -83,7 +83,7 @@ def guessed(columns: Sequence[Column], rows: int) -> Columns:
         column
         for column in of("numbers", "words", named=_CASE_MIX)
         if column.kind == "numbers" or column.distinct <= MAX_ADJUSTED_CATEGORIES
-        if not any(words.search(words_in(column.name)) for words in (_GOOD, _BAD, _OUTCOME))
+        if not any(words.search(words_in(column.name)) for words in (_GOOD, _BAD, _RESULT))
     ]
     free = [column for column in free if column not in adjusted]
     outcome = take(
