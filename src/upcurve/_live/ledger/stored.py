@@ -31,7 +31,6 @@ from upcurve._live.ledger.scanning import Scan
 from upcurve._live.ledger.transactions import Transactions
 from upcurve._storage import queries
 
-
 _LONG_PAGE = 1_000
 
 
