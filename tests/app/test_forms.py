@@ -94,7 +94,7 @@ def test_an_old_page_undoes_nobody_s_change(desk, address, action, theirs, mine)
 
 def test_closing_shows_a_count_first_and_closes_only_those(desk):
     sent = form(desk, address := f"{PAGE}/close?days=0&outcome=no")
-    assert "the outcome 0 to 2 cases" in text(desk.get(address))
+    assert "the outcome ‘no’ to 2 cases" in text(desk.get(address))
     batch(desk, "decisions", [{"id": "later"}])
     assert notice(desk.post(address, data=sent)) == "Closed 2 cases."
     assert standings(desk)["later"] == ("pending", None)

@@ -113,7 +113,8 @@ def test_the_gain_is_the_library_s(app, file):
         gain = made.gain().per_case
     assert gain == pytest.approx(0.3, abs=0.06)
     said = text(app.get(PAGE))
-    assert f"done better than the holdout. The gain is about {100 * gain:.2g} percentage" in said
+    assert "done better than the holdout" in said
+    assert f"The gain is about {100 * gain:.2g} percentage" in said
 
 
 def test_alerts_come_first_and_are_counted_over_all_pages(app, file):

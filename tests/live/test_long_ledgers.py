@@ -143,10 +143,11 @@ def test_a_long_ledger_is_fitted_once_after_a_change(store, change, monkeypatch)
             "erase": lambda: bandit.erase(id="case 7"),
             "update": lambda: bandit.update(horizon=9000),
             "add_arm": lambda: bandit.add_arm("C"),
-            "upgrade": lambda: sql(store, "UPDATE upcurve_snapshots SET state = state || state"),
+            "upgrade": lambda: sql(store, "DELETE FROM upcurve_snapshots"),
         }[change]()
     with uc.Bandit.open(store) as bandit:
-        assert bandit.decide(eligible=["A", "B"]).arm == "A"
+        why = bandit.explain(bandit.decide().id)
+        assert why["estimate"]["A"] == pytest.approx(0.6, abs=0.015)
         assert len(fits) == 1
         with uc.Bandit.open(store) as other:
             assert other.probabilities().equals(bandit.probabilities())

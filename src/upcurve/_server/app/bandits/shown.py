@@ -74,8 +74,8 @@ class Shown:
 
     def outcome(self, value: float | None) -> str:
         """One case's."""
-        words = {0: "no", 1: "yes"} if self.is_binary else {}
-        return words.get(value) or wording.figure(value)  # type: ignore[arg-type]
+        words: dict[float | None, str] = {0: "no", 1: "yes"} if self.is_binary else {}
+        return words.get(value) or wording.figure(value)
 
     def link(self, tab: str = "", scope: Scope = EVERY, **query: object) -> str:
         return page_of(self.name, tab, scope, **query)
