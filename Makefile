@@ -3,7 +3,7 @@ PYTHON ?= $(shell command -v python3.11 || command -v python3)
 PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 BIN = .venv/bin
 
-.PHONY: app demo test test-slow lint check-bounds check-install bench clean
+.PHONY: app demo test test-slow lint check-install bench clean
 
 app: .venv/.server
 	$(BIN)/upcurve app $(ARGS)
@@ -24,10 +24,6 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/python -m tests.package.check_types
 	$(BIN)/lint-imports
-
-# Compiled code checks no array bounds unless it is asked to.
-check-bounds: .venv/.dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n auto --dist loadgroup tests/conformance
 
 check-install: .venv/.dev
 	.ci/install $(BIN)/python

@@ -135,6 +135,22 @@ def test_without_a_holdout_the_model_compares_with_an_even_split():
     assert "model's estimate" in str(gain)
 
 
+@pytest.mark.parametrize("policy", [None, "Thompson"])
+def test_the_even_split_is_among_the_arms_that_were_eligible(policy):
+    rates, rng, gains = [0.8, 0.6, 0.1, 0.1], np.random.default_rng(1), []
+    bandit = uc.Bandit(range(4), policy, floors=uc.Floors(each=0.15), seed=1)
+    for case, luck in enumerate(rng.random(3000)):
+        eligible = [0, 1] if case % 4 else [2, 3]
+        decision = bandit.decide(eligible=eligible)
+        bandit.observe(decision.id, int(luck < rates[decision.arm]))
+        gains.append(rates[decision.arm] - np.mean([rates[arm] for arm in eligible]))
+    # Against all four arms, the gain would be about 0.2.
+    gain = bandit.gain()
+    assert gain.low < np.mean(gains) < gain.high < 0.15
+    bandit.add_arm(4)
+    assert bandit.gain().per_case == pytest.approx(gain.per_case, abs=0.01)
+
+
 def test_evaluate_uses_the_holdout_or_says_to_set_one():
     with_one, without = (uc.Bandit([0, 1], holdout=share, seed=1) for share in (0.4, None))
     for bandit in with_one, without:

@@ -180,3 +180,23 @@ def test_a_broken_estimator_is_named():
 
     with pytest.raises(uc.InputError, match=r"Wordy.*'high'"):
         Driver(LUCB(Wordy()), [None]).feed(0, [1]).index(0, 2)
+
+
+@pytest.mark.parametrize("policy", ["LUCB", "LThompson"])
+def test_a_curve_needs_its_start_where_lower_is_better(policy, tmp_path):
+    unstarted = uc.Arm("new", uc.curves.Exponential(half_life=20))
+    arms = [
+        uc.Arm("a", uc.curves.Exponential(half_life=20, start=0.5)),
+        uc.Arm("b", uc.curves.Flat()),
+    ]
+    started = uc.Bandit(arms, policy, lower_is_better=True)
+    other = uc.Bandit([unstarted], "UCB", lower_is_better=True)
+    for refused in [
+        lambda: uc.Bandit([unstarted], policy, lower_is_better=True),
+        lambda: uc.Bandit([unstarted], policy, lower_is_better=True, store=tmp_path / "a.db"),
+        lambda: started.add_arm(unstarted),
+        lambda: other.update(policy=policy),
+    ]:
+        with pytest.raises(uc.InputError, match="the curve of 'new' starts at 0"):
+            refused()
+    assert started.arms == ["a", "b"]

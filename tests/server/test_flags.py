@@ -115,3 +115,19 @@ def test_5000_arms_are_served(file):
         answer(client.post(f"{path}/batch/records", json={"records": past}))
         answer(client.post(f"{path}/arms", json={"name": "new", "features": {"price": -9}}), 201)
         assert answer(client.post(f"{path}/decisions"))["arm"] == "new"
+
+
+def test_a_retired_arm_is_never_served(shop, file):
+    for id in "open", "closed":
+        shop.decide(id=id, eligible=["a"])
+    shop.observe("closed", 1)
+    shop.retire_arm("a")
+    with serving(file, None) as url:
+        flags = flags_of(url, {})
+        moved, again, closed = (
+            flags.get_string_value("shop", "fallback", EvaluationContext(id))
+            for id in ("open", "open", "closed")
+        )
+    assert moved == again != "a"
+    assert closed == "fallback"
+    assert shop.history().set_index("id")["arm"].to_dict() == {"open": moved, "closed": "a"}

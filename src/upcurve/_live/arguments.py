@@ -1,12 +1,12 @@
 """Checking a decision's arguments against the bandit as it is now."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from upcurve._arms import checked_name, position_of, positions
+from upcurve._arms import Arm, checked_name, position_of, positions
 from upcurve._arrays import Booleans, Floats
 from upcurve._descriptions import brief, checked, listing
 from upcurve._errors import InputError, option
@@ -14,6 +14,8 @@ from upcurve._live.ledger.events import Values
 from upcurve._live.roster import Roster
 from upcurve._live.spec import Spec
 from upcurve._live.values import checked_number
+from upcurve.curves import Flat
+from upcurve.policies import LUCB, LThompson
 from upcurve.policies._runtime import require
 
 _ARM = np.dtype("<u4")
@@ -100,6 +102,20 @@ def checked_outcome(value: object, roster: Roster) -> float:
 def range_of(roster: Roster) -> str:
     low, high = roster.spec.policy.outcome_range()
     return f"from {low:g} to {high:g}" if high < math.inf else f"of {low:g} or more"
+
+
+def require_starts(spec: Spec, arms: Sequence[Arm]) -> None:
+    """These policies read a plateau off the start, and a start of 0 would have practice do harm."""
+    if not (spec.lower_is_better and isinstance(spec.policy, LUCB | LThompson)):
+        return
+    for arm in arms if spec.policy._uses_shapes(arms) else ():
+        curve = arm.curve
+        if curve and not isinstance(curve, Flat) and curve.start == 0 and curve.plateau is None:
+            raise InputError(
+                f"lower is better, but the curve of {brief(arm.name)} starts at 0; give it a "
+                "start, which is the arm's mean outcome before any practice",
+                field="arms",
+            )
 
 
 def checked_person(person: object, spec: Spec) -> str | int | None:

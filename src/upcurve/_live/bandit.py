@@ -165,6 +165,7 @@ class Bandit:
         elif name is not None:
             raise InputError(f"name={brief(name)} names a bandit in a store; give store= as well")
         else:
+            arguments.require_starts(spec, spec.arms)
             self._ledger = MemoryLedger(spec, cache_bytes)
             try_policy(self._ledger.roster)
         self._warn_of_unused_features()

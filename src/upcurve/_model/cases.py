@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._arrays import Floats
+from upcurve._arrays import Booleans, Floats
 from upcurve._compile.by_reference import by_reference
 from upcurve._compile.decorators import kernel
 from upcurve._compile.records import Record, Records
 from upcurve._engine.protocol import EXPIRING, FOLLOWS, HOLDOUT_BIT, RECORDED, TIMED, Case
+from upcurve._engine.stream import subkey
 from upcurve._model.families import Family
 
 PENDING, PROVISIONAL, FINAL, EXPIRED, CANCELLED = range(5)
@@ -37,6 +38,8 @@ class Row(Record):
     """The first case of the same segment and arm, where segments are pooled."""
     holdout: np.int32
     """As `holdout_of` gives it, or 0."""
+    stand_in: np.int32
+    """Where only some arms were eligible: one of them at random, plus 1. Else 0."""
     case_type: np.int16
     position: np.int16
     status: np.int8
@@ -51,7 +54,10 @@ class Head(Record):
     count: int
     at: float
     flags: int
-    """These two describe the event in hand."""
+    stand_in: int
+    """These three describe the event in hand."""
+    arms: int
+    """One more than the last arm that has had a case."""
 
 
 @by_reference
@@ -117,6 +123,24 @@ def stamp(cases: Cases, at: float, flags: int) -> None:
 
 
 @kernel
+def note_eligible(cases: Cases, eligible: Booleans) -> None:
+    """One arm stands in for an even split among the eligible, so a row's size is fixed.
+
+    An arm that was added later counts as eligible in a replay, so those past `arms` are left out.
+    """
+    head: Head = cases.head[0]
+    head.stand_in, count = 0, 0
+    for arm in range(head.arms):
+        count += eligible[arm]
+    if 0 < count < head.arms:
+        to_skip = subkey(0, head.count) % count
+        for arm in range(head.arms):
+            if eligible[arm]:
+                head.stand_in = arm + 1 if to_skip == 0 else head.stand_in
+                to_skip -= 1
+
+
+@kernel
 def add_case(cases: Cases, case: Case) -> int:
     head: Head = cases.head[0]
     place = head.count
@@ -127,6 +151,7 @@ def add_case(cases: Cases, case: Case) -> int:
     row.outcome = row.provisional = row.outcome_at = math.nan
     row.recorded, row.timed = head.flags & RECORDED > 0, head.flags & TIMED > 0
     row.follows, row.holdout = head.flags & FOLLOWS > 0, np.int32(head.flags >> HOLDOUT_BIT)
+    row.stand_in, head.arms = np.int32(head.stand_in), max(head.arms, case.arm + 1)
     for feature in range(cases.features.shape[1]):
         cases.features[place, feature] = case.features[feature]
     head.count += 1

@@ -112,7 +112,10 @@ def over_even_split(fit: Fit, features: Floats, experience: Floats, in_use: Inte
     rows, numbers = fit.rows.take(cases), fit.numbers[cases]
     is_open = (in_use[:, 0] <= numbers[:, None]) & (numbers[:, None] <= in_use[:, 1])
     is_chosen = rows["arm"][:, None] == np.arange(fit.frame.arms)
-    weights = is_chosen - (is_open := is_open | is_chosen) / is_open.sum(axis=1, keepdims=True)
+    is_narrowed = rows["stand_in"] > 0
+    is_stand_in = rows["stand_in"][:, None] == np.arange(1, fit.frame.arms + 1)
+    is_open = np.where(is_narrowed[:, None], is_stand_in, is_open | is_chosen)
+    weights = is_chosen - is_open / is_open.sum(axis=1, keepdims=True)
     columns, keys = fit.columns.encoded(features, rows["case_type"], numbers)
     tastes, outcome = np.zeros(len(fit.rows)), fit.outcome
     tastes[outcome.part.places] = (outcome.tastes + 0 * outcome.links)[outcome.groups.member]
@@ -131,6 +134,8 @@ def over_even_split(fit: Fit, features: Floats, experience: Floats, in_use: Inte
         means, slopes = means * sizes, [found[0].slopes * sizes, means * found[1].slopes]
     each = (weights * means).sum(axis=1)
     variance = each.var() * (1 / size - 1 / len(decided))
+    # A stand-in is a sample of one from its case's eligible arms.
+    variance += (each * is_narrowed).var() / len(decided)
     variance += sum(it.variance(weights * at / size) for it, at in zip(found, slopes, strict=True))
     gain, width = float(each.mean()), _half_width(math.sqrt(variance), _NARROWEST)
     return Estimate(gain, gain - width, gain + width, len(decided))

@@ -38,6 +38,7 @@ def expire(ledger: Ledger, age: float, outcome: object, now: float) -> int:
 
 
 def add_arm(ledger: Ledger, arm: Arm) -> None:
+    arguments.require_starts(ledger.latest().spec, [arm])
     _change(ledger, lambda: [ledger.roster.adding(arm)])
 
 
@@ -54,7 +55,9 @@ def update(ledger: Ledger, settings: Mapping[str, Any]) -> None:
     if (adjusted := case_mix_of(settings["policy"])) and not before.features:
         message = f"the policy adjusts for {listing(adjusted)}, and the bandit has no features"
         raise InputError(message, field="policy")
-    audit = Audit(ledger, before, before.after([BanditChanged("settings_changed", settings)]))
+    after = before.after([BanditChanged("settings_changed", settings)])
+    arguments.require_starts(after.spec, after.arms)
+    audit = Audit(ledger, before, after)
     audit.run()
     _change(ledger, plan, also=audit.finish)
 

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from upcurve._arms import checked_name
 from upcurve._descriptions import brief, listing
 from upcurve._errors import ConflictError, InputError, StoreError
+from upcurve._live.arguments import require_starts
 from upcurve._live.learning.learner import try_policy
 from upcurve._live.learning.replay import learner_for
 from upcurve._live.ledger import descriptions
@@ -54,6 +55,7 @@ def matching(
     try_policy(Roster(spec))
     with connected(location, create=True) as store:
         found = directory.find(store, key)
+        require_starts(spec, () if found else spec.arms)
         stored, is_new = (found, False) if found else directory.add(store, key, text)
         kept = kept_in(stored, store)
         running = kept.spec

@@ -49,7 +49,7 @@ class FlagFailure(BaseModel):
 async def evaluate_flag(
     call: Call, key: Annotated[str, Path(description="The bandit's name.")], body: FlagRequest
 ) -> Flag:
-    """Give a visitor an arm. The targeting key is the case's id, so they keep it."""
+    """Give a visitor an arm, which they keep until it is retired. Their key is the case's id."""
     name, context = unquote(key), body.context
     if context.get("targetingKey") in (None, ""):
         message = (
@@ -61,7 +61,10 @@ async def evaluate_flag(
         spec = bandit.spec
         known = {each: context[each] for each in spec.features or () if each in context}
         kind = context.get("case_type") if spec.case_types else None
-        return bandit.decide(id=context["targetingKey"], context=known or None, case_type=kind)
+        made = bandit.decide(id=context["targetingKey"], context=known or None, case_type=kind)
+        if made.arm in (in_use := bandit.arms):
+            return made
+        return bandit.reassign(made.id, eligible=in_use, reason="its arm was retired")
 
     id, arm, probability = await call.write(name, decide, None)
     call.metrics.count_decisions(name)

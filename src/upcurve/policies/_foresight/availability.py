@@ -3,6 +3,7 @@
 from upcurve._arrays import Booleans
 from upcurve._compile.decorators import kernel, routine
 from upcurve._compile.records import Records
+from upcurve._model.cases import note_eligible
 from upcurve.policies._foresight.state import Availability, Clock, ForesightState
 
 # Shares are averaged over this many decisions, and start as if every arm had been open to a few.
@@ -16,6 +17,7 @@ def _gain(clock: Clock) -> float:
 
 
 def offered(state: ForesightState, eligible: Booleans) -> None:
+    note_eligible(state.fitted.cases, eligible)
     gain = _gain(state.fitted.clock[0])
     for arm in range(len(eligible)):
         own: Availability = state.fitted.availability[arm]
