@@ -167,7 +167,14 @@ def test_a_hospital_s_practice_is_not_its_surgeons(own_gain):
     assert fit.change["change_high"]["group"] < -30
     assert (fit.groups["start"] / fit.groups["plateau"]).mean() == pytest.approx(1.8, abs=0.2)
     assert "each hospital gains experience" in export.as_json(fit.plan())["summary"][0]
-    assert set(fit.bandit().history()["hospital"]) == {0, 1, 2}
+    assert "hospital" not in fit.bandit().history()
+
+
+def test_the_group_is_a_fact_about_each_case_where_arms_move_between_groups():
+    case = np.arange(120)
+    log = {"arm": case % 3, "site": case % 2, "won": case % 5 > 1}
+    bandit = uc.fit(log, arm="arm", outcome="won", group="site").bandit()
+    assert bandit.history()["site"].tolist() == log["site"].tolist()
 
 
 @pytest.mark.parametrize("share", [0, 0.4, 1])
@@ -316,3 +323,41 @@ def test_an_earlier_plan_must_measure_the_same():
     )
     with pytest.raises(uc.InputError, match=r"within 365\.0 days"):
         second.plan(since=export.as_json(first.plan()))
+
+
+def shifting_mix(seed):
+    """Five surgeons who start together, with skills of their own, and mixes that flip halfway."""
+    rng = np.random.default_rng(seed)
+    arm = pd.Series(rng.integers(5, size=1200))
+    chance = np.array([0.15, 0.5, 0.85, 0.5, 0.5])[arm]
+    kind = (rng.random(1200) < np.where(arm.index < 600, chance, 1 - chance)).astype(int)
+    plateaus = np.array([[60, 90], [66, 120], [85, 92], [80, 120], [48, 72]])
+    same, earlier = arm.groupby([arm, kind]).cumcount(), arm.groupby(arm).cumcount()
+    usual = plateaus[arm, kind] * (1 + 0.8 * np.exp(-(same + 0.3 * (earlier - same)) / 40))
+    log = pd.DataFrame({"arm": arm, "kind": np.array(["a", "b"])[kind], "day": arm.index})
+    log["minutes"], log["site"] = usual * rng.gamma(40, 1 / 40, 1200), np.array(list("NNSSN"))[arm]
+    log["harmed"] = rng.random(1200) < np.where(arm == 4, 0.2, 0.02)
+    counts = pd.crosstab(arm, kind).to_numpy()
+    return log, plateaus * (1 + 0.8 * np.exp(-(counts + 0.3 * counts[:, ::-1]) / 40))
+
+
+SURGEONS = {"arm": "arm", "outcome": "minutes", "order": "day", "lower_is_better": True}
+
+
+def test_a_shift_to_an_arm_s_better_type_is_taken_for_neither_practice_nor_carry_over():
+    log, truth = shifting_mix(1)
+    fit = uc.fit(log, case_type="kind", **SURGEONS)
+    assert fit.carry_over.low < 0.3 < fit.carry_over.high
+    assert fit.skills["current"].to_numpy() == pytest.approx(truth.ravel(), rel=0.06)
+
+
+def test_surgeons_who_stay_in_one_hospital_and_start_together():
+    log, truth = shifting_mix(2)
+    fit = uc.fit(log, case_type="kind", group="site", guardrail="harmed<=8%", **SURGEONS)
+    plan = export.as_json(fit.plan(floors=uc.Floors(each=0.05)))
+    assert plan["headline"].startswith("This log cannot tell practice")
+    assert "The log does not show whether each site improves as a whole." in plan["summary"]
+    assert "Leaving out arm 4, probably past the limit on ‘harmed’" in " ".join(plan["summary"])
+    with pytest.warns(UserWarning, match="Capped"):
+        live = fit.bandit(seed=1).beliefs(context={"kind": "b"})
+    assert live["current"].to_numpy() == pytest.approx(truth[:, 1], rel=0.09)

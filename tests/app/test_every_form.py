@@ -154,7 +154,8 @@ def test_every_form_sent_twice_acts_once(page, desk):
     other = page.context.new_page()
     for form in BANDIT_FORMS + ANALYSIS_FORMS:
         before, button = desk.state(), desk.fill(page, form)
-        audit(page)
+        if "://" not in str(desk.store):  # The pages are the same on either database.
+            audit(page)
         # One tab sends the form by script and stays, so that it can click it afterwards too.
         button.evaluate(remember)
         assert page.evaluate("Promise.all([sendAgain(), sendAgain()])") == [200, 200], form

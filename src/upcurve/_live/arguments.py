@@ -129,7 +129,8 @@ def checked_case_type(case_type: object, spec: Spec) -> int:
     if not spec.case_types:
         if case_type is not None:
             raise InputError(
-                f"the bandit was made with no case types, so it cannot use {brief(case_type)}",
+                f"the bandit was made with no case types, so it cannot use {brief(case_type)}"
+                + f"; its features go in {option('context')}" * bool(spec.features),
                 field="case_type",
             )
         return 0

@@ -209,7 +209,8 @@ def read_log(
         follow_up=follow_up and follow_up.take(order),
     )
     if roles.group is not None:
-        log = _with_groups(log, table.names(roles.group), order)
+        _note_lookalikes(table, roles.group, groups := table.names(roles.group))
+        log = _with_groups(log, groups, order)
     if log.follow_up is None:
         return log
     others = [*log.case_mix, Covariate("experience", np.log1p(experience))]

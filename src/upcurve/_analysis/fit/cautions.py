@@ -69,10 +69,16 @@ def cautions(
 
 
 def _in_step(posterior: Posterior, separable: bool | None) -> list[str]:
-    moved = [part.has_calendar for part in posterior.parts]
+    moved = [part.has_calendar | part.groups_learn for part in posterior.parts]
     changed = np.any([posterior.learns.any(axis=1), *moved], axis=0).mean()
     if separable is not False or changed < _LIKELY:
         return []
+    if posterior.parts[0].cases.groups is not None:
+        return [
+            "The arms gained experience in step, so their own practice cannot be told apart from "
+            "their group's, or from the calendar. Only arms that join a group at different times "
+            "can show which it was."
+        ]
     return [
         "Experience grew in step with the date, so practice cannot be told apart from the "
         "calendar: a new tool or easier times would look the same. Only arms that start at "

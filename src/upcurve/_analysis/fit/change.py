@@ -1,12 +1,13 @@
 """What an arm's outcomes changed with: practice, the calendar or its cases."""
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from upcurve._analysis.fit.case_log import CaseLog
 from upcurve._arrays import Floats
+from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.posterior import Posterior
-from upcurve._model.sampled.regression import broken_line, indicators
+from upcurve._model.sampled.regression import broken_line, indicators, still_to_learn
 from upcurve._model.shapes import progress
 
 _KNOTS = 40
@@ -54,21 +55,30 @@ def split_change(log: CaseLog, posterior: Posterior) -> dict[str, Floats]:
 
 
 def is_separable(log: CaseLog, posterior: Posterior) -> bool | None:
-    """Whether enough of a typical learning curve is left once any calendar and levels are fitted.
+    """Whether a typical learning curve can be told from any calendar, and from a group's curve.
 
-    That depends only on who worked when: where all arms move in step, nothing is left.
+    That depends only on who worked when: where all arms move in step, it cannot.
     """
     cases = posterior.parts[0].cases
+    if (groups := cases.groups) is not None:
+        of_groups = sparse.csr_array(still_to_learn(groups.experience, groups.span))
+        if _is_imitated(cases, of_groups):
+            return False
     if cases.time is None:
         return None
+    knots = np.unique(np.quantile(cases.time, np.linspace(0, 1, _KNOTS)))
+    return not _is_imitated(cases, broken_line(cases.time, knots))
+
+
+def _is_imitated(cases: Cases, columns: sparse.csr_array) -> bool:
+    """Whether little of a typical learning curve is left once these and the levels are fitted."""
     half_life = max(float(np.median(cases.experience)) / 2, 1)
     curve = progress("exponential", half_life, cases.experience)
     curve -= (cases.by_arm(curve) / cases.by_arm().clip(1))[cases.arm]
     if not curve @ curve > 1e-9:
-        return True
-    dates = broken_line(cases.time, np.unique(np.quantile(cases.time, np.linspace(0, 1, _KNOTS))))
-    overlap = (indicators(cases.arm, cases.arms).T @ dates).toarray()
-    precision = (dates.T @ dates).toarray() - overlap.T / cases.by_arm().clip(1) @ overlap
-    pull = dates.T @ curve
+        return False
+    overlap = (indicators(cases.arm, cases.arms).T @ columns).toarray()
+    precision = (columns.T @ columns).toarray() - overlap.T / cases.by_arm().clip(1) @ overlap
+    pull = columns.T @ curve
     explained = pull @ linalg.pinvh(precision, atol=1e-7) @ pull
-    return bool(1 - explained / (curve @ curve) > _LEAST_SHARE_APART)
+    return bool(1 - explained / (curve @ curve) <= _LEAST_SHARE_APART)

@@ -56,8 +56,13 @@ def continued(
     order, before = _consecutive(log)
     arms = [Arm(name, experience=each) for name, each in zip(log.names, before, strict=True)]
     features = {column.name: _kind_of(column) for column in log.adjust_for}
-    if log.roles.group is not None:
-        features[log.roles.group] = "category"
+    if log.groups is not None and (log.groups.code != log.groups.of_arm[log.arm]).any():
+        features[str(log.roles.group)] = "category"
+    elif log.groups is not None:
+        # The choice of an arm settles the group, so it is no fact about a new case.
+        group, own = str(log.roles.group), (log.group_names[it] for it in log.groups.of_arm)
+        arms = [dataclasses.replace(it, features={group: next(own)}) for it in arms]
+        settings["arm_features"] = {group: "category", **(settings.get("arm_features") or {})}
     more = checked(settings.get("features") or {}, Mapping[str, str], "features")
     if log.segments is not None and "pool_segments" in policy.supports:
         settings.setdefault("pool_segments", True)
@@ -68,7 +73,7 @@ def continued(
     bandit = Bandit(arms, policy, **with_features)
     try:
         table, keywords = cases_table(log, references, times)
-        bandit.record_table(table.iloc[order], **keywords)
+        bandit.record_table(table.iloc[order], **keywords | {"context": list(features)})
     except BaseException:
         bandit.close()
         raise

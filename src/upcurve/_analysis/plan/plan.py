@@ -51,7 +51,8 @@ class Plan:
         """`Fit.arms` and any new hires, with the plan.
 
         `eligible`, `recent_share`, `next_cases`; `status` (eligible, a new hire, or why it is left
-        out); `p_best_eligible` (the chance of the best plateau among the eligible).
+        out); `p_best_eligible` (the chance of the best plateau among the eligible that meet
+        any guardrail).
         """
         return self._proposal.arms.copy()
 

@@ -194,10 +194,10 @@ class Proposal:
                 index=pd.Index(names[forecast.known :], name="arm"),
             )
             arms = pd.concat([arms, new])
-        if len(self.eligible) == len(names) == forecast.known:
+        if len(among := self.contenders) == len(names) == forecast.known:
             p_best = arms["p_best"].to_numpy()
         else:
-            best = self.eligible[(findings.direction * plateaus[:, self.eligible]).argmax(axis=1)]
+            best = among[(findings.direction * plateaus[:, among]).argmax(axis=1)]
             p_best = np.bincount(best, minlength=len(names)) / len(best)
         status = [
             reason or ("new hire" if arm >= forecast.known else "eligible")
@@ -210,6 +210,13 @@ class Proposal:
             status=status,
             p_best_eligible=p_best,
         )
+
+    @property
+    def contenders(self) -> Integers:
+        """The eligible arms that are not past the guardrail, unless all are."""
+        guardrail = self.findings.guardrail
+        within = np.setdiff1d(self.eligible, np.flatnonzero(guardrail.is_past) if guardrail else [])
+        return within if len(within) else self.eligible
 
     def _add_cautions(self) -> None:
         if self.findings.log.recent is None:

@@ -128,9 +128,9 @@ def change(words: Wording) -> Listing:
     for part, row in words.findings.change.iterrows():
         value, low, high = (row["change" + end] for end in _ENDS)
         verdict = "no clear change"
-        if low > 0 or high < 0:
+        if (low > 0 or high < 0) and words.step(value).strip("0.,"):
             verdict = "better" if value * words.findings.direction > 0 else "worse"
-        if words.findings.separable is False and part in ("practice", "calendar"):
+        if words.findings.separable is False and part in ("practice", "group", "calendar"):
             verdict = "cannot be told apart"
         # A change that is unlikely but large has its mean outside its interval.
         low, high = min(low, value), max(high, value)

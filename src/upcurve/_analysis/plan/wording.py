@@ -88,7 +88,7 @@ class Wording:
         learner, rising = self.arms["p_learning"].iloc[arm], self.findings.p_still_improving[arm]
         if self.arms["p_setback"].iloc[arm] >= LIKELY:
             return GOT_WORSE
-        if learner <= _UNLIKELY:
+        if learner <= _UNLIKELY and not (self.log.groups and self.findings.separable is False):
             return "no sign of learning"
         if self.findings.separable is False:
             return "cannot tell"
@@ -121,7 +121,8 @@ class Wording:
     def headline(self) -> str:
         if self.findings.separable is False:
             finding = "This log cannot tell practice from other changes over time"
-            if self.learning <= _UNLIKELY and (self.findings.calendar_probability or 0) < LIKELY:
+            has_moved = (self.findings.calendar_probability or 0) >= LIKELY or self.log.groups
+            if self.learning <= _UNLIKELY and not has_moved:
                 finding = (
                     "This log shows no sign that results improve with practice, though it cannot "
                     "tell practice from other changes over time"
@@ -197,12 +198,12 @@ class Wording:
 
     def _groups(self) -> str:
         ends = self.findings.direction * self.findings.change.loc["group"].to_numpy()
-        if ends.min() > 0:
+        if ends.min() > 0 and self.findings.separable is not False:
             return f"Results improve as each {self.log.roles.group} gains experience."
         return f"The log does not show whether each {self.log.roles.group} improves as a whole."
 
     def _carry_over(self) -> str:
-        if (found := self.findings.carry_over) is None or self.learning < LIKELY:
+        if (found := self.findings.carry_over) is None:
             return ""
         if found.low < 1 - LIKELY and found.high > LIKELY:
             return "The log cannot tell how much practice at one type of case helps with another."
@@ -255,13 +256,23 @@ class Wording:
         return text and f"{text[0].upper()}{text[1:]}."
 
     def _best(self) -> str:
+        if not (held := sorted(set(self.present) - set(self.proposal.contenders.tolist()))):
+            return self._best_of(self.present)
+        text = self._best_of(self.proposal.contenders.tolist())
+        column = self.findings.guardrail and self.findings.guardrail.rule.column
+        return (
+            f"Leaving out {self.names(held)}, probably past the limit on ‘{column}’, "
+            f"{text[0].lower()}{text[1:]}"
+        )
+
+    def _best_of(self, arms: list[int]) -> str:
         p_best = self.arms["p_best_eligible"].to_numpy()
-        first, *others = sorted(self.present, key=lambda arm: -p_best[arm])
+        first, *others = sorted(arms, key=lambda arm: -p_best[arm])
         now, plateau = (
             "{} ({})".format(*self.level_range(first, c)) for c in ("current", "plateau")
         )
         if not others:
-            whose = "" if self.alone else f" of {self.name(first)}, the only eligible arm,"
+            whose = "" if self.alone else f" of {self.name(first)}, the only arm to choose from,"
             return f"The level{whose} is about {now} now, and the plateau about {plateau}."
         if p_best[first] >= LIKELY:
             return (

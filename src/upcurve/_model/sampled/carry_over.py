@@ -1,8 +1,9 @@
 """How much practice at one type of case counts at another, and what that adds to each arm.
 
-For each share from 0 to 1, a GLM has a level for each arm and type, the case mix, the calendar and
-one curve f in the experience at the case's type. Laplace's method gives its evidence, and the prior
-is uniform. An arm's own curve is in all its experience, so its link at a type gains
+For each share from 0 to 1, a GLM has each arm's level, trend and skill at each type, the case mix,
+the calendar and one curve f in the experience at the case's type. Laplace's method gives its
+evidence, and the prior is uniform. An arm's own curve is in all its experience, so its link at a
+type gains
 
     f(experience at the type) − f(all experience)
 
@@ -24,7 +25,7 @@ from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.regression import Design, indicators, regress, still_to_learn
 
 _SHARES = np.linspace(0, 1, 21)
-_MOST_CASES = 30_000
+_MOST_CASES, _MOST_PAIRS = 30_000, 400
 _DRAWS = 61  # A prime, so that thinning the sampler's draws leaves all of these in use.
 
 
@@ -67,7 +68,7 @@ class Transfer(NamedTuple):
 
 
 def estimate_transfer(
-    cases: Cases, mix: CaseMix, kind: Integers, kinds: int
+    cases: Cases, mix: CaseMix, kind: Integers, kinds: int, skill_spread: float
 ) -> tuple[Transfer, Floats]:
     """Also its expected effect on each case."""
     kind, span = kind % kinds, cases.typical_length()
@@ -75,9 +76,10 @@ def estimate_transfer(
     same, typed = (np.asarray(place.groupby(it).cumcount(), float) for it in (pair, cases.arm))
     counts = np.bincount(pair, None, cases.arms * kinds).reshape(-1, kinds).astype(np.float64)
     usual, some = counts.sum(axis=0) / len(kind), slice(None, None, len(kind) // _MOST_CASES + 1)
-    given = cases.experience[some], same[some], typed[some], usual[kind[some]]
+    used = _cases_to_use(cases.arm, counts)
+    given = cases.experience[used], same[used], typed[used], usual[kind[used]]
     practised = [at_type(*given, share, usual @ usual) for share in _SHARES]
-    evidence, means, roots = _regressions(cases, mix, kind, kinds, some, practised)
+    evidence, means, roots = _regressions(cases, mix, kind, used, practised, skill_spread)
 
     fine = np.linspace(0, 1, 401)
     chances = np.exp(np.interp(fine, _SHARES, evidence) - evidence.max()).cumsum()
@@ -101,17 +103,37 @@ def estimate_transfer(
     return transfer._replace(centres=centres), (added - by_type(added, kind)[:, kind])[0]
 
 
+def _cases_to_use(arm: Integers, counts: Floats) -> Integers:
+    """A sample of the arms where they are many, since the work grows as the cube of the pairs."""
+    order = np.random.default_rng(6).permutation(len(counts))
+    pairs = np.count_nonzero(counts[order], axis=1)
+    used = np.flatnonzero(np.isin(arm, order[pairs.cumsum() - pairs < _MOST_PAIRS]))
+    return used[:: len(used) // _MOST_CASES + 1]
+
+
 def _regressions(
-    cases: Cases, mix: CaseMix, kind: Integers, kinds: int, some: slice, practised: list[Floats]
+    cases: Cases,
+    mix: CaseMix,
+    kind: Integers,
+    some: Integers,
+    practised: list[Floats],
+    skill_spread: float,
 ) -> tuple[Floats, Floats, Floats]:
     """For each reckoning of experience: the log evidence, and f's weights' mean and root."""
     family, gain, span = cases.family, cases.family.typical_gain, cases.typical_length()
     time, kind = None if cases.time is None else cases.time[some], kind[some]
-    cases = replace(cases, arm=cases.arm[some], outcome=cases.outcome[some])
+    trend, arm = (
+        cases.practice_within_arms()[some],
+        np.unique(cases.arm[some], return_inverse=True)[1],
+    )
+    pair = np.unique(arm * (kind.max() + 1) + kind, return_inverse=True)[1]
+    cases = replace(cases, arm=arm, outcome=cases.outcome[some])
     terms = [
         (indicators(np.zeros_like(kind), 1), FIT_PRIORS.intercept_sd),
-        (indicators(cases.arm, cases.arms), FIT_PRIORS.arm_sd),
-        (indicators(kind, kinds), FIT_PRIORS.effect_sd),
+        (indicators(arm, arm.max() + 1), FIT_PRIORS.arm_sd),
+        (indicators(arm, arm.max() + 1, trend), FIT_PRIORS.trend_sd),
+        (indicators(kind, kind.max() + 1), FIT_PRIORS.effect_sd),
+        (indicators(pair, pair.max() + 1), max(skill_spread, gain / 1000)),
         (sparse.csr_array(mix.offset[some, None]), FIT_PRIORS.effect_sd),
     ]
     if time is not None and mix.calendar.width:

@@ -189,11 +189,9 @@ def _broken_line(values: Floats) -> tuple[Floats, sparse.csr_array]:
 
 
 def _skill_terms(cases: Cases) -> list[tuple[sparse.csr_array, float]]:
-    practice = np.log1p(cases.experience)
-    centred = practice - (cases.by_arm(practice) / cases.by_arm().clip(1))[cases.arm]
     return [
         (indicators(np.zeros_like(cases.arm), 1), FIT_PRIORS.intercept_sd),
         (indicators(cases.arm, cases.arms), max(FIT_PRIORS.arm_sd, 2 * float(cases.outcome.std()))),
-        (indicators(cases.arm, cases.arms, centred), FIT_PRIORS.trend_sd),
-        (_broken_line(practice)[1], FIT_PRIORS.effect_sd),
+        (indicators(cases.arm, cases.arms, cases.practice_within_arms()), FIT_PRIORS.trend_sd),
+        (_broken_line(np.log1p(cases.experience))[1], FIT_PRIORS.effect_sd),
     ]

@@ -33,6 +33,11 @@ class Cases:
         """Each arm's total of `values`, or its number of cases."""
         return np.bincount(self.arm, values, self.arms).astype(np.float64)
 
+    def practice_within_arms(self) -> Floats:
+        """The logarithm of each case's experience, less its arm's mean of that."""
+        practice = np.log1p(self.experience)
+        return np.asarray(practice - (self.by_arm(practice) / self.by_arm().clip(1))[self.arm])
+
     def average_level(self) -> float:
         """The link of the whole log's average outcome."""
         count = np.array([float(len(self.outcome))])

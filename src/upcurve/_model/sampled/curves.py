@@ -79,7 +79,7 @@ class Curves:
         )
         """The dispersion of one outcome, apart from streaks."""
 
-        self.has_calendar = state.calendar > 0
+        self.has_calendar, self.groups_learn = state.calendar > 0, state.groups > 0
         self.calendar_weights, self._group_weights = np.hsplit(
             shared[:, first:], [mix.calendar.width]
         )
@@ -234,10 +234,11 @@ def fit_curves(
     skills = transfer = None
     if case_type is not None:
         kind, kinds = columns[case_type].values.astype(np.int64), len(mix.columns[case_type].shares)
+        skills = estimate_skills(cases, mix, kind, kinds)
         if not cases.repeats:
-            transfer, added = estimate_transfer(cases, mix, kind, kinds)
+            transfer, added = estimate_transfer(cases, mix, kind, kinds, skills.spread)
             with_skill = replace(mix, offset=mix.offset + added)
-        skills = estimate_skills(cases, with_skill, kind, kinds)
+            skills = estimate_skills(cases, with_skill, kind, kinds)
         with_skill = replace(mix, offset=with_skill.offset + skills.mean()[cases.arm, kind])
     model = Model(cases, gather(cases, with_skill), mix, direction, learning_chance)
 

@@ -22,7 +22,9 @@ class CatchUp:
     """`cases` is the log as `cases_table` gives it, with `record_table`'s keywords in `attrs`."""
 
     def __init__(self, bandit: ManagedBandit, cases: pd.DataFrame) -> None:
-        self.bandit, self._keywords = bandit, cases.attrs["keywords"]
+        self.bandit, keywords = bandit, cases.attrs["keywords"]
+        context = [it for it in keywords["context"] if it in (bandit.spec.features or {})]
+        self._keywords = keywords | {"context": context}
         ids, arms, outcomes = (
             cases[self._keywords[it]].tolist() for it in ("id", "arm", "outcome")
         )
@@ -64,7 +66,7 @@ class CatchUp:
     def _other_facts(self, known: dict[str, Entry]) -> Iterator[tuple[str, dict[str, Any]]]:
         """The file's values, for the cases whose features the bandit has otherwise."""
         kinds, id = self.bandit.spec.features or {}, self._keywords["id"]
-        names = [it for it in self._keywords["context"] if it in kinds]
+        names = self._keywords["context"]
         for row in self._cases[[id, *names]].to_dict("records") if names else ():
             if (entry := known.get(row[id])) is not None and entry.standing != CANCELLED:
                 held = dict(zip(kinds, entry.case.context or (), strict=False))
