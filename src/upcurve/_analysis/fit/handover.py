@@ -73,7 +73,8 @@ def continued(
     bandit = Bandit(arms, policy, **with_features)
     try:
         table, keywords = cases_table(log, references, times)
-        bandit.record_table(table.iloc[order], **keywords | {"context": list(features)})
+        keywords["context"] = list(features)
+        bandit.record_table(table.iloc[order], **keywords)
     except BaseException:
         bandit.close()
         raise

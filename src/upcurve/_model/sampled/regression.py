@@ -1,5 +1,6 @@
 """A ridge-penalised GLM on sparse columns."""
 
+import itertools
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from upcurve._model.priors import FIT_PRIORS
 if TYPE_CHECKING:
     from upcurve._model.sampled.cases import Cases
 
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE, _SPARSEST_DENSE = 50_000, 20
 # The information hardly changes in a step that moves no link further than this.
 _SHORT_STEP = 0.3
 
@@ -64,18 +65,21 @@ class Design:
         return np.concatenate([values @ block for block in self.blocks])
 
     def gram(self, weights: Floats) -> Floats:
-        """Columns that many rows use are multiplied as dense ones, which is far quicker."""
-        uses = np.concatenate([np.bincount(b.indices, minlength=b.shape[1]) for b in self.blocks])
-        is_full, total = uses > len(weights) / 20, np.zeros((self.width, self.width))
-        full, rest = np.flatnonzero(is_full), np.flatnonzero(~is_full)
+        """Blocks whose rows are not too empty are multiplied as dense ones, which is far quicker."""
+        is_dense = [block.nnz > np.prod(block.shape) / _SPARSEST_DENSE for block in self.blocks]
+        in_dense = np.repeat(is_dense, np.diff(self._edges, prepend=0))
+        full, rest = np.flatnonzero(in_dense), np.flatnonzero(~in_dense)
+        total = np.zeros((self.width, self.width))
         for start in range(0, len(weights), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
-            rows = sparse.hstack([block[some] for block in self.blocks], format="csr")
-            dense, thin = rows[:, full].toarray(), rows[:, rest]
-            weighted = dense * weights[some, None]
-            total[np.ix_(full, full)] += dense.T @ weighted
-            total[np.ix_(rest, full)] += thin.T @ weighted
-            total[np.ix_(rest, rest)] += (thin.T @ (thin * weights[some, None])).toarray()
+            root, rows = np.sqrt(weights[some, None]), [block[some] for block in self.blocks]
+            dense = np.hstack([it.toarray() for it in itertools.compress(rows, is_dense)]) * root
+            total[np.ix_(full, full)] += dense.T @ dense
+            if len(rest):
+                thin = sparse.hstack([it for it, d in zip(rows, is_dense, strict=True) if not d])
+                thin = sparse.csr_array(thin * root)
+                total[np.ix_(rest, full)] += thin.T @ dense
+                total[np.ix_(rest, rest)] += (thin.T @ thin).toarray()
         total[np.ix_(full, rest)] = total[np.ix_(rest, full)].T
         return total
 

@@ -45,7 +45,7 @@ class Skills(NamedTuple):
         """Draws × types. All arms' draws share one spread each."""
         which = np.random.default_rng(0).choice(len(self.spreads), count, p=self.probabilities)
         noise = np.random.default_rng([1, arm]).standard_normal((count, self.pull.shape[1] + 2))
-        one = Skills(*(part[[arm]] for part in self[:-2]), self.spreads, self.probabilities)
+        one = self._replace(**{name: getattr(self, name)[[arm]] for name in self._fields[:-2]})
         skill, _, doubt, precision = (part[:, 0] for part in one.given(self.spreads))
         own = np.linalg.cholesky(np.linalg.inv(precision))[which] @ noise[:, :2, None]
         errors = np.sqrt(doubt[which]) * noise[:, 2:] - doubt[which] * (one.shared @ own)[..., 0]
@@ -57,7 +57,8 @@ class Skills(NamedTuple):
         doubt = variance / (1 + variance * self.information)
         weighted = (self.shared * doubt[..., None]).swapaxes(2, 3)
         precision = self.own_information - weighted @ self.shared
-        own = np.linalg.solve(precision, self.own_pull[..., None] - weighted @ self.pull[..., None])
+        pull = self.own_pull[..., None] - weighted @ self.pull[..., None]
+        own = np.asarray(np.linalg.solve(precision, pull), np.float64)
         return doubt * (self.pull - (self.shared @ own)[..., 0]), own[..., 0], doubt, precision
 
     def _centred(self, skill: Floats) -> Floats:
@@ -82,7 +83,9 @@ def estimate_skills(cases: Cases, mix: CaseMix, kind: Integers, kinds: int) -> S
         score += information * moved
         own = np.array([[cases.by_arm(information * a * b) for a in terms] for b in terms]).T
         found = Skills(
-            *map(total, (None, information, score)),
+            total(None),
+            total(information),
+            total(score),
             np.dstack([total(information * term) for term in terms]),
             own + own_prior,
             np.column_stack([cases.by_arm(score * term) for term in terms]),
