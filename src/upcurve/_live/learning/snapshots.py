@@ -59,15 +59,20 @@ def taken_of(learner: Learner, ledger: bytes) -> bytes | None:
     if not suits(learner):
         return None
     arrays = _lasting_arrays(learner)
-    parts = [
+    parts: list[Any] = [
         json.dumps([part.shape for part in arrays]).encode(),
-        b"".join(part.tobytes() for part in arrays),
         learner.rederived_seqs.tobytes(),
-        bytes(learner.rederived),
+        learner.rederived,
         as_key(learner.name).encode(),
+        *(np.ravel(part).view(np.uint8) for part in arrays),
         *(learner.pool.parts() if learner.pool else ()),
     ]
-    packed = zlib.compress(b"".join(_LENGTH.pack(len(part)) + part for part in parts), 1)
+    # Part by part, so that a large state is not copied.
+    packer = zlib.compressobj(1)
+    packed = b"".join(
+        packer.compress(it) for part in parts for it in (_LENGTH.pack(len(part)), part)
+    )
+    packed += packer.flush()
     digest = _digest(arrays, _place(learner, ledger, learner.seq), packed)
     return digest + packed if len(packed) <= _MOST_BYTES else None
 
@@ -79,18 +84,17 @@ def restore(learner: Learner, ledger: bytes, seq: int, snapshot: object) -> None
     arrays, packed = _lasting_arrays(learner), snapshot[_DIGEST_SIZE:]
     if snapshot[:_DIGEST_SIZE] != _digest(arrays, _place(learner, ledger, seq), packed):
         return
-    shapes, numbers, seqs, rederived, name, *pooled = _parts(zlib.decompress(packed))
-    start, resized = 0, {}
+    parts, resized = _parts(zlib.decompress(packed)), {}
+    shapes, seqs, rederived, name = (next(parts) for _ in range(4))
     for old, shape in zip(arrays, map(tuple, json.loads(shapes)), strict=True):
         # The arrays of cases, and of a fit, have grown since the start.
         part = resized[id(old)] = old if old.shape == shape else np.empty(shape, old.dtype)
-        part[...] = np.frombuffer(numbers, part.dtype, part.size, start).reshape(shape)
-        start += part.nbytes
+        part[...] = np.frombuffer(next(parts), part.dtype).reshape(shape)
     learner.hold(with_arrays(learner.run.state, lambda old: resized[id(old)], skip="cache"))
     learner.rederived_seqs.frombytes(seqs)
     learner.rederived += rederived
     if learner.pool:
-        learner.pool.load(*pooled)
+        learner.pool.load(*parts)
     learner.take_in_hand(json.loads(name))
     learner.seq = seq
 

@@ -65,7 +65,7 @@ class Design:
         return np.concatenate([values @ block for block in self.blocks])
 
     def gram(self, weights: Floats) -> Floats:
-        """Blocks whose rows are not too empty are multiplied as dense ones, which is far quicker."""
+        """Blocks that are not too empty are multiplied as dense ones, which is far quicker."""
         is_dense = [block.nnz > np.prod(block.shape) / _SPARSEST_DENSE for block in self.blocks]
         in_dense = np.repeat(is_dense, np.diff(self._edges, prepend=0))
         full, rest = np.flatnonzero(in_dense), np.flatnonzero(~in_dense)
