@@ -148,5 +148,6 @@ def _as_times(seconds: "pd.Series[float]") -> "pd.Series[Any]":
     import pandas as pd
 
     # Rounded once, as `datetime.fromtimestamp` does, so that every interface gives the same time.
-    micro = pd.to_timedelta((seconds % 1 * 1e6).round(), unit="us").dt.as_unit("us")
-    return pd.to_datetime(seconds // 1, unit="s", utc=True).dt.as_unit("us") + micro
+    whole, rest = divmod(seconds.to_numpy(), 1)
+    times = whole.astype("datetime64[s]") + (rest * 1e6).round().astype("timedelta64[us]")
+    return pd.Series(times, seconds.index).dt.tz_localize("UTC")
