@@ -8,10 +8,8 @@ from scipy.special import ndtri
 
 from upcurve._analysis.fit.case_log import CaseLog
 from upcurve._analysis.fit.inference import bounded_outcomes
-from upcurve._arrays import Floats
 from upcurve._errors import option
 from upcurve._model.families import BERNOULLI, GAUSSIAN
-from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.posterior import Posterior
 from upcurve._model.sampled.regression import score_and_information
 from upcurve._tables.cells import header_key, listed
@@ -58,8 +56,8 @@ def cautions(
             "number of earlier cases; in other units the plateaus and the plan are wrong. If it "
             f"counts each customer's exposures, name the customers with {option('segment')}."
         )
-    practice = _within_arms(cases, np.log1p(cases.experience))
-    offset = _within_arms(cases, posterior.parts[0].case_mix.offset)
+    practice = cases.practice_within_arms()
+    offset = cases.within_arms(posterior.parts[0].case_mix.offset)
     if abs(practice @ offset) > _CLOSELY_TIED * np.linalg.norm(practice) * np.linalg.norm(offset):
         found.append(
             "The case mix changes closely in step with experience, so the log can hardly tell "
@@ -230,11 +228,6 @@ def _wild_outcomes(log: CaseLog) -> list[str]:
     ]
 
 
-def _within_arms(cases: Cases, values: Floats) -> Floats:
-    centred = values - (cases.by_arm(values) / cases.by_arm().clip(1))[cases.arm]
-    return np.where(np.abs(centred) < 1e-9, 0, centred)
-
-
 def _wrong_direction(log: CaseLog, posterior: Posterior, separable: bool | None) -> list[str]:
     """Most arms get worse with experience, beyond the calendar."""
     part = posterior.parts[0]
@@ -242,8 +235,8 @@ def _wrong_direction(log: CaseLog, posterior: Posterior, separable: bool | None)
     links = part.case_mix.offset + cases.average_level()
     if cases.time is not None and separable:
         links += part.mean_calendar(cases.time)
-    residual = _within_arms(cases, cases.outcome - family.mean(links))
-    practice = _within_arms(cases, np.log1p(cases.experience))
+    residual = cases.within_arms(cases.outcome - family.mean(links))
+    practice = cases.practice_within_arms()
     trends = cases.by_arm(residual * practice) * -part.direction
     doubt = np.sqrt(np.sum(residual**2) / len(residual) * np.sum(practice**2))
     streaky = part.has_streaks.mean() > _LIKELY

@@ -73,8 +73,7 @@ def is_separable(log: CaseLog, posterior: Posterior) -> bool | None:
 def _is_imitated(cases: Cases, columns: sparse.csr_array) -> bool:
     """Whether little of a typical learning curve is left once these and the levels are fitted."""
     half_life = max(float(np.median(cases.experience)) / 2, 1)
-    curve = progress("exponential", half_life, cases.experience)
-    curve -= (cases.by_arm(curve) / cases.by_arm().clip(1))[cases.arm]
+    curve = cases.within_arms(progress("exponential", half_life, cases.experience))
     if not curve @ curve > 1e-9:
         return False
     overlap = (indicators(cases.arm, cases.arms).T @ columns).toarray()

@@ -65,7 +65,7 @@ class Fit:
 
     @property
     def separable(self) -> bool | None:
-        """Whether practice can be told from the calendar and any group's. None without dates."""
+        """Whether practice can be told from the calendar and a group's; None for want of dates."""
         return self._findings.separable
 
     @property

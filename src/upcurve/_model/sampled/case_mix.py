@@ -156,7 +156,7 @@ def _first_to_last(cases: Cases) -> Floats:
     np.minimum.at(first, cases.arm, cases.experience)
     np.maximum.at(last, cases.arm, cases.experience)
     count = cases.by_arm()
-    centred = cases.experience - (cases.by_arm(cases.experience) / count.clip(1))[cases.arm]
+    centred = cases.within_arms(cases.experience)
     scale = (last - first).clip(0) * count / cases.by_arm(centred**2).clip(1e-9)
     return np.asarray(centred * scale[cases.arm] / len(cases.arm))
 

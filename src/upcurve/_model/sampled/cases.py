@@ -33,10 +33,13 @@ class Cases:
         """Each arm's total of `values`, or its number of cases."""
         return np.bincount(self.arm, values, self.arms).astype(np.float64)
 
+    def within_arms(self, values: Floats) -> Floats:
+        """Each value less its arm's mean. What is only rounding becomes 0."""
+        centred = values - (self.by_arm(values) / self.by_arm().clip(1))[self.arm]
+        return np.where(np.abs(centred) < 1e-9, 0, centred)
+
     def practice_within_arms(self) -> Floats:
-        """The logarithm of each case's experience, less its arm's mean of that."""
-        practice = np.log1p(self.experience)
-        return np.asarray(practice - (self.by_arm(practice) / self.by_arm().clip(1))[self.arm])
+        return self.within_arms(np.log1p(self.experience))
 
     def average_level(self) -> float:
         """The link of the whole log's average outcome."""
