@@ -58,6 +58,7 @@ class Features:
         )
         places = zip(self.names, self.kinds, ends, strict=False)
         self.categories = {name: at for name, kind, at in places if kind == "category"}
+        self._labelled = [at for at, kind in enumerate(self.kinds) if kind == "category"]
         self.width = ends[-1] + bool(self._case_mix)
         self.missing: Values = (None,) * len(kinds)
         self._latest: tuple[Values | None, Floats] = None, np.empty(0)
@@ -116,10 +117,10 @@ class Features:
         # An outcome often follows its decision at once.
         if (latest := self._latest)[0] is values:
             return latest[1]
-        row: Any = [
-            math.nan if value is None else label_number(value) if kind == "category" else value
-            for value, kind in zip(values, self.kinds, strict=True)
-        ]
+        row: list[Any] = list(values)  # NumPy makes NaN of None.
+        for place in self._labelled:
+            if row[place] is not None:
+                row[place] = label_number(row[place])
         if self._case_mix:
             row.append(self._offset(values))
         self._latest = latest = values, self._spread(row) if self.vectors else np.array(row, float)

@@ -1,7 +1,7 @@
 """What differs between databases."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import sqlalchemy as sa
@@ -11,6 +11,7 @@ from upcurve._limits import MAX_LOCK_WAIT_SECONDS
 
 # Taken in place of a bandit's number, to change the schema or the list of bandits.
 WHOLE_STORE = 0
+Columns = Mapping[str, Sequence[Any]]
 
 
 class UnknownBanditError(InputError):
@@ -35,10 +36,11 @@ class Backend(Protocol):
     def begin(self, cursor: Any, writing: int | None, deadline: float) -> None:
         """Start to read at one moment, or wait until no one else can write to this bandit."""
 
-    def run_in_bulk(
-        self, cursor: Any, statement: Any, text: str, names: list[str], rows: Sequence[Any]
-    ) -> None:
-        """As `executemany` would. `names` are those of the parameters in `text`."""
+    def insert_in_bulk(self, cursor: Any, table: str, columns: Columns) -> None:
+        """Add rows by the database's quickest way."""
+
+    def delete_in_bulk(self, cursor: Any, table: sa.Table, keys: Columns) -> None:
+        """Remove the rows that have these values."""
 
     def allow_any_time(self, cursor: Any) -> None:
         """Let this transaction's statements take as long as they need."""

@@ -62,13 +62,19 @@ class Connection:
         cursor = self.cursor.execute(text, [values[name] for name in names])
         return cursor.fetchall() if cursor.description else ()
 
-    def run_many(self, statement: sa.ClauseElement, rows: Sequence[Sequence[object]]) -> None:
-        """Each row has the statement's parameters, in the order in which it names them."""
+    def run_many(self, statement: Any, columns: Sequence[Sequence[object]]) -> None:
+        """There is a column for each of the statement's parameters, in the order of its text."""
         text, names, _ = _compiled(statement, self._backend.dialect)
-        if len(rows) < _MANY_ROWS:
-            self.cursor.executemany(text, rows)
+        count = len(columns[0])
+        if count >= _MANY_ROWS and statement.is_insert:
+            named = zip(names, columns, strict=True)
+            filled = {name: it for name, it in named if it[0] is not None or it.count(None) < count}
+            self._backend.insert_in_bulk(self.cursor, statement.table.name, filled)
+        elif count >= _MANY_ROWS and statement.get_execution_options().get("by_key"):
+            keys = dict(zip(names, columns, strict=True))
+            self._backend.delete_in_bulk(self.cursor, statement.table, keys)
         else:
-            self._backend.run_in_bulk(self.cursor, statement, text, names, rows)
+            self.cursor.executemany(text, list(zip(*columns, strict=True)))
 
 
 class _Compiled(NamedTuple):

@@ -5,7 +5,7 @@ import math
 import re
 import time
 import traceback
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from typing import Any
 from urllib.parse import unquote
 
@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 
 from upcurve._errors import InputError
-from upcurve._storage.backend import timeout_in
+from upcurve._storage.backend import Columns, timeout_in
 
 # Advisory locks are shared by all who use a database, so ours carry a tag.
 _LOCK_TAG = int.from_bytes(b"UPCV")
@@ -82,22 +82,17 @@ class Postgres:
         cursor.execute(statement, prepare=False)
         cursor.connection.patience = max(deadline - time.monotonic(), 1)
 
-    def run_in_bulk(
-        self, cursor: Any, statement: Any, text: str, names: list[str], rows: Sequence[Any]
-    ) -> None:
-        table = statement.table
-        if statement.is_insert:
-            with cursor.copy(f"COPY {table.name} ({', '.join(names)}) FROM STDIN") as copy:
-                for row in rows:
-                    copy.write_row(row)
-        elif names == [f"its_{column.name}" for column in table.c]:
-            arrays = (f"%s::{column.type.compile(self.dialect)}[]" for column in table.c)
-            same = " AND ".join(f"{name.removeprefix('its_')} = {name}" for name in names)
-            gone = f"unnest({', '.join(arrays)}) AS gone ({', '.join(names)})"
-            columns = list(map(list, zip(*rows, strict=True)))
-            cursor.execute(f"DELETE FROM {table.name} USING {gone} WHERE {same}", columns)
-        else:
-            cursor.executemany(text, rows)
+    def insert_in_bulk(self, cursor: Any, table: str, columns: Columns) -> None:
+        with cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
+            for row in zip(*columns.values(), strict=True):
+                copy.write_row(row)
+
+    def delete_in_bulk(self, cursor: Any, table: sa.Table, keys: Columns) -> None:
+        arrays = (f"%b::{table.c[name].type.compile(self.dialect)}[]" for name in keys)
+        gone = f"unnest({', '.join(arrays)}) AS gone ({', '.join(keys)})"
+        same = " AND ".join(f"{table.name}.{name} = gone.{name}" for name in keys)
+        text = f"DELETE FROM {table.name} USING {gone} WHERE {same}"
+        cursor.execute(text, list(map(list, keys.values())))
 
     def allow_any_time(self, cursor: Any) -> None:
         cursor.connection.patience = math.inf

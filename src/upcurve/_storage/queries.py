@@ -199,6 +199,5 @@ DROP_CASE = events.delete().where(
     events.c.bandit + _ZERO == _bandit, events.c.id == sa.bindparam("case", type_=sa.Text)
 )
 ADD_PENDING = pending.insert()
-DROP_PENDING = pending.delete().where(
-    *(column == sa.bindparam(f"its_{column.name}", type_=column.type) for column in pending.c)
-)
+DROP_PENDING = pending.delete().execution_options(by_key=True)
+DROP_PENDING = DROP_PENDING.where(*(it == sa.bindparam(it.name, type_=it.type) for it in pending.c))

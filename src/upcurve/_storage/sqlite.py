@@ -1,6 +1,7 @@
 """SQLite: one file, shared by the processes of one machine."""
 
 import contextlib
+import itertools
 import math
 import os
 import shutil
@@ -8,7 +9,6 @@ import sqlite3
 import tempfile
 import time
 import urllib.parse
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,14 @@ from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 
 from upcurve._errors import InputError, StoreError
-from upcurve._storage.backend import UnknownBanditError, timeout_in
+from upcurve._storage.backend import Columns, UnknownBanditError, timeout_in
 from upcurve._warnings import warn
 
 _APPLICATION_ID = int.from_bytes(b"UPCV")
 _WRITE = "BEGIN IMMEDIATE"
 _POLL_SECONDS = 0.001
+# Older versions of SQLite take 999 values in a statement.
+_ROWS_A_STATEMENT = 25
 _SAMPLE_TABLES = "SELECT name FROM sqlite_master WHERE name GLOB 'sqlite_stat[234]'"
 
 
@@ -85,17 +87,22 @@ class SQLite:
             raise sqlite3.OperationalError("the file has been deleted or replaced")
         _when_free(cursor, "PRAGMA schema_version" if writing is None else _WRITE, deadline)
 
-    def run_in_bulk(
-        self, cursor: Any, statement: Any, text: str, names: list[str], rows: Sequence[Any]
-    ) -> None:
-        if statement.is_insert:
-            # Python's driver is slowest at binding None, and most columns hold nothing else.
-            columns = dict(zip(names, zip(*rows, strict=True), strict=True))
-            columns = {name: it for name, it in columns.items() if it.count(None) < len(rows)}
-            places = ", ".join("?" * len(columns))
-            text = f"INSERT INTO {statement.table.name} ({', '.join(columns)}) VALUES ({places})"
-            rows = list(zip(*columns.values(), strict=True))
-        cursor.executemany(text, rows)
+    def insert_in_bulk(self, cursor: Any, table: str, columns: Columns) -> None:
+        # Binding values is most of the cost, so one that all rows share is bound once a statement.
+        same = {name: it[0] for name, it in columns.items() if it.count(it[0]) == len(it)}
+        own = {name: it for name, it in columns.items() if name not in same}
+        row = ", ".join([*(f"?{place}" for place in range(1, len(same) + 1)), *"?" * len(own)])
+        # OR FAIL spares a journal for each statement. Any failure ends the whole transaction.
+        start = f"INSERT OR FAIL INTO {table} ({', '.join([*same, *own])}) VALUES "
+        rows, shared = list(zip(*own.values(), strict=True)), tuple(same.values())
+        ends = range(_ROWS_A_STATEMENT, len(rows) + 1, _ROWS_A_STATEMENT)
+        parts = (list(itertools.chain(shared, *rows[end - ends.step : end])) for end in ends)
+        cursor.executemany(start + ", ".join([f"({row})"] * _ROWS_A_STATEMENT), parts)
+        cursor.executemany(f"{start}({row})", (shared + it for it in rows[max(ends, default=0) :]))
+
+    def delete_in_bulk(self, cursor: Any, table: sa.Table, keys: Columns) -> None:
+        text = f"DELETE FROM {table.name} WHERE {' AND '.join(f'{name} = ?' for name in keys)}"
+        cursor.executemany(text, zip(*keys.values(), strict=True))
 
     def allow_any_time(self, cursor: sqlite3.Cursor) -> None:
         """Only locks are waited for."""

@@ -61,11 +61,15 @@ def learner_for(
 
 def loaded(ledger: Ledger, name: SegmentName) -> Learner | None:
     """The segment's learner, if it is in memory and up to date. Others catch up when used."""
-    scope = ledger.roster.scope_of(name)
+    scope, learner = ledger.roster.scope_of(name), ledger.learners.in_hand
+    is_current = learner and learner.seq == ledger.size and learner.roster is ledger.roster
+    if learner and is_current and learner.scope == scope:
+        return learner
     learner = _cached(ledger, ledger.roster, scope)
     if learner is None or learner.seq < ledger.last_seq(scope):
         return None
     ledger.keep(learner)
+    ledger.learners.in_hand = learner
     return learner
 
 

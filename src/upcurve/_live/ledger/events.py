@@ -5,10 +5,10 @@ with `seq`, its place in the ledger from 1; `written`, when it was added; and `a
 """
 
 import enum
-import json
 from array import array
 from collections.abc import Iterable
 from contextvars import ContextVar
+from json.encoder import encode_basestring
 from typing import Any, Literal, NamedTuple, get_args
 
 SegmentName = str | int | None
@@ -172,18 +172,19 @@ def rank_of(case: CaseAssigned) -> int:
 
 def as_plain(names: Iterable[str], values: Values) -> dict[str, Any]:
     """A vector becomes a list."""
-    pairs = zip(names, values, strict=True)
-    return {name: array("d", it).tolist() if type(it) is bytes else it for name, it in pairs}
+    known: dict[str, Any] = dict(zip(names, values))  # noqa: B905  # Checking takes as long again.
+    for name, it in known.items():
+        if type(it) is bytes:
+            known[name] = array("d", it).tolist()
+    return known
 
 
 def case_of(event: CaseEvent) -> CaseAssigned:
     return event if isinstance(event, CaseAssigned) else event.case
 
 
-# `json.dumps` would make an encoder at every call.
-_as_json = json.JSONEncoder(ensure_ascii=False).encode
-
-
 def as_key(name: SegmentName) -> str:
     """A name as JSON, which keeps `7` and `"7"` apart."""
-    return "null" if name is None else str(name) if type(name) is int else _as_json(name)
+    if isinstance(name, str):
+        return encode_basestring(name)
+    return "null" if name is None else str(name)

@@ -1,6 +1,5 @@
 """Events as the rows of a store. What is written here must be read for ever."""
 
-import itertools
 import json
 from array import array
 from collections.abc import Callable, Sequence
@@ -44,12 +43,10 @@ _DETAILS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 }
 
 
-def of_cases(
-    bandit: int, cases: Sequence[Packed], features: Sequence[str]
-) -> list[tuple[Any, ...]]:
-    """The values of `queries.COLUMNS["case"]`, after the bandit's. They are made by columns."""
+def of_cases(bandit: int, cases: Sequence[Packed], features: Sequence[str]) -> list[Sequence[Any]]:
+    """A column for the bandit, and one for each of `queries.COLUMNS["case"]`."""
     records, ids, names, details, seqs = zip(*cases, strict=True)
-    numbers = np.frombuffer(b"".join(it[: CASE.size] for it in records), CaseNumbers.dtype)
+    numbers = np.frombuffer(b"".join([it[: CASE.size] for it in records]), CaseNumbers.dtype)
     found: dict[str, Any] = {name: numbers[name].tolist() for name in CaseNumbers.__annotations__}
     for name in "probability", "least_probability", "threshold":
         found[name] = [None if it != it else it for it in found[name]]
@@ -57,14 +54,14 @@ def of_cases(
     found["position"] = [slate and it for it, slate in zip(found["position"], slates, strict=True)]
     found["chosen"] = [DECIDED if it else RECORDED for it in found["chosen"]]
     found["timed"] = [it or None for it in found["timed"]]
-    texts = ids, map(as_key, names), (it[CASE.size :] or None for it in records), row
+    texts = ids, list(map(as_key, names)), [it[CASE.size :] or None for it in records], row
     facts = (
-        (None if it is None else _as_json(features, it) for it in contexts),
+        [None if it is None else _as_json(features, it) for it in contexts],
         eligible,
-        (None if it is None else as_key(it) for it in people),
+        [None if it is None else as_key(it) for it in people],
         slates,
     )
-    return list(zip(itertools.repeat(bandit), *found.values(), *texts, *facts, *rest, seqs))
+    return [[bandit] * len(cases), *found.values(), *texts, *facts, *rest, seqs]
 
 
 def _as_json(features: Sequence[str], values: Values) -> str:

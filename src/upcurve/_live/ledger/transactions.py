@@ -94,11 +94,12 @@ class Transactions(Ledger):
         """The rows that a statement gives, this transaction's own events included."""
         try:
             if cases := self.unsent_cases:
-                self.unsent_cases, add = [], queries.ADD_EVENT["case"]
-                self.unsent[add] = rows.of_cases(self.stored.number, cases, self.features)
+                self.unsent_cases = []
+                columns = rows.of_cases(self.stored.number, cases, self.features)
+                self.connection.run_many(queries.ADD_EVENT["case"], columns)
             while self.unsent:
-                first = next(iter(self.unsent))
-                self.connection.run_many(first, self.unsent.pop(first))
+                if some := self.unsent.pop(first := next(iter(self.unsent))):
+                    self.connection.run_many(first, list(zip(*some, strict=True)))
             if statement is None:
                 return ()
             return self.connection.run(statement, bandit=self.stored.number, **values)

@@ -21,7 +21,7 @@ from upcurve._live.tables.matching import checked_capacity, matched
 from upcurve._live.tables.segments import segments_in
 from upcurve._tables import Table
 
-ROWS_AT_ONCE = 5_000
+ROWS_AT_ONCE = 10_000
 # A slow policy makes fewer decisions in a transaction.
 _PART_SECONDS = 0.25
 # A row's arguments for `decide`: its id, segment, question, person and time.
@@ -59,8 +59,11 @@ class Batch:
         def look_up(part: Sequence[_Request]) -> list[tuple[str, Decision | None]]:
             return list(_earlier(ledger, part, revives, places).items())
 
+        # While nobody else has written, the ids that were free still are.
+        self._size = ledger.read(lambda: ledger.size)
         # A conflict is found before any decision is made.
-        self.earlier = {id: it for id, it in Cases(ledger).in_pages(look_up, requests) if it}
+        self._known = dict(Cases(ledger).in_pages(look_up, requests))
+        self.earlier = {id: it for id, it in self._known.items() if it}
         self.given: list[Given | None] = [None] * len(requests)
         if places is not None:
             self.given = _matched(ledger, table, requests, self.earlier, places)
@@ -84,7 +87,9 @@ class Batch:
         ledger, end = self._ledger, start + ROWS_AT_ONCE
         requests = self._requests[start:end]
         load_ahead(ledger, (request[1] for request in requests))
-        earlier, made = _earlier(ledger, requests, self._revives), []
+        is_alone = ledger.size == self._size
+        earlier = self._known if is_alone else _earlier(ledger, requests, self._revives)
+        made = []
         ledger.skips_snapshots = ledger.roster.pooled and end < len(self._requests)
         deadline = time.monotonic() + _PART_SECONDS
         for request, given in zip(requests, self.given[start:end], strict=True):
@@ -94,6 +99,7 @@ class Batch:
                 made.append(decide(ledger, *request, True, given))
             if time.monotonic() > deadline:
                 break
+        self._size = ledger.size if is_alone else -1
         return made
 
 
