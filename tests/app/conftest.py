@@ -12,6 +12,8 @@ from tests.server.conftest import client, file, store  # noqa: F401
 def app(file):  # noqa: F811
     with client_of(file) as reader:
         reader.headers.update(HTML)
+        # Or else the worker's start may load a bandit that the test is still making.
+        reader.app.state.loaded.wait()
         yield reader
 
 

@@ -47,6 +47,18 @@ def test_in_a_browser(file, page):
         assert page.inner_text("h1") == "Sign in"
 
 
+@pytest.mark.parametrize("token", [FULL, READING])
+def test_signing_out_ends_that_session_on_every_worker_and_no_other(guarded, file, token):
+    with client_of(file, FULL, READING) as copy, client_of(file, FULL, READING) as colleague:
+        key, _ = signed_in(guarded, token), signed_in(colleague, token)
+        copy.cookies = guarded.cookies
+        answer(copy.get(TEAMS))
+        guarded.post("/sign-out", data={"key": key})
+        refusal(copy.get(TEAMS), 401, "unauthorized")
+        assert copy.get("/", headers=HTML).url.path == "/sign-in"
+        answer(colleague.get(TEAMS))
+
+
 def test_a_session_outlives_a_restart_but_not_its_token_or_its_time(guarded, file, monkeypatch):
     signed_in(guarded, FULL)
     for tokens, status in ([FULL], 200), (["another", READING], 401):

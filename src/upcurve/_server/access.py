@@ -13,7 +13,7 @@ from typing import NamedTuple
 from upcurve._descriptions import brief
 from upcurve._errors import InputError, StoreError
 from upcurve._server.refusals import RefusedError
-from upcurve._server.sessions import cookie_name, session_key
+from upcurve._server.sessions import cookie_name, has_ended, session_key
 from upcurve._service import tokens
 from upcurve._service.tokens import FULL, READING, Token, digest
 from upcurve._storage.store import WAITED, Store
@@ -61,6 +61,9 @@ class Access:
         )
         if not visitor.may_read and has_any and path != "/healthz":
             visitor = _identified(await self._stored_tokens(), method, path, headers)
+        if key := visitor.session:
+            is_over = await asyncio.to_thread(has_ended, self._store, key)
+            visitor = Visitor(False) if is_over else visitor
         if _OPEN_TO_ALL.fullmatch(path):
             return visitor
         if not visitor.may_read:

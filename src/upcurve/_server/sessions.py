@@ -13,7 +13,9 @@ from itsdangerous import BadData, TimestampSigner
 from starlette.requests import cookie_parser
 
 from upcurve._limits import MAX_SESSION_SECONDS
+from upcurve._service import forms
 from upcurve._service.tokens import Token, digest
+from upcurve._storage.store import Store
 
 
 def cookie_name(headers: Mapping[str, str], purpose: str = "session") -> str:
@@ -38,6 +40,15 @@ def session_key(token: Token, headers: Mapping[str, str]) -> str | None:
         if digest(proof.decode(errors="replace")) == token.hash
         else None
     )
+
+
+def end(store: Store, key: str) -> None:
+    """Someone may have a copy of the cookie, so the store notes that its key is used up."""
+    forms.finish(store, f"sign out {key}".encode(), b"")
+
+
+def has_ended(store: Store, key: str) -> bool:
+    return forms.was_sent(store, f"sign out {key}".encode())
 
 
 def _signer(token: Token) -> TimestampSigner:

@@ -55,6 +55,10 @@ def finish(store: Store, secret: bytes, answer: bytes | None) -> None:
     store.transact(write, _FORMS)
 
 
+def was_sent(store: Store, secret: bytes) -> bool:
+    return bool(store.transact(lambda connection: connection.run(_FIND, key=_key(secret))))
+
+
 def _key(secret: bytes) -> str:
     return hashlib.sha256(b"key:" + secret).hexdigest()
 

@@ -6,6 +6,7 @@ from importlib import resources
 from fastapi import Response
 from starlette.exceptions import HTTPException
 
+from upcurve._errors import StoreError
 from upcurve._limits import MAX_SESSION_SECONDS
 from upcurve._server import sessions
 from upcurve._server.app.pages import Visit, page_router, refused_on
@@ -41,7 +42,15 @@ def sign_in(visit: Visit) -> Response:
 
 @router.post("/sign-out")
 def sign_out(visit: Visit) -> Response:
-    response = visit.redirect("/sign-in", "You are signed out.")
+    notice = "You are signed out."
+    try:
+        if visit.visitor.session:
+            sessions.end(visit.catalog.store, visit.visitor.session)
+    except StoreError:
+        notice = (
+            "This browser is signed out, but the store could not record that the session ended."
+        )
+    response = visit.redirect("/sign-in", notice)
     response.delete_cookie(sessions.cookie_name(visit.headers))
     return response
 
