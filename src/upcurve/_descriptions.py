@@ -10,7 +10,17 @@ import reprlib
 import types
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Generic, NoReturn, Self, TypeVar, dataclass_transform
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Generic,
+    NoReturn,
+    Self,
+    SupportsIndex,
+    TypeVar,
+    dataclass_transform,
+)
 
 import pydantic
 from pydantic import Field
@@ -59,6 +69,10 @@ def brief(value: object) -> str:
 def listing(values: Iterable[object], most: int = 30) -> str:
     shown = [brief(value) for value in values]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
+
+
+def counted(count: SupportsIndex, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (int(count) != 1)}"
 
 
 def spelling(name: str) -> str:

@@ -1,13 +1,16 @@
 """What `beliefs` says, against answers worked out another way."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
 import upcurve as uc
 from tests.foresight.driving import evenly, play
 from upcurve import curves, policies
+from upcurve._model.streaks import variance_factor
 
 
 @pytest.mark.parametrize("lower_is_better", [False, True])
@@ -50,6 +53,44 @@ def test_an_arm_that_has_got_worse_is_reported_as_it_is_now():
     beliefs = bandit.beliefs()
     assert beliefs.loc["a", "current_low"] < 0.33 > beliefs.loc["a", "current_high"] - 0.15
     assert beliefs.loc["b", "p_best_now"] > 0.9
+
+
+def streaky(rng, shape, share, fade):
+    """Unit variance, of which this share is a first-order autoregression."""
+    shocks = rng.normal(0, np.sqrt(share * (1 - fade**2)), shape)
+    return signal.lfilter([1], [1, -fade], shocks) + rng.normal(0, np.sqrt(1 - share), shape)
+
+
+@pytest.mark.parametrize(("share", "fade"), [(0, 0), (0.2, 0.8), (0.5, 0.8)])
+def test_streaks_widen_the_variance_of_a_mean_as_the_formula_says(share, fade):
+    residuals = streaky(np.random.default_rng(1), (4, 5000), share, fade).T.ravel()
+    expected = 1 + 2 * share * fade / (1 - fade)
+    found = variance_factor(residuals, np.tile(np.arange(4), 5000))
+    assert found == pytest.approx(expected, rel=0.25 if share else 0.01)
+
+
+def test_a_streak_is_not_taken_for_an_arm_s_level():
+    rng, held = np.random.default_rng(1), []
+    for _ in range(12):
+        levels = rng.normal(50, 0.5, 6)
+        outcomes = levels + streaky(rng, (6, 200), 0.5, 0.8).T
+        bandit = uc.Bandit(range(6), policies.Foresight("gaussian"))
+        bandit.record_table(pd.DataFrame({"arm": [*range(6)] * 200, "outcome": outcomes.ravel()}))
+        beliefs = bandit.beliefs()
+        held += list((beliefs["current_low"] < levels) & (levels < beliefs["current_high"]))
+    assert np.mean(held) > 0.83
+
+
+def test_an_outcome_that_is_taken_for_a_typo_is_named():
+    bandit = uc.Bandit(["a", "b"], policies.Foresight("gaussian"))
+    for minutes in np.random.default_rng(1).normal(10, 1, 300):
+        bandit.record("a", minutes)
+    typo = bandit.record("a", 1040)
+    with pytest.warns(UserWarning, match="for 1 case, such as the outcome 1,040"):
+        assert bandit.beliefs().loc["a", "current"] == pytest.approx(10, abs=0.2)
+    bandit.observe(typo.id, 10.4, replace=True)
+    with warnings.catch_warnings(action="error"):
+        bandit.beliefs()
 
 
 @pytest.mark.parametrize("family", ["bernoulli", "gaussian", "exponential", "poisson"])

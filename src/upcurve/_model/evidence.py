@@ -95,6 +95,7 @@ class Evidence:
         self.awaited = self.is_open.astype(float)
         # The value of a case without an amount, and the bounds past which an amount is wild.
         self.usual, self.limits, self.lost = 0.0, (-math.inf, math.inf), 0.0
+        self.wild: Floats = np.zeros(0)
         if frame.family is BERNOULLI:
             silent = None if math.isnan(self.silent) else round(self.silent)
             self.parts[CHANCE] = self._chance(self.outcomes, self.is_open, silent, False)
@@ -223,7 +224,7 @@ class Evidence:
             # A value that comes again and again is meant.
             kinds, counts = np.unique(values[wild], return_inverse=True, return_counts=True)[1:]
             wild = wild[(counts[kinds] < 3) & (reach > 0)]
-            values[wild] = values[wild].clip(low, high)
+            self.wild, values[wild] = values[wild], values[wild].clip(low, high)
         frame, typical = self.frame, values
         if frame.baseline is not None and CHANCE not in self.parts:
             typical = np.append(

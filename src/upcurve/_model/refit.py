@@ -76,6 +76,9 @@ class Fit:
             if first >= _FIRST_SCREENING and (terms := terms_borne_out(*given)) != self.terms:
                 self.terms = terms
                 self._fit_outcome(straight, max(effort, COLD))
+        # Decisions do well to follow a streak. An interval must not take one for the arm's level.
+        if effort is THOROUGH:
+            self.outcome.allow_for_streaks(*effort)
         outcome, sample = self.outcome, self.numbers[:: room // 4096 + 1]
         # The columns of the usual case.
         encoded = self.columns.encoded(features, rows["case_type"][sample], sample)[0]

@@ -22,6 +22,7 @@ from upcurve._model.label_effects import LabelEffects
 from upcurve._model.laplace import Gaussian, Spreads, Sums, solve
 from upcurve._model.late.durations import Tails, tails_of
 from upcurve._model.priors import NOISE_PRIOR_CASES
+from upcurve._model.streaks import variance_factor
 from upcurve._model.terms import POSITIONS, Design, Groups, Layout
 from upcurve._model.traits import tied, ties_of
 
@@ -29,6 +30,8 @@ _MOST_STEPS, _TABLE_STEPS = 25, 5
 # A step that moves no link further than this needs no line search.
 _SAFE_MOVE = 1.0
 _LEAST_NOISE = 1e-6
+# Less than this changes an interval too little to be worth another fit.
+_LEAST_WIDENING = 1.15
 
 
 class Fractions(NamedTuple):
@@ -101,6 +104,8 @@ class Regression:
         self.jumps = np.zeros((frame.arms, len(layout.drift_ages) - 1))
         # By arm, the variance of one outcome over the family's variance function.
         self.noise = np.full(frame.arms, part.sd**2)
+        # By how much streaks widen the variance of a mean of cases.
+        self.streaks = 1.0
         self.baseline: Floats | None = None
         # The case mix's and the tables' parts of each link. `offsets` has the baseline's too.
         self.case_mix = self.labels = self.offsets = np.zeros(len(first))
@@ -183,7 +188,7 @@ class Regression:
         """Minus the log quasi-likelihood of these means, up to a constant."""
         at_0, at_1 = (self.family.loss(np.array(outcome), means) for outcome in (0.0, 1.0))
         each = fractions.cases * at_0 + fractions.totals * (at_1 - at_0)
-        return np.asarray(each * self.precisions(fractions.means))
+        return np.asarray(each * self.precisions(fractions.means) / self.streaks)
 
     def working(self, links: Floats, fractions: Fractions | None = None) -> tuple[Floats, Floats]:
         """The curvature and the slope of each group's log likelihood in its link."""
@@ -191,7 +196,7 @@ class Regression:
         slopes = self.family.slope(means)
         if self.family is BERNOULLI:
             slopes = slopes * flattening(self.taste_doubts)
-        gains = slopes / self.family.variance(means) * self.precisions(means)
+        gains = slopes / self.family.variance(means) * (self.precisions(means) / self.streaks)
         return cases * slopes * gains, (totals - cases * means) * gains
 
     def _sums(self, links: Floats, fractions: Fractions) -> tuple[Sums, Floats]:
@@ -276,6 +281,21 @@ class Regression:
         self.fractions = self.as_fractions(self.links)
         if not np.isfinite(self.links.sum() + self.found.shared_covariance.sum()):
             raise FloatingPointError("the fit is not finite")
+
+    def allow_for_streaks(self, rounds: int, tolerance: float) -> None:
+        """Drift takes up part of a streak, so each wider fit shows more of them."""
+        member, at = self.groups.member, self.open
+        for _ in range(rounds):
+            means, expected = self.fractions.means, np.zeros(len(self.states))
+            # News that comes first is often of one kind, so pending cases must balance it.
+            expected[at] = self.expect(means[at], self.states[at])[0]
+            scales = np.sqrt(self.precisions(means) / self.family.variance(means))
+            residuals = (self.part.outcomes + (expected - means)[member]) * scales[member]
+            factor = variance_factor(residuals, self.design.arm[member])
+            if factor < _LEAST_WIDENING * self.streaks:
+                break
+            self.streaks = factor
+            self.fit(rounds, tolerance)
 
     def _fit_tables(self) -> None:
         for step in range(_TABLE_STEPS):

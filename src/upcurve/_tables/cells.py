@@ -72,10 +72,6 @@ def as_list(value: object) -> list[object]:
     return list(value) if isinstance(value, Collection) and not isinstance(value, str) else [value]
 
 
-def counted(number: int | np.integer, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def check_size(label: str, rows: int = 0, columns: int = 0, *, size: int = 0) -> None:
     for amount, limit, unit in (
         (size / 1e6, MAX_TABLE_BYTES / 1e6, "MB"),

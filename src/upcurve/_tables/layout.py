@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from upcurve._descriptions import counted
 from upcurve._errors import InputError
 from upcurve._tables.cells import (
     Cell,
@@ -19,7 +20,6 @@ from upcurve._tables.cells import (
     Sheet,
     as_cell,
     check_size,
-    counted,
     header_key,
     listed,
     name_key,

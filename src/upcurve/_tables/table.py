@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from pydantic_core import from_json
 
 from upcurve import _warnings
+from upcurve._descriptions import counted
 from upcurve._errors import InputError, option
 from upcurve._tables.cells import (
     ERRORS,
@@ -24,7 +25,6 @@ from upcurve._tables.cells import (
     as_cell,
     as_list,
     as_text,
-    counted,
     header_key,
     listed,
     shown,

@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from upcurve._descriptions import counted
 from upcurve._errors import InputError, option
 from upcurve._limits import MAX_TABLE_BYTES
-from upcurve._tables.cells import Integers, Sheet, check_size, counted, listed, shown
+from upcurve._tables.cells import Integers, Sheet, check_size, listed, shown
 from upcurve._tables.frames import read_records
 from upcurve._tables.layout import HEAD_ROWS, Wanted, header_row, matches, read_grid
 

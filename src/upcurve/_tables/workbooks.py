@@ -11,17 +11,10 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineSheet, SheetTypeEnum, SheetVisibleEnum
 
+from upcurve._descriptions import counted
 from upcurve._errors import InputError, option
 from upcurve._tables import xlsx
-from upcurve._tables.cells import (
-    UNCALCULATED,
-    Sheet,
-    as_cell,
-    check_size,
-    counted,
-    listed,
-    name_key,
-)
+from upcurve._tables.cells import UNCALCULATED, Sheet, as_cell, check_size, listed, name_key
 from upcurve._tables.dates import DAY
 from upcurve._tables.layout import (
     HEAD_ROWS,

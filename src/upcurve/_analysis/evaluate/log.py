@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from upcurve._arrays import Floats
+from upcurve._descriptions import counted
 from upcurve._errors import InputError, option
 from upcurve._limits import MAX_MAGNITUDE, MIN_LOGGED_PROBABILITY
-from upcurve._tables import Names, Table, counted
+from upcurve._tables import Names, Table
 
 ADVICE_ON_FLOORS = (
     "Such a log cannot show what the other arms would have given, and the estimates would be "

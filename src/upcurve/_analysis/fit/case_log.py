@@ -14,6 +14,7 @@ from upcurve._analysis.fit.roles import PriorExperience, Roles
 from upcurve._analysis.fit.survival import FollowUp, within_window
 from upcurve._analysis.fit.timeline import Calendar, read_calendar, sort_cases, unsorted_dates
 from upcurve._arrays import Floats, Integers
+from upcurve._descriptions import counted
 from upcurve._errors import InputError, option
 from upcurve._limits import (
     MAX_ADJUSTED_CATEGORIES,
@@ -26,7 +27,7 @@ from upcurve._model.families import BERNOULLI, COUNTS, FAMILIES, GAUSSIAN, Famil
 from upcurve._model.sampled.case_mix import Covariate
 from upcurve._model.sampled.groups import Groups
 from upcurve._tables import Names, Table
-from upcurve._tables.cells import as_list, counted, header_key, listed, name_key, shown
+from upcurve._tables.cells import as_list, header_key, listed, name_key, shown
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,11 @@ from upcurve._analysis.fit.roles import Roles
 from upcurve._analysis.fit.survival import FollowUp
 from upcurve._analysis.fit.timeline import DAY, Calendar
 from upcurve._arrays import Floats, Integers
+from upcurve._descriptions import counted
 from upcurve._errors import InputError, option
 from upcurve._limits import MAX_TOTALLED_CASES
 from upcurve._tables import Table
-from upcurve._tables.cells import NO_VALUE, as_list, counted, listed
+from upcurve._tables.cells import NO_VALUE, as_list, listed
 from upcurve._tables.words import word_key
 
 EVERY_OTHER_WORD = "*"

@@ -10,9 +10,10 @@ import numpy as np
 from upcurve._analysis.fit.case_log import CaseLog
 from upcurve._analysis.plan.roster import Roster
 from upcurve._arrays import Floats, Integers
+from upcurve._descriptions import counted
 from upcurve._errors import InputError, option
 from upcurve._limits import MAX_MAGNITUDE
-from upcurve._tables.cells import counted, shown
+from upcurve._tables.cells import shown
 
 if TYPE_CHECKING:
     from upcurve._fairness import Floors

@@ -22,9 +22,10 @@ from upcurve._analysis.plan.roster import Roster
 from upcurve._analysis.plan.shares import best_bet, weighed_shares, with_floors
 from upcurve._analysis.plan.ties import whole_cases
 from upcurve._arrays import Floats, Integers
+from upcurve._descriptions import counted
 from upcurve._errors import InputError, option
 from upcurve._limits import MAX_PLANNED_CELLS
-from upcurve._tables.cells import counted, listed, shown
+from upcurve._tables.cells import listed, shown
 
 OWN_SPLIT = "your split"
 

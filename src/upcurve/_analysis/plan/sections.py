@@ -7,7 +7,7 @@ import numpy as np
 
 from upcurve._analysis.plan.phrases import case_count, chance, rounded
 from upcurve._analysis.plan.wording import Wording
-from upcurve._tables.cells import counted
+from upcurve._descriptions import counted
 
 Cell = str | tuple[str, str]
 """Text, or a figure and its range."""

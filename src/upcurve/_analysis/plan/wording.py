@@ -7,8 +7,8 @@ import numpy as np
 from upcurve._analysis.plan.phrases import case_count, chance, in_words, rounded
 from upcurve._analysis.plan.proposal import OWN_SPLIT, Proposal
 from upcurve._arrays import Booleans
+from upcurve._descriptions import counted
 from upcurve._model.families import BERNOULLI
-from upcurve._tables.cells import counted
 
 SURE = 0.9
 LIKELY = 0.75

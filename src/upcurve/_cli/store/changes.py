@@ -121,7 +121,7 @@ def erase(
     yes: _Yes = False,
 ) -> None:
     """Remove a case, a segment or a person for good, as if they had never been."""
-    from upcurve._tables import counted
+    from upcurve._descriptions import counted
 
     given = {"id": id, "segment": segment, "person": person}
     named = [(kind, text) for kind, text in given.items() if text is not None]

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from upcurve._arrays import Floats
-from upcurve._descriptions import brief
+from upcurve._descriptions import brief, counted
 from upcurve._engine.families import Family
 from upcurve._engine.protocol import STEP
 from upcurve._errors import InputError, option
@@ -103,6 +103,7 @@ def beliefs(
             "beliefs leaves array contexts out, so an arm that got easier cases looks better; "
             "predict(context) allows for them"
         )
+    warn_of_wild_outcomes(copy.fit(at))
     if found[0].unexplained > NOTABLE_SHARE:
         warn(
             f"At least {found[0].unexplained:.0%} of cases are overdue, and the data cannot say "
@@ -116,6 +117,16 @@ def beliefs(
     return pd.concat(tables, keys=list(groups) or [""], names=[by]).iloc[
         : len(groups) * len(roster.arms)
     ]
+
+
+def warn_of_wild_outcomes(fit: Fit) -> None:
+    if len(wild := fit.evidence.wild):
+        warn(
+            "The estimates count an outcome that lies far beyond all others as the nearest usual "
+            f"one. They did so for {counted(len(wild), 'case')}, such as the outcome "
+            f"{wild[np.abs(wild).argmax()]:,.15g}. Correct it if it is a typo. If it is real, the "
+            "estimates leave out what such rare cases add to an arm's mean."
+        )
 
 
 def _groups(ledger: Ledger, copy: Snapshot, context: Any, by: Any) -> dict[str, Floats]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from upcurve._errors import option
 from upcurve._live.ledger.base import Ledger
-from upcurve._live.queries.beliefs import NOTABLE_SHARE, snapshot_of
+from upcurve._live.queries.beliefs import NOTABLE_SHARE, snapshot_of, warn_of_wild_outcomes
 from upcurve._live.queries.history import Gain
 from upcurve._model import gain as g
 from upcurve._model.threads import one_thread
@@ -26,6 +26,7 @@ def gain(ledger: Ledger, at: float) -> Gain:
             experience = np.full(len(roster.arms), rows["experience"].mean())
         with one_thread(), copy.mode(), np.errstate(all="ignore"):
             found = g.over_even_split(copy.fit(at), seen.features, experience, in_use)
+        warn_of_wild_outcomes(copy.fit(at))
     if found.overdue > NOTABLE_SHARE:
         warn(
             f"{found.overdue:.0%} of the cases that count have no outcome, so the interval allows "

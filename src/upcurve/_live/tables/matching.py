@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from upcurve._arrays import Booleans, Floats, Integers
-from upcurve._descriptions import Count, brief, checked, listing
+from upcurve._descriptions import Count, brief, checked, counted, listing
 from upcurve._engine import matching
 from upcurve._engine.stream import key_for
 from upcurve._errors import InputError
@@ -20,7 +20,7 @@ from upcurve._live.learning.replay import learner_for
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import Scope, SegmentName
 from upcurve._live.roster import Roster
-from upcurve._tables.cells import counted, listed
+from upcurve._tables.cells import listed
 
 # Other calls get the lock after this many scores.
 _SCORES_AT_ONCE = 400_000

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
+from upcurve._descriptions import counted
 from upcurve._reports.figures import figure_text
 from upcurve._reports.labels import printable, shortened
 
@@ -57,10 +58,6 @@ def setting(value: object, what: str = "") -> str:
 
 def deed(what: str) -> str:
     return _DEEDS.get(what, what)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def figure(value: float | None) -> str:

@@ -6,11 +6,11 @@ from importlib import resources
 from fastapi import Response
 from fastapi.responses import JSONResponse
 
+from upcurve._descriptions import counted
 from upcurve._server.app.addresses import page_of
 from upcurve._server.app.analysis.keeping import Analysis
 from upcurve._server.app.analysis.shown import Shown, runner_of
 from upcurve._server.app.pages import Visit, page_router, paged, refused_on
-from upcurve._server.app.wording import counted
 
 _SAMPLE = "synthetic_cases.csv"
 _ON_A_PAGE = 20

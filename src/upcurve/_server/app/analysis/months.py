@@ -8,6 +8,7 @@ from markupsafe import Markup
 from starlette.exceptions import HTTPException
 
 from upcurve._arms import checked_name
+from upcurve._descriptions import counted
 from upcurve._errors import ConflictError
 from upcurve._server.app.addresses import page_of
 from upcurve._server.app.analysis.catching_up import CatchUp
@@ -15,7 +16,6 @@ from upcurve._server.app.analysis.records import Detail
 from upcurve._server.app.analysis.shown import Shown, report_body
 from upcurve._server.app.bandits.undoing import text_of
 from upcurve._server.app.pages import Visit, page_router, refused_on
-from upcurve._server.app.wording import counted
 
 router = page_router("/analyses/{key}")
 

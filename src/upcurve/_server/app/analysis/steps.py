@@ -9,7 +9,7 @@ from markupsafe import Markup
 from starlette.exceptions import HTTPException
 
 from upcurve._arms import checked_name
-from upcurve._descriptions import brief
+from upcurve._descriptions import brief, counted
 from upcurve._errors import ConflictError
 from upcurve._server.app.analysis import fields
 from upcurve._server.app.analysis.advice import LABELS, field_asked
@@ -18,7 +18,6 @@ from upcurve._server.app.analysis.records import ROSTER_FILE, Detail, Terms
 from upcurve._server.app.analysis.shown import Shown, report_body
 from upcurve._server.app.bandits.fields import FAMILIES, as_percent
 from upcurve._server.app.pages import Visit, page_router, refused_on
-from upcurve._server.app.wording import counted
 from upcurve._service.sizes import check_room
 from upcurve._tables.conditions import OPERATORS
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 
+from upcurve._descriptions import counted
 from upcurve._errors import InputError
 from upcurve._live.ledger.events import EVERY, Scope, SegmentName
 from upcurve._server.app.bandits import limits
 from upcurve._server.app.bandits.shown import Shown
-from upcurve._server.app.wording import chance, counted, waited
+from upcurve._server.app.wording import chance, waited
 from upcurve._warnings import collected
 from upcurve.policies import LUCB, Foresight, LThompson
 

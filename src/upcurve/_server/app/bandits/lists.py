@@ -5,14 +5,13 @@ from typing import Any
 
 from fastapi import Response
 
-from upcurve._descriptions import brief
+from upcurve._descriptions import brief, counted
 from upcurve._errors import InputError
 from upcurve._live.tables.deciding import Columns
 from upcurve._server.app.addresses import NameInPage
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.bandits.undoing import text_of
 from upcurve._server.app.pages import Visit, page_router, refused_on
-from upcurve._server.app.wording import counted
 from upcurve._service.typed import number_in
 from upcurve._tables import Table, read_table
 from upcurve._tables.redacting import is_reference

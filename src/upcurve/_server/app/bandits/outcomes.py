@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from fastapi import Response
 
-from upcurve._descriptions import brief
+from upcurve._descriptions import brief, counted
 from upcurve._errors import ConflictError, InputError, UpcurveError
 from upcurve._live.tables.observing import Columns
 from upcurve._reports.labels import printable
@@ -17,7 +17,7 @@ from upcurve._server.app.bandits import fields
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.bandits.undoing import text_of
 from upcurve._server.app.pages import Visit, page_router, paged, refused_on, with_query
-from upcurve._server.app.wording import counted, figure
+from upcurve._server.app.wording import figure
 from upcurve._server.refusals import refusal_for
 from upcurve._service.bandit import ManagedBandit
 from upcurve._service.typed import number_in, outcome_in

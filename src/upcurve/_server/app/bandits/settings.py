@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import Response
 
 from upcurve._arms import Arm, checked_name
-from upcurve._descriptions import brief
+from upcurve._descriptions import brief, counted
 from upcurve._errors import InputError
 from upcurve._fairness import Caps, Floors
 from upcurve._limits import MAX_HORIZON
@@ -15,7 +15,6 @@ from upcurve._server.app.addresses import NameInPage, page_of
 from upcurve._server.app.bandits import fields
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.pages import Visit, page_router, paged, refused_on
-from upcurve._server.app.wording import counted
 from upcurve._service import settings
 from upcurve._warnings import collected
 

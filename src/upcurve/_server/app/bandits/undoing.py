@@ -5,13 +5,13 @@ from collections import Counter
 
 from fastapi import Response
 
+from upcurve._descriptions import counted
 from upcurve._errors import InputError
 from upcurve._live.commands.undoing import Action
 from upcurve._server.app.addresses import NameInPage
 from upcurve._server.app.bandits.downloads import as_download
 from upcurve._server.app.bandits.shown import Shown
 from upcurve._server.app.pages import Visit, page_router, refused_on
-from upcurve._server.app.wording import counted
 
 _ON_A_PAGE = 50
 

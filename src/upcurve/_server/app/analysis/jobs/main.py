@@ -20,6 +20,7 @@ from upcurve._analysis.plan.export import as_json, report_bytes
 from upcurve._analysis.plan.plan import Plan
 from upcurve._analysis.plan.since import Earlier
 from upcurve._analysis.plan.wording import Wording
+from upcurve._descriptions import counted
 from upcurve._errors import InputError, UpcurveError, option, worded
 from upcurve._server.app.analysis.advice import as_label, field_asked
 from upcurve._server.app.analysis.folder import Folder
@@ -35,7 +36,7 @@ from upcurve._server.app.analysis.records import (
     Terms,
 )
 from upcurve._tables import Table, read_table
-from upcurve._tables.cells import counted, listed, name_key
+from upcurve._tables.cells import listed, name_key
 from upcurve._tables.redacting import READING
 
 _STAGES = {"Fitting": "Fitting the curves", "Backtesting": "Checking the forecasts"}
