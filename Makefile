@@ -2,6 +2,8 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 BIN = .venv/bin
+# Tests and benchmarks start many processes, each of which would compile the Python source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: app demo test test-slow lint check-install bench clean
 

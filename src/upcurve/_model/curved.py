@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from upcurve._arrays import Floats, Integers
 from upcurve._compile.records import Records
@@ -133,6 +132,8 @@ def _bumps(inputs: Floats, detail: Detail) -> tuple[Floats, float, Floats]:
     """The columns are uncorrelated, the largest come first, and together they have variance 1."""
     if not inputs.size:
         return np.zeros((0, 0)), 0.0, np.zeros((0, 0))
+    from scipy.spatial.distance import cdist  # Slow to load, and most fits do without.
+
     firsts = np.sort(np.unique(inputs @ np.cos(np.arange(inputs.shape[1])), return_index=True)[1])
     count = min(detail.centres, len(firsts))
     centres = inputs[firsts[np.arange(count) * len(firsts) // count]]

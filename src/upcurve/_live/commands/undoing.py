@@ -22,7 +22,6 @@ from upcurve._live.ledger.events import (
     case_of,
 )
 from upcurve._live.queries.cases import Cases
-from upcurve._live.queries.summary import summary
 
 
 class Action(NamedTuple):
@@ -98,6 +97,8 @@ def undo(ledger: Ledger, action: Action) -> int:
 
 def _retire_added_arms(ledger: Ledger, action: Action) -> None:
     """An arm cannot be removed. One that has other cases by now stays in use."""
+    from upcurve._live.queries.summary import summary  # Loads pandas.
+
     for event in ledger.latest().events:
         is_its = any(after < event.seq <= last for after, last in action.spans)
         if is_its and action.was_during(event) and event.kind == "arm_added":
