@@ -1,4 +1,4 @@
-"""`fit` on censored times, totals and two learners; and beside the live bandit that it makes.
+"""`fit` on censored times, totals, two learners and customers; and beside its live bandit.
 
     python benchmarks/fit_kinds.py [--logs 100] [--seed 1] [--workers 1] [--live]
 
@@ -70,6 +70,22 @@ def two_learners(random, learns):
     return log, {"group": "hospital", "lower_is_better": True}, truth
 
 
+def customers(random, learns):
+    """Customers who differ, and leave: after a failure, by their own level, or after three."""
+    count, mails, rule = random.integers(300, 3000), 20, random.integers(3)
+    arm, own = random.integers(3, size=(count, mails)), random.normal(0, 1, (count, 1))
+    level, gain = random.normal(-1, 0.2, 3), learns * random.uniform(1.2, 2)
+    had = np.choose(arm, [(arm == each).cumsum(axis=1) - 1 for each in range(3)])
+    won = random.random(arm.shape) < expit(level[arm] + own + gain * (1 - 0.6**had))
+    three = pd.DataFrame(won.T).rolling(3).sum().T == 0
+    leaves = random.random(arm.shape) < [np.where(won, 0.03, 0.2), expit(-2.2 - own), three][rule]
+    who, mail = np.nonzero(np.cumsum(leaves, axis=1) == np.asarray(leaves))
+    day = 7 * (random.integers(50, size=count)[who] + mail)
+    log = pd.DataFrame({"arm": arm[who, mail], "who": who, "day": day, "outcome": won[who, mail]})
+    now = log.groupby(["arm", "who"]).size().groupby("arm").mean().round().to_numpy()
+    return log, {"segment": "who"}, expit(level + own[who] + gain * (1 - 0.6**now)).mean(axis=0)
+
+
 def held(table, truth):
     return ((table["current_low"] <= truth) & (truth <= table["current_high"])).mean()
 
@@ -102,7 +118,7 @@ def main():
     options = parser.parse_args()
     seeds = [(options.seed, number) for number in range(options.logs)]
     run, by = one_log, ["kind", "arms learn"]
-    jobs = itertools.product([censored, totals, two_learners], [False, True], seeds)
+    jobs = itertools.product([censored, totals, two_learners, customers], [False, True], seeds)
     if options.live:
         run, by = beside_live, ["kind"]
         jobs = itertools.product(fit_false_learning.KINDS, range(options.logs), [options.seed])

@@ -36,7 +36,7 @@ def cautions(
     found = _bad_news(log) + (found or _setbacks(log, arms))
     found += [*_in_step(posterior, separable), *_unsettled(posterior), *_early_outcomes(log)]
     found += [*_wild_outcomes(log), *_impossible_plateaus(log, arms), *_fixed_by_arm(log)]
-    found += [*_codes(log, posterior), *_uneven_leaving(log)]
+    found += _codes(log, posterior)
     pending = np.isnan(log.outcome)
     if log.family is BERNOULLI and pending.any() and log.outcome[~pending].all():
         found.append(
@@ -56,8 +56,8 @@ def cautions(
             "number of earlier cases; in other units the plateaus and the plan are wrong. If it "
             f"counts each customer's exposures, name the customers with {option('segment')}."
         )
-    practice = cases.practice_within_arms()
-    offset = cases.within_arms(posterior.parts[0].case_mix.offset)
+    practice, mix = cases.practice_within_arms(), posterior.parts[0].case_mix
+    offset = cases.within_arms(mix.offset - (mix.customers.offset if mix.customers else 0))
     if abs(practice @ offset) > _CLOSELY_TIED * np.linalg.norm(practice) * np.linalg.norm(offset):
         found.append(
             "The case mix changes closely in step with experience, so the log can hardly tell "
@@ -146,26 +146,6 @@ def _codes(log: CaseLog, posterior: Posterior) -> list[str]:
                 f"the arms' levels may be far off: use {option('category')}."
             )
     return found
-
-
-def _uneven_leaving(log: CaseLog) -> list[str]:
-    """Late exposures show only those who stayed. Were they already different at the first?"""
-    if log.segment is None:
-        return []
-    known = ~np.isnan(log.outcome)
-    segment = log.segment[known]
-    _, first, cases = np.unique(segment, return_index=True, return_counts=True)
-    outcome = pd.Series(log.outcome[known][first]).rank().to_numpy()
-    stay = np.log(cases)
-    if np.ptp(stay) == 0 or np.ptp(outcome) == 0:
-        return []
-    tie = abs(np.corrcoef(stay, outcome)[0, 1])
-    if tie < 0.05 or tie * np.sqrt(len(first)) < 3:
-        return []
-    return [
-        f"How many cases a {log.roles.segment!r} has goes with its first outcome. Later exposures "
-        "show only those who stayed, so the curves mix the effect of exposure with who leaves."
-    ]
 
 
 def _wrong_order(log: CaseLog) -> list[str]:

@@ -151,10 +151,13 @@ class Findings:
     @cached_property
     def _usual_links(self) -> list[Floats]:
         """For each case, by part: the average arm's, given the case mix."""
-        return [
+        links = [
             np.full(len(self.log.arm), part.cases.average_level()) + part.offset(self.log.case_mix)
             for part in self.posterior.parts
         ]
+        if customers := self.posterior.parts[0].case_mix.customers:
+            links[0][~np.isnan(self.log.outcome)] += customers.offset
+        return links
 
     @cached_property
     def _links_then(self) -> list[Floats]:

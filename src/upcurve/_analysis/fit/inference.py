@@ -28,6 +28,7 @@ def posterior_of(
         today=0.0 if log.time is None else float(log.time.max()),
         repeats=log.repeats,
         groups=log.groups and log.groups.take(used),
+        customer=None if log.segment is None else log.segment[used],
     )
     names = [column.name for column in log.case_mix]
     case_type = None if log.case_type is None else names.index(log.case_type.name)

@@ -7,7 +7,7 @@ differences between one arm's cases, and neither skill, learning nor time is put
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,16 @@ from upcurve._model.case_mix import Effect
 from upcurve._model.priors import FIT_PRIORS
 from upcurve._model.sampled.calendar import Calendar, find_steps, lay_out
 from upcurve._model.sampled.cases import Cases
-from upcurve._model.sampled.regression import Design, Regression, broken_line, indicators, regress
+from upcurve._model.sampled.customers import Customers, estimate_customers, steps_of
+from upcurve._model.sampled.regression import (
+    Design,
+    Regression,
+    broken_line,
+    indicators,
+    regress,
+    score_and_information,
+)
+from upcurve._model.streaks import variance_factor
 
 _CASES_PER_KNOT = 100
 _MOST_DOUBTS = 6
@@ -83,12 +92,36 @@ class CaseMix:
     trend: tuple[float, float]
     """The offset's change from an arm's first case to its last, on average, and its error."""
     calendar: Calendar
+    customers: Customers | None = None
+    """Their offsets are part of `offset`."""
 
 
 def estimate_case_mix(cases: Cases, columns: Sequence[Covariate]) -> CaseMix:
-    count = len(cases.arm)
     encoded = [_encode(column) for column in columns]
     calendar, fitted = _regress(cases, [block for _, block in encoded])
+    mix = _of_columns(cases, columns, encoded, calendar, fitted)
+    if cases.customer is None:
+        return mix
+    found = estimate_customers(cases, cases.customer, fitted)
+    shift = _shift_to_average(cases, found.offset)
+    found = found._replace(offset=found.offset + shift)
+    return replace(
+        mix,
+        offset=mix.offset + found.offset,
+        level=mix.level - found.surplus - shift,
+        trend=(mix.trend[0] + float(_first_to_last(cases) @ found.offset), mix.trend[1]),
+        customers=found,
+    )
+
+
+def _of_columns(
+    cases: Cases,
+    columns: Sequence[Covariate],
+    encoded: list[tuple[Floats, sparse.csr_array]],
+    calendar: Calendar,
+    fitted: Regression,
+) -> CaseMix:
+    count = len(cases.arm)
     if not columns:
         doubt = np.zeros((cases.arms, 0))
         return CaseMix(
@@ -104,7 +137,11 @@ def estimate_case_mix(cases: Cases, columns: Sequence[Covariate]) -> CaseMix:
     edges = np.cumsum([0, *(block.shape[1] for _, block in encoded)])
     parts = [slice(*ends) for ends in itertools.pairwise(edges)]
     weights = fitted.weights[:width].copy()
-    for part in parts:
+    score = score_and_information(cases, fitted.links, fitted.dispersion)[0]
+    for part, (_, block) in zip(parts, encoded, strict=True):
+        widening = np.sqrt(_design_effect(cases, score * cases.within_arms(block @ weights[part])))
+        covariance[part] *= widening
+        covariance[:, part] *= widening
         weights[part] -= shares[part] @ weights[part]
         if shares[part][-1] == 0:
             weights[part][-1] = 0  # The log has no blank, so one counts as a usual case.
@@ -127,6 +164,15 @@ def estimate_case_mix(cases: Cases, columns: Sequence[Covariate]) -> CaseMix:
     )
 
 
+def _design_effect(cases: Cases, evidence: Floats) -> float:
+    """A streak can pass for the effect of a column that comes in runs, and so can a customer."""
+    factor = variance_factor(evidence, cases.arm)
+    if cases.customer is not None and evidence.any():
+        sums = np.bincount(cases.customer, evidence)
+        factor = max(factor, float(sums @ sums / (evidence @ evidence)))
+    return factor
+
+
 def _regress(cases: Cases, features: list[sparse.csr_array]) -> tuple[Calendar, Regression]:
     calendar, time = lay_out(cases), cases.time
     terms = [(block, FIT_PRIORS.effect_sd) for block in features] + _skill_terms(cases)
@@ -134,6 +180,9 @@ def _regress(cases: Cases, features: list[sparse.csr_array]) -> tuple[Calendar, 
         place = (time - time.mean()) / np.ptp(time)
         terms.append((indicators(np.zeros_like(cases.arm), 1, place), FIT_PRIORS.effect_sd))
         terms.append((calendar.columns(time), FIT_PRIORS.knot_sd * cases.family.typical_gain))
+    if cases.customer is not None:
+        step = steps_of(cases.customer)
+        terms.append((indicators(step, step.max() + 1), FIT_PRIORS.effect_sd))
     sizes = [np.full(block.shape[1], sd) for block, sd in terms]
     if (groups := cases.groups) is not None:
         terms.append((groups.columns(groups.code, groups.experience), 0))

@@ -28,6 +28,7 @@ class Cases:
     repeats: bool = False
     """Whether experience starts again with each customer, so that it is no order of the cases."""
     groups: Groups | None = None
+    customer: Integers | None = None
 
     def by_arm(self, values: Floats | None = None) -> Floats:
         """Each arm's total of `values`, or its number of cases."""

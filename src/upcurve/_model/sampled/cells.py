@@ -43,7 +43,7 @@ class Cells:
     """The least experience in the cell."""
     after_break: Booleans
     shared: Floats
-    """Arms × cells × the calendar's columns and then the groups', less their means over the log."""
+    """Arms × cells × the calendar's, groups' and customers' columns, less their overall means."""
     shared_mean: Floats
     working: Floats
     """The link that the cell suggests, were its likelihood normal."""
@@ -68,7 +68,7 @@ def gather(cases: Cases, mix: CaseMix) -> Cells:
     average = total(outcome * exposure) / np.where(count > 0, weight, 1)
     scatter, dispersion, odds, adjusted = np.zeros(cases.arms), 1.0, None, average
     level = total(mix.level) / count.clip(1)
-    if family is BERNOULLI and mix.columns:
+    if family is BERNOULLI and (mix.columns or mix.customers):
         rate = family.mean(level.ravel()[cell] + mix.offset)
         own = np.where(count > 0, total(rate) / count.clip(1), 0.5)
         own_slope = np.where(count > 0, total(rate * (1 - rate)) / count.clip(1), 0.25)
@@ -98,6 +98,8 @@ def gather(cases: Cases, mix: CaseMix) -> Cells:
         totals.append((by_cell @ mix.calendar.columns(cases.time)).toarray())
     if (groups := cases.groups) is not None:
         totals.append((by_cell @ groups.columns(groups.code, groups.experience)).toarray())
+    if mix.customers:
+        totals.append(total(mix.customers.doubt).reshape(-1, 1))
     shared_mean = np.hstack(totals).sum(axis=0) / len(cell)
     shared = np.hstack(totals) / count.clip(1).reshape(-1, 1) - shared_mean
     noise = dispersion if family.learns_noise else 1.0

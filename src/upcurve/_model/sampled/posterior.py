@@ -143,6 +143,7 @@ def infer(
         outcome=np.log(cases.outcome[some]),
         time=None if cases.time is None else cases.time[some],
         groups=cases.groups and cases.groups.take(some),
+        customer=None if cases.customer is None else cases.customer[some],
     ).scaled(FIT_PRIORS.typical_log_gain / GAUSSIAN.typical_gain)
     columns = [column.take(some) for column in columns]
     size = fit_curves(

@@ -1,0 +1,33 @@
+"""Keen customers stay longest, which is not learning. All data are synthetic."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import upcurve as uc
+
+
+def mailings(leaves_by, gain):
+    random, shape = np.random.default_rng(1), (1500, 10)
+    own = random.normal(0, 1.2, (shape[0], 1))
+    bought = random.random(shape) < expit(own - 1 + gain * (1 - 0.6 ** np.arange(10)))
+    chance = np.where(bought, 0.03, 0.3) if leaves_by == "outcome" else expit(-1.8 - own)
+    leaves = random.random(shape) < chance
+    who, mail = np.nonzero(np.cumsum(leaves, axis=1) == leaves)
+    return pd.DataFrame({"arm": "mail", "who": who, "mail": mail, "bought": bought[who, mail]})
+
+
+@pytest.mark.parametrize("leaves_by", ["outcome", "level"])
+def test_who_stays_is_not_taken_for_learning(leaves_by):
+    log = mailings(leaves_by, 0)
+    rates = log.groupby("mail")["bought"].mean()
+    assert rates[9] > rates[0] + 0.15
+    fit = uc.fit(log, arm="arm", outcome="bought", segment="who")
+    assert fit.learning_probability < 0.7
+    assert fit.arms.loc["mail", "current"] == pytest.approx(log["bought"].mean(), abs=0.02)
+
+
+def test_learning_is_still_found_among_them():
+    fit = uc.fit(mailings("outcome", 1), arm="arm", outcome="bought", segment="who")
+    assert fit.learning_probability > 0.99
