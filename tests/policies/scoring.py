@@ -5,9 +5,47 @@ import numpy as np
 import upcurve as uc
 from upcurve._compile import hooks
 from upcurve._compile.cache import entry
-from upcurve._engine.protocol import Ask
+from upcurve._compile.state_pointer import StatePointer
+from upcurve._engine.protocol import STEP
+from upcurve._engine.selection import _UNTRIED
+from upcurve._engine.steps import asking
+from upcurve._live.learning import kernels
+from upcurve._live.learning.records import CaseNumbers, Terms
 from upcurve.policies import Setting
 from upcurve.policies._runtime import start_run
+
+
+class Compiled:
+    """Drives a run through a live bandit's entry points, which are cached as a test's are not."""
+
+    def __init__(self, run):
+        arms = len(run.tally.pulls)
+        self.run, self.everyone, self.case = run, np.ones(arms, bool), CaseNumbers.zeros(1)
+        terms = Terms.zeros(1)
+        terms["threshold"], self.case["newcomer"], self.case["mark"] = np.nan, True, 1
+        scratch = np.zeros(arms), np.zeros((arms, 2)), self.everyone, terms, self.case
+        held = kernels.Held(run, *scratch, np.zeros((1, 2), np.float32))
+        self.pointer, self.entries = StatePointer(tuple(held), run.state), {}
+
+    def call(self, function, *given):
+        if function not in self.entries:
+            example = self.pointer.example
+            self.entries[function] = entry(function, example, *given, state=self.run.state)
+        assert self.entries[function](self.pointer.handle, *given)
+
+    def use(self, row, arm):
+        self.case["arm"] = arm
+        self.call(kernels.update, kernels.TAKE, row, 0.0, 1.0, 0.0, 0)
+
+    def learn(self, row, arm, outcome, weight=1.0):
+        self.case["arm"] = arm
+        self.call(kernels.update, kernels.LEARN, row, float(outcome), weight, 0.0, 0)
+
+    def scores(self, row):
+        found = np.full(len(self.everyone), np.nan)
+        self.call(kernels.score, 0, self.everyone, row[None], 0.0, 0, found)
+        # Ranking puts a finite number in the place of an infinite score.
+        return np.where(found == _UNTRIED / (1 + self.run.tally.pulls), np.inf, found)
 
 
 def run_with(policy, cases, totals, *, sign=1.0, horizon=None):
@@ -20,31 +58,24 @@ def run_with(policy, cases, totals, *, sign=1.0, horizon=None):
     return run
 
 
-def _score(state, ask, scores, stream):
-    hooks.score(state, ask, scores, stream)
-
-
 def _level(state, ask):
     return hooks.level(state, ask)
 
 
-def _ask(run, step):
-    arms, tally = len(run.tally.pulls), run.tally
-    step = int(run.state.counts.used.sum() if step is None else step)
-    return Ask(
-        step, np.ones(arms, bool), 0, np.empty((arms, 0)), np.nan, tally.pulls, tally.experience
-    )
+def _set_clock(run):
+    run.tally.clock[STEP] = run.state.counts.used.sum()
 
 
-def scores_of(run, step=None):
-    arguments = run.state, _ask(run, step), run.work.scores, run.work.stream
-    entry(_score, *arguments, state=run.state)(*arguments)
-    return run.work.scores.copy()
+def scores_of(run):
+    _set_clock(run)
+    return Compiled(run).scores(np.empty(0))
 
 
-def level_of(run, step=None):
-    arguments = run.state, _ask(run, step)
-    return entry(_level, *arguments, state=run.state)(*arguments)
+def level_of(run):
+    _set_clock(run)
+    arms = len(run.tally.pulls)
+    ask = asking(run.tally, np.ones(arms, bool), 0, np.empty((arms, 0)), np.nan)
+    return entry(_level, run.state, ask, state=run.state)(run.state, ask)
 
 
 def scores(policy, cases, totals, **setting):

@@ -5,9 +5,7 @@ import pytest
 from scipy import stats
 
 import upcurve as uc
-from upcurve._compile import hooks
-from upcurve._compile.cache import entry
-from upcurve._engine.protocol import Ask, Case
+from tests.policies.scoring import Compiled
 from upcurve.policies import HRUCB, LinUCB, Setting
 from upcurve.policies._contextual import hybrid_variance
 from upcurve.policies._contextual.features import capacity_of, encode
@@ -33,49 +31,18 @@ ROWS, CHOSEN, OUTCOMES = synthetic_cases(300, 1)
 ASKED = np.array([[35, 1, 2], [np.nan, 7, 0.5], [60, np.nan, np.nan]])
 
 
-def _use(state, case, weight):
-    hooks.use(state, case, weight)
-
-
-def _learn(state, case, outcome, weight):
-    hooks.learn(state, case, outcome, False, weight)
-
-
-def _score(state, ask, scores, stream):
-    hooks.score(state, ask, scores, stream)
-
-
-class Run:
+class Run(Compiled):
     def __init__(self, policy, kinds=KINDS, arms=ARMS, sign=1.0):
         arms = tuple(map(uc.Arm, range(arms)))
         setting = Setting(arms=arms, features=len(kinds), feature_kinds=kinds, sign=sign)
-        self.policy = policy
-        self.run = start_run(policy, setting, np.zeros(len(arms)), (), np.zeros((0, 0)))
-        self.state = self.run.state
-        self.entries = {}
-
-    def call(self, function, *arguments):
-        if function not in self.entries:
-            self.entries[function] = entry(function, self.state, *arguments, state=self.state)
-        self.entries[function](self.state, *arguments)
-
-    def use(self, row, arm, weight=1.0):
-        self.call(_use, Case(int(arm), 0, 0.0, 0, row, True, 1), weight)
-
-    def learn(self, row, arm, outcome, weight=1.0):
-        self.call(_learn, Case(int(arm), 0, 0.0, 0, row, True, 1), float(outcome), weight)
+        super().__init__(start_run(policy, setting, np.zeros(len(arms)), (), np.zeros((0, 0))))
+        self.policy, self.state = policy, self.run.state
 
     def feed(self, rows=ROWS, arms=CHOSEN, outcomes=OUTCOMES):
         for row, arm, outcome in zip(rows, arms, outcomes, strict=True):
             self.use(row, arm)
             self.learn(row, arm, outcome)
         return self
-
-    def scores(self, row):
-        tally, work = self.run.tally, self.run.work
-        ask = Ask(0, tally.pulls == 0, 0, row[None], np.nan, tally.pulls, tally.experience)
-        self.call(_score, ask, work.scores, work.stream)
-        return work.scores.copy()
 
     def predict(self, row):
         return self.policy._predict(self.state, row[None], np.nan)
@@ -122,7 +89,6 @@ class Reference:
 
 @pytest.mark.parametrize("sign", [1.0, -1.0])
 @pytest.mark.parametrize("pending", [0, 40])
-@pytest.mark.slow
 def test_linucb_is_the_hybrid_ridge_regression(pending, sign):
     known = len(ROWS) - pending
     run = Run(LinUCB(width=0.7, ridge=2), sign=sign)
@@ -153,7 +119,6 @@ def variances_by_refitting(run, asked, rows=ROWS, leading=None):
     return np.maximum(shrunk, noise * np.minimum(means.widths(asked), 1))
 
 
-@pytest.mark.slow
 def test_hrucb_regresses_the_squared_residuals_of_a_refit():
     run = Run(HRUCB(3)).feed()
     reference = Reference(run.columns(ROWS), CHOSEN, 1)
