@@ -22,3 +22,18 @@ def command(monkeypatch, capsys):
         return stopped.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def rough_fits(monkeypatch):
+    """A short run of the sampler that counts as settled, for tests that need no exact posterior.
+
+    The fits in `case_logs` are shared with other tests, so do not use them together with this.
+    """
+    from upcurve._analysis.fit import findings, guardrail
+    from upcurve._model.sampled.diagnostics import Diagnostics
+    from upcurve._model.sampled.sampler import Effort
+
+    for module in findings, guardrail:
+        monkeypatch.setattr(module, "Effort", lambda: Effort(warm_up=24, kept=16, chains=4))
+    monkeypatch.setattr(Diagnostics, "converged", True)

@@ -40,6 +40,7 @@ def test_a_workbook_holds_the_figures_as_numbers(tmp_path):
     assert "counts as better" in book["Notes"]["B2"].value
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_names_stay_text_in_a_workbook(tmp_path):
     awkward_plan().save(path := tmp_path / "plan.xlsx")
     rows = CalamineWorkbook.from_path(path).get_sheet_by_name("Plan").to_python()
@@ -51,6 +52,7 @@ def test_names_stay_text_in_a_workbook(tmp_path):
     assert b"hyperlink" not in sheets
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_no_name_can_run_as_a_formula_in_a_csv_file(tmp_path):
     awkward_plan().save(path := tmp_path / "plan.csv")
     rows = list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
@@ -58,6 +60,7 @@ def test_no_name_can_run_as_a_formula_in_a_csv_file(tmp_path):
     assert sum(int(row["next_cases"]) for row in rows) == 100
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_a_format_that_is_not_written_is_refused(tmp_path):
     with pytest.raises(uc.InputError, match=r"cannot be saved as \.pdf"):
         awkward_plan().save(tmp_path / "plan.pdf")

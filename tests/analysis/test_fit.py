@@ -104,6 +104,7 @@ def test_the_wrong_direction_is_pointed_out():
         uc.fit(three_arms(30), arm="who", outcome="score", lower_is_better=True)
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_newest_first_is_not_mistaken_for_the_wrong_direction():
     log = three_arms(30)
     log["date"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(log["day"], unit="D")
@@ -128,13 +129,14 @@ def test_a_plateau_beyond_the_end_of_the_scale_is_pointed_out(outcome, lower, me
         uc.fit(log, arm="who", outcome="result", lower_is_better=lower)
 
 
-@pytest.mark.slow
+@pytest.mark.usefixtures("rough_fits")
 def test_adjusting_for_a_trait_of_the_arm_is_pointed_out():
     log = three_arms(10).assign(site=lambda log: np.where(log["who"] == "late", "north", "south"))
     with pytest.warns(UserWarning, match="'site' is the same for all of an arm's cases"):
         uc.fit(log, arm="who", outcome="score", adjust_for="site")
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_a_column_of_ticks_and_blanks_is_pointed_out():
     with pytest.warns(UserWarning, match="'won' holds only yes .1. and blanks"):
         uc.fit(
@@ -149,6 +151,7 @@ def test_a_declining_arm_is_pointed_out():
         uc.fit(log, arm="who", outcome="score")
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_a_code_for_a_missing_outcome_is_pointed_out(tmp_path):
     log = three_arms(10)
     log.loc[15, "score"] = -999

@@ -75,6 +75,7 @@ def test_a_stored_bandit_gets_the_log_once_and_reopens(tmp_path):
         assert reopened.decide().arm == in_memory.decide().arm
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_cases_are_credited_at_their_stated_experience_in_any_row_order():
     log = three_arms(20).assign(day=lambda log: log["day"] + 5).sample(frac=1, random_state=1)
     log.index = [0, 1] * 30  # As after pd.concat.

@@ -61,6 +61,7 @@ def test_short_follow_up_is_not_learning_and_agrees_with_lifelines(tmp_path):
     assert "The Kaplan–Meier curve of New" in page.read_text()
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_follow_up_may_be_a_date_and_a_late_event_reaches_the_live_bandit():
     log = followed(300)
     log["seen"] = log["date"] + pd.to_timedelta(log["days"], "D")
@@ -91,9 +92,15 @@ def test_totals_give_the_fit_of_their_cases():
     assert listed["cases"].equals(fit.arms["cases"])
     ends = ["current", "current_low", "current_high"]
     np.testing.assert_allclose(fit.arms[ends], listed[ends], atol=0.01)
+    assert len(fit.bandit().history()) == log["n"].sum()
+
+
+@pytest.mark.usefixtures("rough_fits")
+def test_totals_may_come_as_rates_and_their_months_as_serial_numbers():
+    log, columns = monthly(), {"arm": "centre", "order": "month"}
+    fit = uc.fit(log, **columns, outcome="won", out_of="n")
     rates = uc.fit(log.assign(rate=log["won"] / log["n"]), **columns, outcome="rate", out_of="n")
     assert rates.arms.equals(fit.arms)
-    assert len(fit.bandit().history()) == log["n"].sum()
     serial = log.assign(month=(log["month"] - pd.Timestamp("1899-12-30")).dt.days)
     assert uc.fit(serial, **columns, outcome="won", out_of="n").arms.equals(fit.arms)
 
@@ -106,6 +113,7 @@ def test_events_are_set_against_their_exposure():
     assert fit.arms["current"].tolist() == pytest.approx([0.2, 0.4], rel=0.12)
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_grades_and_words():
     log = {"who": ["a", "b"] * 30, "grade": ["none", "severe", "mild", "mild", "open", "none"] * 10}
     fit = uc.fit(log, arm="who", outcome="grade", grades="severe,mild,none", pending="open")
@@ -170,6 +178,7 @@ def test_a_hospital_s_practice_is_not_its_surgeons(own_gain):
     assert "hospital" not in fit.bandit().history()
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_the_group_is_a_fact_about_each_case_where_arms_move_between_groups():
     case = np.arange(120)
     log = {"arm": case % 3, "site": case % 2, "won": case % 5 > 1}
@@ -215,6 +224,7 @@ def test_an_expert_at_one_type_is_a_beginner_at_another_that_it_does_not_carry_t
     assert bandit.beliefs(context={"kind": "hard"}).loc[7, "current"] < 60
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_the_quickest_is_not_chosen_at_the_cost_of_complications():
     rng, is_fast = np.random.default_rng(8), np.arange(400) % 2 == 0
     log = {
@@ -245,18 +255,21 @@ def test_what_changed_since_an_earlier_plan(tmp_path):
         fit.plan(since={"arms": 3})
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_a_column_for_each_arm():
     wide = {"attempt": [1, 2, 3], "A": [3, 4, 5], "B": [10, 20, None]}
     found = uc.fit(wide, arm_column=["A", "B"], order="attempt").arms
     assert found[["cases", "observed"]].to_numpy().tolist() == [[3, 4], [2, 15]]
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_blanks_all_through_a_logbook_are_not_attempts():
     attempts = [value for won in [0] * 8 + [1] * 22 for value in (None, None, won)]
     with pytest.warns(UserWarning, match="cases with no attempt"):
         assert uc.fit({"won": attempts}, outcome="won").arms["experience"].tolist() == [30]
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_someone_with_one_case_long_ago_gets_none():
     log = {"who": ["stand-in"] + ["a", "b", "c"] * 100, "won": [1] + [1, 1, 0, 1] * 75}
     with pytest.warns(UserWarning, match="Left out as having gone: 'stand-in'"):
@@ -264,6 +277,7 @@ def test_someone_with_one_case_long_ago_gets_none():
     assert plan.arms["next_cases"]["stand-in"] == 0
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_one_mistyped_date_does_not_lengthen_everyone_s_follow_up():
     log = followed()
     log["on"] = (log["date"] + pd.to_timedelta(log["days"], "D")).where(log["died"])
@@ -275,6 +289,7 @@ def test_one_mistyped_date_does_not_lengthen_everyone_s_follow_up():
     )
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_small_percentages_and_months_are_read_as_such():
     log = monthly().assign(n=lambda it: it["n"] + 200, errors=[1, 2, 0] * 24)
     log["pct"] = (100 * log["errors"] / log["n"]).round(2)
@@ -317,6 +332,7 @@ def test_what_would_give_a_wrong_level_is_refused(log, columns, message):
         uc.fit(log, **usual | columns)
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_an_earlier_plan_must_measure_the_same():
     first, second = (
         uc.fit(followed(300), **TIMED, follow_up="days", matures=it) for it in (365, 700)
@@ -344,6 +360,7 @@ def shifting_mix(seed):
 SURGEONS = {"arm": "arm", "outcome": "minutes", "order": "day", "lower_is_better": True}
 
 
+@pytest.mark.slow
 def test_a_shift_to_an_arm_s_better_type_is_taken_for_neither_practice_nor_carry_over():
     log, truth = shifting_mix(1)
     fit = uc.fit(log, case_type="kind", **SURGEONS)

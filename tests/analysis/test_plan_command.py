@@ -68,6 +68,7 @@ def test_bad_input_exits_2_with_a_message(run_plan, arguments, message):
     assert message in err
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_a_roster_caps_and_a_split_of_ones_own(run_plan, tmp_path):
     three_arms().replace("steady", "a=b").to_csv(tmp_path / "log.csv", index=False)
     (tmp_path / "roster.csv").write_text("name,most\nlate,\nquick,\na=b,\nnew,0\n")

@@ -43,6 +43,7 @@ def test_naming_a_leaver_brings_them_back(options):
     assert split(with_a_leaver().plan(**options))["Gone"] == 34
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_a_gap_that_chance_explains_is_no_leaving():
     who = np.where(np.isin(np.arange(100), [5, 40, 80]), "rare", "usual")
     fit = uc.fit({"who": who, "won": [0, 1] * 50}, arm="who", outcome="won")

@@ -126,6 +126,7 @@ def test_each_interface_names_an_argument_in_its_own_words(wording, said):
     assert field_asked(str(refusal.value)) == ("success" if wording is as_label else None)
 
 
+@pytest.mark.usefixtures("rough_fits")
 def test_the_command_gives_the_same_fit_whatever_the_names(run_plan, tmp_path, monkeypatch):  # noqa: F811
     log = pd.DataFrame(
         {"-who": ["it's $A", "b=c"] * 20, "day": [f"01/{1 + n // 4:02}/2024" for n in range(40)]}

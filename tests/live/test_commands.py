@@ -110,6 +110,7 @@ def test_export_spells_out_control_codes_only_for_a_terminal(run, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:The effective sample size")
+@pytest.mark.usefixtures("rough_fits")
 def test_plan_and_evaluate_read_what_export_writes(run):
     with uc.Bandit(ARMS, UCB(), floors=uc.Floors(each=0.2), store="cases.db", seed=1) as bandit:
         decisions = play_at_once(bandit, 300)
