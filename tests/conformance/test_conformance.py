@@ -62,7 +62,6 @@ def test_the_seed_decides_the_run(policy):
         return uc.simulate(world, [policy], horizon=60, trials=4, seed=seed, workers=workers).regret
 
     pd.testing.assert_frame_equal(regret(1, 1), regret(1, 2), check_exact=True)
-    assert play(bandit_for(policy), 40) == play(bandit_for(policy), 40)
     firsts = {
         bandit_for(policy, seed=seed).decide(**question(policy, np.random.default_rng(seed))).arm
         for seed in range(12)

@@ -60,8 +60,8 @@ def play(bandit, steps, seed=0):
 @with_features
 def test_a_replay_makes_the_same_choices(policy):
     replayed, running = new(policy), new(policy)
-    for turn in range(8):
-        assert play(replayed, 25, turn) == play(running, 25, turn)
+    for turn in range(4):
+        assert play(replayed, 50, turn) == play(running, 50, turn)
         replayed._ledger.learners.clear()
 
 

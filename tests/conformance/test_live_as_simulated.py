@@ -77,8 +77,11 @@ def follow_the_simulator(policy, delay, reopened=lambda bandit: bandit, **store)
     assert (summary["share"] > summary["floor"]).all()
 
 
-@pytest.mark.parametrize("delay", DELAYS)
-@pytest.mark.parametrize("estimator", ESTIMATORS)
+# An estimator sees only what arrives, and random delays bring every kind of arrival.
+@pytest.mark.parametrize(
+    ("estimator", "delay"),
+    [*((it, "random") for it in ESTIMATORS), ("likelihood", "fixed"), ("likelihood", "scheduled")],
+)
 def test_in_memory(estimator, delay):
     follow_the_simulator(LUCB(ESTIMATORS[estimator], warm_up=2), DELAYS[delay])
 

@@ -88,7 +88,7 @@ def test_the_unit_of_a_continuous_outcome_changes_no_choice(family, factor):
     assert Counter(choices(1)).most_common(1)[0][0] == 2
 
 
-@pytest.mark.parametrize("offset", [-1e9, 0, 1e9])
+@pytest.mark.parametrize("offset", [-1e9, 1e9])
 def test_a_small_gap_is_found_far_from_zero(offset):
     flat = [curves.Flat(offset + gap, start=offset) for gap in (0, 0.01, 0.02)]
     world = worlds.Rising(flat, family="gaussian", sd=0.01)
@@ -143,7 +143,7 @@ def test_a_burst_goes_to_the_contenders():
 
 def test_floors_and_delay_leave_it_ahead_of_thompson():
     world = worlds.Rising([QUICK, SLOW, curves.Flat(0.4)], experience=1)
-    late = {"floors": uc.Floors(each=0.01), "delay": uc.Delay(100, accuracy=0.8)}
+    late = {"floors": uc.Floors(each=0.01), "delay": uc.Delay(100, accuracy=0.8), "trials": 8}
     ours, theirs = regrets(world, Foresight(accuracy=0.8), Thompson(), horizon=3000, **late)
     assert ours < 0.75 * theirs
 

@@ -82,8 +82,9 @@ def test_beliefs_do_not_depend_on_how_the_same_outcomes_came(family, kind):
             bandit.observe(str(case), outcomes[case], replace=True)
         return bandit.beliefs(segment=1 if kind == "pooled" else None)
 
+    tidy = believed(0)
     for seed in (1, 2):
-        pd.testing.assert_frame_equal(believed(seed), believed(0), rtol=1e-6)
+        pd.testing.assert_frame_equal(believed(seed), tidy, rtol=1e-6)
 
 
 @pytest.mark.parametrize("featured", [False, True])

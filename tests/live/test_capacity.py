@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.optimize import linear_sum_assignment
+from scipy import optimize, sparse
 
 import upcurve as uc
 from tests.live.driving import state
@@ -35,9 +35,12 @@ def test_the_matching_is_the_best_or_within_a_hair_of_it(count, spare, least):
     assert eligible[np.arange(count), chosen].all()
     assert least <= np.bincount(chosen, minlength=6).min()
     assert np.bincount(chosen).max() <= places.most[0]
-    gains = np.repeat(np.where(eligible, scores, -np.inf), places.most, axis=1)
-    owed = np.tile(np.arange(places.most[0]) < least, 6) * 1e4
-    best = gains[linear_sum_assignment(gains + owed, maximize=True)].mean()
+    # A transport problem, whose optimum is in whole numbers without being asked to be.
+    of_row = sparse.kron(sparse.eye(count), np.ones((1, 6)))
+    of_arm = sparse.kron(np.ones((1, count)), sparse.eye(6))
+    limits = [(of_row, 1, 1), (of_arm, least, places.most[0])]
+    bounds = optimize.Bounds(0, eligible.ravel())
+    best = -optimize.milp(-scores.ravel(), constraints=limits, bounds=bounds).fun / count
     found = scores[np.arange(count), chosen].mean()
     assert found == pytest.approx(best, abs=1e-6 if count < 500 else 0.005)
 

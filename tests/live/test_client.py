@@ -33,6 +33,7 @@ from tests.live import (
 )
 from tests.live.driving import ARMS, play
 from tests.live.services import losing_answers, serving
+from upcurve._client import exchange
 from upcurve.policies import UCB
 
 # These need what only a bandit in this process has.
@@ -161,7 +162,8 @@ def test_a_file_is_read_as_the_bandit_would_read_it(service, connect, tmp_path):
         remote.record_table(tmp_path / "absent.csv")
 
 
-def test_a_call_whose_answer_is_lost_counts_once(service, connect):
+def test_a_call_whose_answer_is_lost_counts_once(service, connect, monkeypatch):
+    monkeypatch.setattr(exchange, "_FIRST_PAUSE", 0.001)
     name, losses = made(service), itertools.cycle([True, False])
     with losing_answers(service[1], losses.__next__) as url:
         remote = connect(url, name)

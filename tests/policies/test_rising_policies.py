@@ -168,8 +168,11 @@ def test_warm_up_comes_first():
     assert bandit.summary()["decisions"].tolist() == [4, 4, 4]
 
 
-@pytest.mark.parametrize("policy", [*POLICIES, LUCB(estimators.MAP(ranges={"rate": (1, 2)}))])
-def test_round_trip(policy):
+@pytest.mark.parametrize(
+    "estimator", [estimators.Reweighted(), estimators.MAP(ranges={"rate": (1, 2)})]
+)
+def test_round_trip_with_estimators_that_the_conformance_suite_lacks(estimator):
+    policy = LUCB(estimator)
     assert Policy.from_dict(json.loads(json.dumps(policy.to_dict()))) == policy
 
 

@@ -115,17 +115,24 @@ def test_an_outage_gives_503_shows_no_password_and_passes(caplog):
 )
 def test_requests_that_wait_for_a_held_lock_share_one_timeout(file, monkeypatch, route, body):
     """All are refused though the lock is freed before a second wait could have ended."""
-    with client_of(f"sqlite:///{file}?timeout=2") as client, ThreadPoolExecutor(6) as threads:
+    with client_of(f"sqlite:///{file}?timeout=1") as client, ThreadPoolExecutor(6) as threads:
+        make(client)
+        with contextlib.closing(sqlite3.connect(file, isolation_level=None)) as holder:
+            holder.execute("BEGIN IMMEDIATE")
+            sent = [threads.submit(client.post, TEAMS + route, json=body) for _ in range(6)]
+            wait_until(lambda: any(request.done() for request in sent))
+            time.sleep(0.75)
+        assert [request.result().status_code for request in sent] == [503] * 6
+        assert answer(client.get(f"{TEAMS}/decisions"))["decisions"] == []
+
+
+def test_the_service_is_unhealthy_only_while_a_lock_is_held(file):
+    with client_of(f"sqlite:///{file}?timeout=0.5") as client:
         make(client)
         with contextlib.closing(sqlite3.connect(file, isolation_level=None)) as holder:
             holder.execute("BEGIN IMMEDIATE")
             assert client.get("/healthz").status_code == 503
-            sent = [threads.submit(client.post, TEAMS + route, json=body) for _ in range(6)]
-            wait_until(lambda: any(request.done() for request in sent))
-            time.sleep(1.5)
-        assert [request.result().status_code for request in sent] == [503] * 6
         assert client.get("/healthz").status_code == 200
-        assert answer(client.get(f"{TEAMS}/decisions"))["decisions"] == []
 
 
 def test_a_long_segment_is_replayed_outside_a_batchs_transaction(file, monkeypatch):

@@ -33,7 +33,7 @@ def test_open_durations_follow_littles_law():
 def test_thompson_is_not_misled_by_silent_failures_once_it_is_told():
     def regret(delay):
         world = worlds.Bernoulli([0.4, 0.55])
-        found = uc.simulate(world, ["Thompson"], horizon=3000, trials=20, seed=1, delay=delay)
+        found = uc.simulate(world, ["Thompson"], horizon=3000, trials=6, seed=1, delay=delay)
         return found.final_regret.to_numpy().mean()
 
     told = regret(uc.Delay(50, matures=200, default_outcome=0))

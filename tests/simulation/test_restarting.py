@@ -33,8 +33,9 @@ def test_a_trial_is_the_same_alone_as_after_others(world):
         return [(run.regret.tolist(), run.pulls.tolist()) for run in trial.runs]
 
     in_turn = list(map(Trials(experiment).run, range(5)))
-    alone = [Trials(experiment).run(trial) for trial in range(5)]
-    assert list(map(numbers, in_turn)) == list(map(numbers, alone))
+    # The first trial comes after no other.
+    alone = [Trials(experiment).run(trial) for trial in range(1, 5)]
+    assert list(map(numbers, in_turn[1:])) == list(map(numbers, alone))
     assert numbers(alone[0]) != numbers(alone[1])
 
 
