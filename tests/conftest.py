@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -9,6 +10,11 @@ from upcurve._cli.main import main
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # Plain Python is slow. tests/live/test_first_decision.py tests the change to compiled code.
 os.environ["UPCURVE_WAIT_FOR_COMPILER"] = "1"
+
+
+def pytest_collection_finish():
+    # Or each full collection spends 0.4 s on the modules and the tests themselves.
+    gc.freeze()
 
 
 @pytest.fixture
