@@ -16,6 +16,8 @@ import pytest
 from tests.package.manual import BLOCK, PAGES, ROOT
 
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)")
+# One simulates at length, and the other compiles a policy that is never cached.
+SLOW_PAGES = "researcher.md", "own-policy.md"
 
 
 def commands_in(block):
@@ -28,7 +30,13 @@ def has_examples(page):
     return any(kind == "python" or (kind == "sh" and commands_in(text)) for kind, _, text in blocks)
 
 
-@pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in SLOW_PAGES))
+        for page in filter(has_examples, PAGES)
+    ],
+)
 @pytest.mark.usefixtures("rough_fits")
 def test_examples_run(page, tmp_path, monkeypatch, command):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
