@@ -60,12 +60,12 @@ def two_arms(lead, errors=(0.5**0.5, 0.5**0.5), shared=0):
 
 def test_cases_move_with_the_evidence():
     # Φ(z − m) + ½[Φ(z + m) − Φ(z − m)], for a lead z and a margin m = 3(1 − z/2.5).
-    assert [two_arms(lead) for lead in (0, 1, 2, 4)] == pytest.approx([50, 60.5, 95.7, 100], abs=2)
+    assert [two_arms(lead) for lead in (0, 1, 2, 4)] == pytest.approx([50, 60.5, 95.7, 100], abs=1)
     assert two_arms(2, shared=3) == pytest.approx(95.7, abs=3)
 
 
 def test_an_arm_that_is_little_known_gets_cases_by_its_chance():
-    assert two_arms(-1, errors=(1, 0.01)) == pytest.approx(15.9, abs=2)
+    assert two_arms(-1, errors=(1, 0.01)) == pytest.approx(15.9, abs=1)
 
 
 def test_a_tier_shares_equally_within_limits():

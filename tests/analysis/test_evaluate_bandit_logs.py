@@ -75,7 +75,7 @@ def test_each_segment_is_replayed_apart():
     arms, segments = np.random.default_rng(3).integers(2, size=(2, 2000))
     log = {"arm": arms, "site": segments, "outcome": arms == segments, "probability": [0.5] * 2000}
     assert uc.evaluate(log, policies.UCB()).estimates.estimate.replay < 0.6
-    assert uc.evaluate(log, policies.UCB(), segment="site").estimates.estimate.replay > 0.9
+    assert uc.evaluate(log, policies.UCB(), segment="site").estimates.estimate.replay > 0.95
 
 
 def test_floors_find_numbered_arms_in_a_file():

@@ -35,7 +35,7 @@ def test_lower_is_better_mirrors_the_fit_in_any_units_and_row_order():
     log["score"] = -1000 * log["score"]
     mirrored = uc.fit(log, arm="who", outcome="score", order="day", lower_is_better=True)
     arms = three_arm_fit().arms
-    assert mirrored.arms["current"].to_numpy() == pytest.approx(-1000 * arms["current"], rel=0.005)
+    assert mirrored.arms["current"].to_numpy() == pytest.approx(-1000 * arms["current"], rel=0.003)
     assert mirrored.arms["p_best"].idxmax() == "late"
     assert mirrored.plan(cap=None, horizon=5000).arms.loc["late", "next_cases"] >= 80
     assert (mirrored.plan().gains["gain"] > 0).all()
@@ -57,7 +57,7 @@ def test_flat_arms_get_the_textbook_interval_and_pending_cases_are_no_failures()
         assert row["observed"] == wins / 1500
         interval = [row["current_low"], row["current_high"]]
         assert interval == pytest.approx([low, high], abs=(high - low) / 4)
-    assert fit.arms.loc["new", "current_high"] - fit.arms.loc["new", "current_low"] > 0.6
+    assert fit.arms.loc["new", "current_high"] - fit.arms.loc["new", "current_low"] > 0.9
 
 
 @pytest.mark.parametrize("family", ["bernoulli", "gaussian", "exponential", "poisson"])
@@ -88,7 +88,7 @@ def test_equal_arms_with_very_different_cases_come_out_equal(family):
 
 def test_one_case_tells_nothing():
     fit = uc.fit({"who": ["a"], "won": [1]}, arm="who", outcome="won")
-    assert fit.learning_probability == pytest.approx(0.5 / 1.4, abs=0.04)  # The prior's.
+    assert fit.learning_probability == pytest.approx(0.5 / 1.4, abs=0.03)  # The prior's.
     assert fit.arms.loc["a", "current_low"] < 0.5
     assert fit.plan(3).arms["next_cases"].tolist() == [3]
 

@@ -41,9 +41,9 @@ def test_practice_is_found_under_a_calendar_that_hides_it():
     by_arm = log.groupby("who")
     for cause in ("practice", "calendar"):
         truth = np.average(by_arm[cause].last() - by_arm[cause].first(), weights=by_arm.size())
-        assert fit.change.loc[cause, "change"] == pytest.approx(truth, abs=2.5)
+        assert fit.change.loc[cause, "change"] == pytest.approx(truth, abs=1.5)
     assert fit.change["change"].iloc[:-1].sum() == pytest.approx(fit.change.loc["total", "change"])
-    assert np.diff(fit.calendar["mean"].iloc[[0, -1]]) == pytest.approx(-30, abs=3)
+    assert np.diff(fit.calendar["mean"].iloc[[0, -1]]) == pytest.approx(-30, abs=1.5)
 
 
 def test_current_means_today():
@@ -90,7 +90,7 @@ def test_a_new_tool_is_a_step_in_the_calendar():
     fit = uc.fit(log, arm="who", outcome="minutes", order="date", lower_is_better=True)
     assert fit.learning_probability < 0.5
     level = fit.calendar["mean"]
-    assert level[:"2023-10-15"].mean() - level["2023-11-15":].mean() == pytest.approx(20, abs=3)
+    assert level[:"2023-10-15"].mean() - level["2023-11-15":].mean() == pytest.approx(20, abs=2)
     assert fit.arms["current"].to_numpy() == pytest.approx(70, abs=3)
 
 
@@ -114,7 +114,7 @@ def test_each_arm_has_its_own_skill_at_each_type_of_case():
     skills = uc.fit(log, arm="who", outcome="score", case_type="topic").skills
     plain = log.groupby(["who", "topic"])["score"].agg(["mean", "size"])
     assert skills["cases"].tolist() == plain["size"].tolist()
-    assert skills["current"].to_numpy() == pytest.approx(plain["mean"], abs=0.6)
+    assert skills["current"].to_numpy() == pytest.approx(plain["mean"], abs=0.3)
     assert skills.loc[("a", "fault"), "p_best_now"] > 0.99
 
 

@@ -52,7 +52,7 @@ def test_short_follow_up_is_not_learning_and_agrees_with_lifelines(tmp_path):
     cox = lifelines.CoxPHFitter(alpha=0.1)
     cox.fit(others.join(log[["risk", "days", "died"]]), "days", "died")
     expected = np.exp(np.c_[cox.params_, cox.confidence_intervals_])
-    np.testing.assert_allclose(found, expected, rtol=2e-3)
+    np.testing.assert_allclose(found, expected, rtol=5e-4)
     for name, own in log.groupby("centre"):
         curve = lifelines.KaplanMeierFitter().fit(own["days"], own["died"])
         assert fit.survival["kaplan_meier"][name] == pytest.approx(1 - curve.predict(365))
@@ -91,7 +91,7 @@ def test_totals_give_the_fit_of_their_cases():
     listed = uc.fit(cases.sample(frac=1, random_state=1), **columns, outcome="won").arms
     assert listed["cases"].equals(fit.arms["cases"])
     ends = ["current", "current_low", "current_high"]
-    np.testing.assert_allclose(fit.arms[ends], listed[ends], atol=0.01)
+    np.testing.assert_allclose(fit.arms[ends], listed[ends], atol=0.006)
     assert len(fit.bandit().history()) == log["n"].sum()
 
 
@@ -110,7 +110,7 @@ def test_events_are_set_against_their_exposure():
     log = {"ward": ["big", "small"] * 60, "days": days}
     log["falls"] = rng.poisson(days * np.tile([0.2, 0.4], 60))
     fit = uc.fit(log, arm="ward", outcome="falls", exposure="days", lower_is_better=True)
-    assert fit.arms["current"].tolist() == pytest.approx([0.2, 0.4], rel=0.12)
+    assert fit.arms["current"].tolist() == pytest.approx([0.2, 0.4], rel=0.08)
 
 
 @pytest.mark.usefixtures("rough_fits")
@@ -172,7 +172,7 @@ def test_a_hospital_s_practice_is_not_its_surgeons(own_gain):
     assert fit.learning_probability > 0.98 if own_gain else fit.learning_probability < 0.3
     assert fit.arms["current"].mean() == pytest.approx(101, abs=2.5)
     assert fit.arms["plateau_low"].mean() < 100 < fit.arms["plateau_high"].mean()
-    assert fit.change["change_high"]["group"] < -30
+    assert fit.change["change_high"]["group"] < -36
     assert (fit.groups["start"] / fit.groups["plateau"]).mean() == pytest.approx(1.8, abs=0.2)
     assert "each hospital gains experience" in export.as_json(fit.plan())["summary"][0]
     assert "hospital" not in fit.bandit().history()
@@ -208,8 +208,8 @@ def test_an_expert_at_one_type_is_a_beginner_at_another_that_it_does_not_carry_t
         log, arm="arm", outcome="minutes", case_type="kind", lower_is_better=True, family="gaussian"
     )
     # Arm 7 has had 150 easy cases and no hard one.
-    assert fit.skills.loc[7, "current"].to_dict() == pytest.approx({"easy": 50, "hard": 90}, abs=5)
-    assert fit.predict(7, 400, {"kind": "hard"})["mean"].item() == pytest.approx(50, abs=5)
+    assert fit.skills.loc[7, "current"].to_dict() == pytest.approx({"easy": 50, "hard": 90}, abs=3)
+    assert fit.predict(7, 400, {"kind": "hard"})["mean"].item() == pytest.approx(50, abs=3)
     assert fit.plan(10, horizon=10).by_case_type.loc[7, "hard"] == 0
     bandit = fit.bandit(horizon=1, seed=1)
     for kind, truth in ("easy", 50), ("hard", 90):

@@ -36,7 +36,7 @@ def test_the_risk_adjusted_cusum_has_steiners_weights_and_its_stated_false_alarm
     test = cusum(YES_OR_NO, died[0] * 1.0, BERNOULLI.link(risk), np.log(2))
     assert test.path == pytest.approx(page(steiner(died[0], risk)))
     alarms = page(steiner(died, risk)).max(axis=1) > test.limit
-    assert alarms.mean() == pytest.approx(0.05, abs=0.02)
+    assert alarms.mean() == pytest.approx(0.05, abs=0.008)
 
 
 def test_the_lc_cusum_has_biau_and_porchers_weights():
@@ -124,5 +124,5 @@ def test_someone_who_has_got_worse_did_once_reach_the_target():
     plan = uc.fit(log, arm="who", outcome="minutes", lower_is_better=True).plan(target=47.5)
     fell = plan.competence.loc["fell"]
     assert (fell["p_competent"] < 0.05, fell["p_reached"] > 0.95) == (True, True)
-    assert fell["cases_to_target"] == pytest.approx(20, abs=4)
+    assert fell["cases_to_target"] == pytest.approx(20, abs=2)
     assert "has raised an alarm for fell" in " ".join(Wording(plan._proposal).warnings())

@@ -26,7 +26,7 @@ def test_a_long_horizon_pays_for_training():
     assert split(fit.plan(20, horizon=20, cap=None)) == {"late": 0, "quick": 0, "steady": 20}
     # It has yet to pass the steady one, and gets cases by its chance of doing so.
     chance = fit.arms["p_best"]["late"]
-    assert chance > 0.75
+    assert chance > 0.9
     long = split(fit.plan(horizon=5000, cap=None))
     assert (long["late"], long["quick"]) == pytest.approx((100 * chance, 0), abs=6)
 
@@ -37,8 +37,8 @@ def test_gains_and_the_price_are_differences_of_expected_totals():
     assert split(plan) == {"late": 80, "quick": 10, "steady": 10}
     fair = total(fit, {"late": 0.8, "quick": 0.1, "steady": 0.1}, 1200)
     even = total(fit, dict.fromkeys(fit.arms.index, 1 / 3), 1200)
-    assert plan.price_of_fairness == pytest.approx(total(fit, {"late": 1}, 1200) - fair, rel=0.03)
-    assert plan.gains["gain"].tolist() == pytest.approx([fair - even] * 2, rel=0.03)
+    assert plan.price_of_fairness == pytest.approx(total(fit, {"late": 1}, 1200) - fair, rel=0.015)
+    assert plan.gains["gain"].tolist() == pytest.approx([fair - even] * 2, rel=0.015)
     assert fit.plan().price_of_fairness == 0
     floors, prices = plan._proposal.prices()
     assert (np.diff(prices) > 0).all()
@@ -52,7 +52,7 @@ def test_by_default_no_arm_more_than_doubles_and_the_horizon_is_the_logs_length(
     assert arms["next_cases"].sum() == 1000
     assert (arms["next_cases"] <= np.maximum(2000 * arms["recent_share"], 167)).all()
     best = arms.loc["Team D"]  # All but surely, so it comes close to its cap.
-    assert best["next_cases"] == pytest.approx(2000 * best["recent_share"], rel=0.05)
+    assert best["next_cases"] == pytest.approx(2000 * best["recent_share"], rel=0.02)
     assert example_fit().plan(4000).horizon == 4000
 
 
@@ -87,7 +87,7 @@ def test_a_split_of_ones_own_is_valued_case_by_case():
     fit = overtaken_fit()
     plan = fit.plan(horizon=1200, cap=None, compare={"Steady": 30, "quick": 10})
     expected = total(fit, {"late": 1}, 1200) - total(fit, {"steady": 0.75, "quick": 0.25}, 1200)
-    assert plan.gains.loc["your split", "gain"] == pytest.approx(expected, rel=0.03)
+    assert plan.gains.loc["your split", "gain"] == pytest.approx(expected, rel=0.015)
     same = plan.compare({"steady": 0.75, "quick": 0.25})
     pd.testing.assert_frame_equal(same, plan.gains.loc[["your split"]])
     assert plan.compare(split(plan))["gain"].item() == 0
@@ -132,7 +132,7 @@ def test_each_kind_of_case_goes_to_who_is_best_at_it(specialists, options, expec
     assert plan.by_case_type.sum(axis=1).to_dict() == split(plan)
     even = 0.75 * (10 + 14 + 16) / 3 + 0.25 * (26 + 20 + 29) / 3
     planned = np.sum(np.multiply(expected, [[10, 26], [14, 20], [16, 29]])) / 100
-    assert plan.gains.loc["even split", "gain"] == pytest.approx(480 * (even - planned), rel=0.1)
+    assert plan.gains.loc["even split", "gain"] == pytest.approx(480 * (even - planned), rel=0.03)
     assert three_arm_fit().plan().by_case_type is None
 
 

@@ -77,7 +77,7 @@ def test_new_hires_are_like_the_others_at_their_experience():
     roster = {"who": [*"abcdef", "novice", "veteran"], "experience": [None] * 7 + [200]}
     arms = uc.fit(log, arm="who", outcome="score").plan(horizon=100, roster=roster).arms
     hires = arms[arms["status"] == "new hire"]
-    assert hires["current"].to_dict() == pytest.approx({"novice": 50, "veteran": 80}, abs=5)
+    assert hires["current"].to_dict() == pytest.approx({"novice": 50, "veteran": 80}, abs=2.5)
     assert hires["next_cases"]["novice"] == 0 < hires["next_cases"]["veteran"]
     assert arms["next_cases"].sum() == 100
 

@@ -111,7 +111,7 @@ def test_the_gain_is_the_library_s(app, file):
             made.observe(decision.id, luck < (0.8 if decision.arm == "a" else 0.2))
         made.copy(file, "teams").close()
         gain = made.gain().per_case
-    assert gain == pytest.approx(0.3, abs=0.06)
+    assert gain == pytest.approx(0.3, abs=0.03)
     said = text(app.get(PAGE))
     assert "done better than the holdout" in said
     assert f"The gain is about {100 * gain:.2g} percentage" in said

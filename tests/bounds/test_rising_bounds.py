@@ -88,7 +88,7 @@ def test_a_lasting_bias_fails():
 
     check = bounds.check_bias(Shrunk(), curves.Flat(0.7), trials=100, seed=1)
     assert (check.holds, check.warm_up) == (False, None)
-    assert check.slope == pytest.approx(0, abs=0.05)
+    assert check.slope == pytest.approx(0, abs=0.02)
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,7 @@ def test_neighbouring_addresses_are_independent():
 
 def test_tiny_beta_shapes_give_the_ends_and_never_nan():
     values = draws(samplers.beta, 3e-5, 1e-5, count=20_000)
-    assert values.mean() == pytest.approx(0.75, abs=0.015)
+    assert values.mean() == pytest.approx(0.75, abs=0.008)
 
 
 @pytest.mark.parametrize("top", [0, 1, 2**51, 0x123456789ABCD, 2**52 - 1])

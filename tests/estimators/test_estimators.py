@@ -97,7 +97,7 @@ def test_plateau_and_midpoint_together_are_scipys():
         method="Nelder-Mead",
     )
     found = estimators.MaximumLikelihood().estimate(outcomes, curve=curves.Sigmoid(rate=0.01))
-    assert found == pytest.approx(best.x[0], abs=0.01)
+    assert found == pytest.approx(best.x[0], abs=0.001)
 
 
 def test_least_squares_for_other_outcomes():
@@ -118,8 +118,8 @@ def test_least_squares_for_other_outcomes():
         [50, 80, 30],
     )
     estimator = estimators.MaximumLikelihood(ranges={"start": (50, 120)}, candidates=1024)
-    assert found(estimator, start=None) == pytest.approx(best[0], abs=0.5)
-    assert found(estimators.Moments(), start=90) == pytest.approx(60, abs=1.5)
+    assert found(estimator, start=None) == pytest.approx(best[0], abs=0.1)
+    assert found(estimators.Moments(), start=90) == pytest.approx(60, abs=0.6)
 
 
 @pytest.mark.parametrize(

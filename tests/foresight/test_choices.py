@@ -58,13 +58,13 @@ def test_shapes_can_be_ignored():
 def test_a_shape_with_a_part_left_open_is_learned():
     outcomes = np.r_[np.zeros(20), evenly(0.8, 108)]
     found = belief(fed({"a": outcomes}, arms=[uc.Arm("a", curves.Sigmoid())]), "a")
-    assert np.average(found.plateau, weights=found.weight) == pytest.approx(0.8, abs=0.03)
+    assert np.average(found.plateau, weights=found.weight) == pytest.approx(0.8, abs=0.015)
 
 
 def test_it_finds_the_slow_learner_that_thompson_misses():
     world = worlds.Rising([QUICK, SLOW], experience=1)
     ours, theirs = regrets(world, Foresight(), Thompson(), horizon=3000)
-    assert ours < 0.5 * theirs
+    assert ours < 0.2 * theirs
 
 
 @pytest.mark.parametrize("horizon", [None, 20])
@@ -72,7 +72,7 @@ def test_without_a_horizon_or_past_it_no_arm_is_dropped_for_good(horizon):
     bandit = fed({"unlucky": np.zeros(8), "fair": evenly(0.9, 24)}, horizon=horizon)
     luck = evenly(0.9, 7000)
     chosen = play(bandit, lambda arm, s: s >= 8 if arm == "unlucky" else luck[s], 6000)
-    assert Counter(chosen[-500:])["unlucky"] > 450
+    assert Counter(chosen[-500:])["unlucky"] > 480
 
 
 @pytest.mark.parametrize("family", ["gaussian", "exponential", "poisson"])
@@ -120,7 +120,7 @@ def test_three_cases_stand_beside_a_hundred_thousand():
         veteran = {"arm": "old", "experience": [5e4], "mean": [rate], "cases": [1e5]}
         arms = [uc.Arm("old", experience=100_000), "new"]
         bandit = fed({"new": [1, 0, 1]}, Foresight(prior=[veteran]), arms=arms, horizon=horizon)
-        assert belief(bandit, "old").index == pytest.approx(rate, abs=0.01)
+        assert belief(bandit, "old").index == pytest.approx(rate, abs=0.004)
         return favourite(bandit)
 
     assert against_a_veteran(0.8, 5000) == "new"
@@ -130,14 +130,14 @@ def test_three_cases_stand_beside_a_hundred_thousand():
 def test_a_burst_is_shared_evenly_among_like_arms():
     bandit = uc.Bandit(list("abcde"), horizon=5000, seed=1)
     counts = Counter(bandit.decide().arm for _ in range(200))
-    assert min(counts[arm] for arm in "abcde") >= 25
+    assert min(counts[arm] for arm in "abcde") >= 35
 
 
 def test_a_burst_goes_to_the_contenders():
     records = {"a": evenly(0.7, 64), "b": evenly(0.69, 64), "poor": evenly(0.05, 256)}
     bandit = fed(records, horizon=2000)
     counts = Counter(bandit.decide().arm for _ in range(300))
-    assert min(counts["a"], counts["b"]) > 75
+    assert min(counts["a"], counts["b"]) > 120
     assert counts["poor"] == 0
 
 
@@ -145,7 +145,7 @@ def test_floors_and_delay_leave_it_ahead_of_thompson():
     world = worlds.Rising([QUICK, SLOW, curves.Flat(0.4)], experience=1)
     late = {"floors": uc.Floors(each=0.01), "delay": uc.Delay(100, accuracy=0.8), "trials": 8}
     ours, theirs = regrets(world, Foresight(accuracy=0.8), Thompson(), horizon=3000, **late)
-    assert ours < 0.75 * theirs
+    assert ours < 0.6 * theirs
 
 
 def test_a_corrected_typo_is_forgotten():
@@ -171,8 +171,8 @@ def test_a_provisional_typo_is_forgotten_once_it_is_taken_back(typos, ending):
             bandit.cancel(case.id)
         else:
             bandit.observe(case.id, 10, provisional=ending == "provisional")
-    assert belief(bandit, "a").index == pytest.approx(10, abs=0.3)
-    assert belief(bandit, "b").index == pytest.approx(12, abs=0.3)
+    assert belief(bandit, "a").index == pytest.approx(10, abs=0.15)
+    assert belief(bandit, "b").index == pytest.approx(12, abs=0.15)
 
 
 def test_cancelled_cases_take_their_provisional_values_with_them():
@@ -198,7 +198,7 @@ def test_without_a_horizon_a_rare_case_type_is_not_spent_on_second_looks():
         bandit.observe(decision.id, float(decision.arm == 3))
         if step % 100 == 0:
             rare.append(decision.arm)
-    assert rare.count(3) > len(rare) / 2
+    assert rare.count(3) > 0.8 * len(rare)
 
 
 def test_case_types_share_experience_but_not_plateaus():

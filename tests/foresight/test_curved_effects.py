@@ -50,14 +50,14 @@ def test_the_best_arm_follows_a_pair_of_features(kind):
     values = np.random.default_rng(2).choice([-2, -1, 1, 2], (5000, 3))
     means = one_suits(values[:, 0] * values[:, 1] > 0)
     contexts = [dict(zip("abc", row, strict=True)) for row in values.tolist()]
-    assert right_later(played(dict.fromkeys("abc", kind), contexts, means)[1], means) > 0.93
+    assert right_later(played(dict.fromkeys("abc", kind), contexts, means)[1], means) > 0.97
 
 
 def test_the_best_arm_follows_a_ring():
     points = np.random.default_rng(3).normal(size=(5000, 2))
     means = one_suits(np.abs(np.hypot(*points.T) - 1.2) < 0.45)
     contexts = [{"x": x, "y": y} for x, y in points]
-    assert right_later(played(dict.fromkeys("xy", "number"), contexts, means)[1], means) > 0.8
+    assert right_later(played(dict.fromkeys("xy", "number"), contexts, means)[1], means) > 0.9
 
 
 def test_straight_effects_take_no_curved_term():
@@ -80,7 +80,7 @@ def test_an_effect_in_one_band_of_age_is_within_its_interval():
     for age, truth in (42, [0.1, 0.3]), (68, [0.1, 0.1]):
         found = bandit.beliefs(context={"age": age})
         assert ((found["current_low"] < truth) & (truth < found["current_high"])).all()
-        assert (found["current_high"] - found["current_low"]).max() < 0.17
+        assert (found["current_high"] - found["current_low"]).max() < 0.14
 
 
 def test_every_one_of_many_shops_gets_its_own_arm():

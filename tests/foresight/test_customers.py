@@ -121,7 +121,7 @@ def test_a_few_segments_with_many_cases_each_keep_sound_tastes(arms, segments):
     for segment in range(segments):
         most_used = bandit.summary(segment=segment)["decisions"].idxmax()
         current = bandit.beliefs(segment=segment)["current"][most_used]
-        assert current == pytest.approx(1 / 3, abs=0.08)
+        assert current == pytest.approx(1 / 3, abs=0.05)
 
 
 @pytest.mark.parametrize("pooled", [False, True])

@@ -102,8 +102,8 @@ def test_failures_that_expire_together_count_as_failures(featured):
 
     list(serve(4000, True)), list(serve(1000, False))
     bandit.expire(timedelta(0), 0)
-    assert bandit.beliefs()["current"][0] == pytest.approx(0.5, abs=0.02)
-    assert np.mean(list(serve(500, True))) < 0.1
+    assert bandit.beliefs()["current"][0] == pytest.approx(0.5, abs=0.005)
+    assert np.mean(list(serve(500, True))) < 0.04
 
 
 @pytest.mark.parametrize("pooled", [False, True])
@@ -128,7 +128,7 @@ def test_all_the_zeros_and_then_all_the_ones():
     ]
     for outcome, id in sorted(cases):
         bandit.observe(id, outcome)
-    assert bandit.beliefs()["current"].tolist() == pytest.approx(rates, abs=0.012)
+    assert bandit.beliefs()["current"].tolist() == pytest.approx(rates, abs=0.006)
 
 
 @pytest.mark.parametrize("expires", [False, True])
@@ -142,7 +142,7 @@ def test_provisional_zeros_for_a_whole_list_are_no_more_than_pending(expires):
             bandit.observe(cases[2 * case + arm], 1)
     if expires:
         bandit.expire(timedelta(0), 0)
-    assert bandit.beliefs()["current"].tolist() == pytest.approx([0.1, 0.2], abs=0.012)
+    assert bandit.beliefs()["current"].tolist() == pytest.approx([0.1, 0.2], abs=0.004)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "exponential"])
@@ -155,7 +155,7 @@ def test_a_default_far_from_the_usual_counts_in_full(family, default):
             bandit.observe(id, rng.gamma(4, 150 / 4))
     bandit.expire(timedelta(0), default)
     mean = bandit.summary()["mean"][0]
-    assert bandit.beliefs()["current"][0] == pytest.approx(mean, rel=0.04)
+    assert bandit.beliefs()["current"][0] == pytest.approx(mean, rel=0.015)
 
 
 @pytest.mark.parametrize("policy", [Foresight(), Thompson()])
@@ -170,7 +170,7 @@ def test_a_kind_that_is_never_reported_is_the_silent_one(policy, reported, in_a_
         while news and (not in_a_batch or case == 2999):
             bandit.observe(news.pop(), reported)
     shares = abs(bandit.beliefs()["current"] - (1 - reported))
-    assert shares.tolist() == pytest.approx([0.3, 0.03], rel=0.15)
+    assert shares.tolist() == pytest.approx([0.3, 0.03], rel=0.1)
 
 
 def set_clock(monkeypatch, now):
@@ -206,7 +206,7 @@ def test_where_only_revenue_is_reported_the_arm_worth_more_a_visit_wins(family):
         means.append(bandit.beliefs()["current"][1])
     # One run's estimate has a standard error of about a tenth.
     assert np.mean(means) == pytest.approx(1.8, rel=0.15)
-    assert min(shares) > 0.6
+    assert min(shares) > 0.7
 
 
 @pytest.mark.parametrize(
@@ -249,7 +249,7 @@ def test_news_that_is_merely_slow_says_nothing():
     known.record_table(slow.history().dropna(subset="outcome")[["arm", "outcome"]])
     expected = known.beliefs()["current"].tolist()
     assert slow.beliefs(at=START + 20 * DAY)["current"].tolist() == pytest.approx(
-        expected, abs=0.015
+        expected, abs=0.003
     )
 
 
@@ -263,7 +263,7 @@ def test_where_the_data_cannot_say_what_overdue_cases_were_the_answer_says_so():
         found = bandit.beliefs().loc[0]
     # They were all 0s, like the others, or all 1s.
     assert found[["current_low", "current", "current_high"]].tolist() == pytest.approx(
-        [0.35, 0.5, 0.65], abs=0.04
+        [0.35, 0.5, 0.65], abs=0.015
     )
     bandit.update(default_outcome=0)
     assert_holds(bandit.beliefs(), 0.35, 0.08)
@@ -298,7 +298,7 @@ def test_choices_and_beliefs_both_shun_an_arm_that_drives_people_off(named):
     found = bandit.beliefs()
     assert found["p_best_now"][1] > 0.95
     seen = bandit.history(all_segments=True).groupby("arm")["left"].mean()
-    assert found["leaving"].tolist() == pytest.approx(seen.tolist(), rel=0.2, abs=0.01)
+    assert found["leaving"].tolist() == pytest.approx(seen.tolist(), rel=0.08, abs=0.005)
 
 
 def test_a_seeded_script_that_gives_no_times_repeats_at_any_speed(monkeypatch):

@@ -64,7 +64,7 @@ def test_hard_cases_are_not_held_against_an_arm(case_mix, hard, easy):
     assert found.weight @ found.plateau == pytest.approx(0.9, abs=0.015)
     assert favourite(bandit, context=easy) == "hard"
     estimates = bandit.explain(bandit.decide(context=hard).id)["estimate"]
-    assert estimates.tolist() == pytest.approx([9 / (9 + math.e**2), 4 / (4 + math.e**2)], abs=0.03)
+    assert estimates.tolist() == pytest.approx([9 / (9 + math.e**2), 4 / (4 + math.e**2)], abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_bad_outcomes_overrule_a_flat_prior_instead_of_passing_for_a_slow_start(
     assert favourite(bandit) == "b"
     # The prior's 150 cases at 0.8 and the arm's own 96 at 0.
     found = belief(bandit, "a")
-    assert found.weight @ found.start == pytest.approx(120 / 246, abs=0.03)
+    assert found.weight @ found.start == pytest.approx(120 / 246, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -158,4 +158,4 @@ def test_a_provisional_probability_counts_as_it_stands(accuracy):
     for _ in range(256):
         bandit.record("a", 0.7, provisional=True)
     found = belief(bandit, "a")
-    assert found.weight @ found.plateau == pytest.approx(0.7, abs=0.01)
+    assert found.weight @ found.plateau == pytest.approx(0.7, abs=0.004)

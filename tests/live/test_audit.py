@@ -170,7 +170,7 @@ def test_readers_cover_every_case_unless_a_segment_is_named(make):
     assert bandit.history(all_segments=False).empty
     beliefs = bandit.beliefs()
     assert beliefs["p_best_now"]["A"] > 0.99
-    assert beliefs["current"].tolist() == pytest.approx([0.8, 0.2], abs=0.1)
+    assert beliefs["current"].tolist() == pytest.approx([0.8, 0.2], abs=0.02)
 
 
 def test_members_of_an_enum_are_their_values(make):

@@ -42,7 +42,7 @@ def test_the_matching_is_the_best_or_within_a_hair_of_it(count, spare, least):
     bounds = optimize.Bounds(0, eligible.ravel())
     best = -optimize.milp(-scores.ravel(), constraints=limits, bounds=bounds).fun / count
     found = scores[np.arange(count), chosen].mean()
-    assert found == pytest.approx(best, abs=1e-6 if count < 500 else 0.005)
+    assert found == pytest.approx(best, abs=1e-6 if count < 500 else 0.0005)
 
 
 def test_the_arm_that_is_best_at_all_takes_what_others_do_worst(make):

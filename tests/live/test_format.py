@@ -239,7 +239,7 @@ def test_a_case_mix_that_stood_in_for_features_becomes_them(old):
     with uc.Bandit(["A", "B"], spec.policy, store=old, name="mix") as bandit:
         assert list(bandit.history())[-4:] == ["risk", "ward", "outcome_at", "holdout"]
         now = bandit.beliefs(context={"risk": 0})["current"]
-        assert now.tolist() == pytest.approx([0.5, 1 / (1 + 3 * math.exp(-3))], abs=0.06)
+        assert now.tolist() == pytest.approx([0.5, 1 / (1 + 3 * math.exp(-3))], abs=0.02)
         assert bandit.decide(context={"risk": 1, "ward": "east"}).arm == "B"
 
 

@@ -72,7 +72,7 @@ def test_the_gain_is_the_difference_of_two_means_within_a_confidence_sequence():
     # Waudby-Smith's boundary, with nρ² = 6 × 600 held out / 300.
     error = math.sqrt((sides.var(ddof=0) / sides.size()).sum())
     width = error * math.sqrt(13 / 12 * math.log(13 / 0.1**2))
-    assert (gain.high - gain.low) / 2 == pytest.approx(width, rel=0.04)
+    assert (gain.high - gain.low) / 2 == pytest.approx(width, rel=1e-3)
     assert (gain.method, 0.1 < gain.low < 0.2 < gain.high) == ("holdout", True)
 
 
@@ -148,7 +148,7 @@ def test_the_even_split_is_among_the_arms_that_were_eligible(policy):
     gain = bandit.gain()
     assert gain.low < np.mean(gains) < gain.high < 0.15
     bandit.add_arm(4)
-    assert bandit.gain().per_case == pytest.approx(gain.per_case, abs=0.01)
+    assert bandit.gain().per_case == pytest.approx(gain.per_case, abs=0.002)
 
 
 def test_evaluate_uses_the_holdout_or_says_to_set_one():

@@ -41,7 +41,7 @@ def test_a_category_has_one_effect_in_predictions_and_in_choices(ward, effect, i
     with warnings.catch_warnings(record=True, action="always") as caught:
         predicted = fit.predict(0, 200, {"ward": ward})["mean"].item()
     offset = fit._as_prior(None).case_mix["ward"]._of(ward, "ward")
-    assert offset == pytest.approx(effect, abs=0.2)
+    assert offset == pytest.approx(effect, abs=0.1)
     assert predicted - fit.predict(0, 200)["mean"].item() == pytest.approx(offset, abs=1e-6)
     assert [("'annex'" in str(each.message), each.filename) for each in caught] == [
         (True, __file__)

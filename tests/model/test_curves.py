@@ -35,7 +35,7 @@ def assert_same_plateau(found, log_likelihood):
     mean, sd = moments(*exact_plateaus(found, log_likelihood))
     our_mean, our_sd = moments(found.plateau, found.weight)
     assert our_mean == pytest.approx(mean, abs=0.1 * sd)
-    assert our_sd == pytest.approx(sd, rel=0.1)
+    assert our_sd == pytest.approx(sd, rel=0.04)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_an_unknown_curve_against_a_full_grid(cases):
         mean, sd = moments(np.array(exact), np.array(weights))
         our_mean, our_sd = moments(ours, found.weight)
         assert our_mean == pytest.approx(mean, abs=0.25 * sd)
-        assert our_sd == pytest.approx(sd, rel=0.2)
+        assert our_sd == pytest.approx(sd, rel=0.08)
 
 
 def exact_index(rates, weights, horizon):
@@ -136,7 +136,7 @@ def test_the_index_of_a_flat_arm_follows_the_exact_one(cases):
 def test_the_index_of_a_known_curve_is_its_mean_over_the_horizon(horizon):
     curve = curves.Sigmoid(plateau=0.9, start=0.1, midpoint=40, rate=0.1)
     found = belief(uc.Bandit([uc.Arm("a", curve, experience=8)], horizon=horizon), "a")
-    assert found.index == pytest.approx(curve(8 + np.arange(horizon)).mean(), abs=0.002)
+    assert found.index == pytest.approx(curve(8 + np.arange(horizon)).mean(), abs=0.0005)
 
 
 def test_what_the_others_show_informs_an_untried_arm():
@@ -144,8 +144,8 @@ def test_what_the_others_show_informs_an_untried_arm():
         found = belief(fed({**dict.fromkeys("abcdef", evenly(rate, 64)), "new": []}), "new")
         return np.average(found.start, weights=found.weight)
 
-    assert start_of_newcomer(0.1) == pytest.approx(0.1, abs=0.05)
-    assert start_of_newcomer(0.8) == pytest.approx(0.8, abs=0.1)
+    assert start_of_newcomer(0.1) == pytest.approx(0.1, abs=0.015)
+    assert start_of_newcomer(0.8) == pytest.approx(0.8, abs=0.05)
 
 
 def test_a_newcomer_is_expected_to_learn_only_if_the_others_did():
@@ -153,5 +153,5 @@ def test_a_newcomer_is_expected_to_learn_only_if_the_others_did():
         found = belief(fed({**dict.fromkeys("abcdef", outcomes), "new": []}), "new")
         return np.average(found.plateau - found.start, weights=found.weight)
 
-    assert gain_of_newcomer(np.r_[evenly(0.2, 16), evenly(0.8, 240)]) > 0.4
-    assert gain_of_newcomer(evenly(0.5, 256)) < 0.15
+    assert gain_of_newcomer(np.r_[evenly(0.2, 16), evenly(0.8, 240)]) > 0.5
+    assert gain_of_newcomer(evenly(0.5, 256)) < 0.08

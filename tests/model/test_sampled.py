@@ -182,7 +182,7 @@ def test_case_mix_effects_match_a_plain_logistic_regression():
         mix = estimate_case_mix(cases, [column])
         effect = mix.columns[0].effect
         no, yes = (effect._of(value, "urgent") for value in column.labels or (0, 1))
-        assert yes - no == pytest.approx(plain.x[2], abs=0.01)
+        assert yes - no == pytest.approx(plain.x[2], abs=0.004)
         assert np.where(urgent, yes, no) == pytest.approx(mix.offset)
 
 

@@ -150,8 +150,8 @@ def test_the_binomial_and_gamma_worlds(world, reference):
     player, _ = player_for(world, BMLE("gaussian"), 20_000, traced=20_000)
     player.finish(lambda _: None)
     outcomes = player.track.trace[:, 2]
-    assert outcomes.mean() == pytest.approx(reference.mean(), rel=0.015)
-    assert outcomes.var() == pytest.approx(reference.var(), rel=0.05)
+    assert outcomes.mean() == pytest.approx(reference.mean(), rel=0.008)
+    assert outcomes.var() == pytest.approx(reference.var(), rel=0.03)
 
 
 @pytest.mark.parametrize(

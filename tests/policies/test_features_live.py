@@ -41,7 +41,7 @@ def test_an_added_arm_starts_from_the_shared_weights_and_learns_its_own(policy):
     bandit.add_arm("de")
     young, old = (bandit.predict({"age": age})["mean"]["de"] for age in (25, 65))
     # Two arms with ridges of √2/2 pull toward their effect of 4, and a ridge of 2 toward 0.
-    assert old - young == pytest.approx(4 * 2**0.5 / (2**0.5 + 2), abs=0.15)
+    assert old - young == pytest.approx(4 * 2**0.5 / (2**0.5 + 2), abs=0.05)
     assert np.mean(play(bandit, 400, 2)[200:]) > 0.9
 
 

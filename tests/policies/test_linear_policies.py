@@ -142,7 +142,7 @@ def test_with_one_feature_an_arm_it_prefers_the_steady_arm_to_the_better_mean():
     for _ in range(1500):
         decision = bandit.decide(context=np.eye(3))
         bandit.observe(decision.id, rng.normal([3, 1, 0][decision.arm], [4, 0.5, 1][decision.arm]))
-    assert bandit.summary()["share"][1] > 0.8
+    assert bandit.summary()["share"][1] > 0.95
 
 
 def test_a_block_for_each_arm_lets_the_best_arm_depend_on_the_person():
@@ -153,7 +153,7 @@ def test_a_block_for_each_arm_lets_the_best_arm_depend_on_the_person():
         gain = (age - 40) / 10 * (1 if decision.arm == "old" else -1)
         bandit.observe(decision.id, rng.normal(gain))
         right.append(gain > 0)
-    assert np.mean(right[300:]) > 0.9
+    assert np.mean(right[300:]) > 0.95
 
 
 @pytest.mark.parametrize("policy", [HRUCB(0), LinUCB()], ids=repr)

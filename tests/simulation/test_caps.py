@@ -126,7 +126,7 @@ def test_the_result_shows_the_caps_and_their_price():
     result = uc.simulate(THREE, "UCB", horizon=20_000, trials=4, seed=1, caps=caps)
     kept = result.caps.set_index("arm")
     assert kept["cap"].to_dict() == {"a": 0.6, "b": 0.6, "c": 0.3}
-    assert kept["achieved"].tolist() == pytest.approx([0.1, 0.6, 0.3], abs=0.01)
+    assert kept["achieved"].tolist() == pytest.approx([0.1, 0.6, 0.3], abs=0.004)
     assert (kept["highest"] > kept["achieved"]).all()
     assert result.price_of_fairness == pytest.approx(20_000 * (0.9 - 0.71))
     assert result.fairness.empty

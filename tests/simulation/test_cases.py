@@ -87,7 +87,7 @@ def test_customers_buy_tire_and_leave_at_the_stated_rates():
     stay_first, stay_second = 1 - 0.7 * 0.2, 1 - 0.4 * 0.4
     each = 0.3 + stay_first * 0.6 + stay_first * stay_second * 0.6
     result = uc.simulate(world, ["Uniform"], horizon=30_000, trials=4, seed=1)
-    assert result.oracle_totals["with_floors"].iloc[-1] == pytest.approx(10_000 * each, rel=0.007)
+    assert result.oracle_totals["with_floors"].iloc[-1] == pytest.approx(10_000 * each, rel=0.003)
     assert not result.final_regret.any().any()
 
 

@@ -22,12 +22,12 @@ def pending(world, delay):
     ],
 )
 def test_each_kind_waits_its_own_time(delay, expected):
-    assert pending(worlds.Bernoulli([0.3, 0.3]), delay) == pytest.approx(expected, rel=0.02)
+    assert pending(worlds.Bernoulli([0.3, 0.3]), delay) == pytest.approx(expected, rel=0.008)
 
 
 def test_open_durations_follow_littles_law():
     world = worlds.Gaussian([50, 50], sd=5)
-    assert pending(world, uc.Delay(per_unit=2)) == pytest.approx(100, rel=0.03)
+    assert pending(world, uc.Delay(per_unit=2)) == pytest.approx(100, rel=0.005)
 
 
 def test_thompson_is_not_misled_by_silent_failures_once_it_is_told():
@@ -37,7 +37,7 @@ def test_thompson_is_not_misled_by_silent_failures_once_it_is_told():
         return found.final_regret.to_numpy().mean()
 
     told = regret(uc.Delay(50, matures=200, default_outcome=0))
-    assert told < regret(uc.Delay(50, zeros="never")) / 2
+    assert told < regret(uc.Delay(50, zeros="never")) / 4
 
 
 @pytest.mark.slow

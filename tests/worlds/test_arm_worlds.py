@@ -123,7 +123,7 @@ def test_case_types_share_experience_and_segments_do_not():
 def test_l_ucb_finds_each_case_types_best_arm(world):
     assert worlds.World.from_dict(json.loads(json.dumps(world.to_dict()))) == world
     result = run(world, LUCB(), 10_000, trials=3)
-    assert result.shares["LUCB"].tolist() == pytest.approx([0.75, 0.25], abs=0.02)
+    assert result.shares["LUCB"].tolist() == pytest.approx([0.75, 0.25], abs=0.01)
     # Any one arm for both types loses 1,000 or more.
     assert 0 < result.final_regret["LUCB"].max() < 150
 

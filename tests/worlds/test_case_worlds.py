@@ -134,7 +134,7 @@ def test_each_pass_has_every_row_once_with_its_own_label():
 
 def test_clusters_are_as_far_apart_as_stated():
     turns = turns_of(Clusters(200, numbers=3, categories=1, separation=2, missing=0.1), 20_000)
-    assert np.isnan(turns.features).mean() == pytest.approx(0.1, abs=0.01)
+    assert np.isnan(turns.features).mean() == pytest.approx(0.1, abs=0.005)
     by_label = pd.DataFrame(turns.features[:, :3]).groupby(turns.row)
     np.testing.assert_allclose(by_label.mean().std() / by_label.std().mean(), 2, rtol=0.15)
 
