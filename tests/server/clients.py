@@ -1,23 +1,19 @@
 """Ways to reach the service: in this process, or as `upcurve serve` on a free loopback port."""
 
 import contextlib
-import copy
 import os
 import subprocess
 import sys
 import time
 from typing import NamedTuple
-from unittest import mock
 from urllib.parse import quote
 
 import httpx
-from fastapi.openapi.utils import get_openapi
 from fastapi.testclient import TestClient
 
 from upcurve._server.worker import build_app
 
 TEAMS = "/v1/bandits/teams"
-_SCHEMA = {}
 
 
 class Service(NamedTuple):
@@ -26,16 +22,8 @@ class Service(NamedTuple):
     client: httpx.Client
 
 
-def _schema_made_once(**given):
-    """Every app has the same routes, and describing them takes longer than most tests do."""
-    if not _SCHEMA:
-        _SCHEMA.update(get_openapi(**given))
-    return copy.deepcopy(_SCHEMA)
-
-
 def client_of(store, *tokens):
-    with mock.patch("fastapi.applications.get_openapi", _schema_made_once):
-        return TestClient(build_app(store, *tokens), base_url="http://127.0.0.1:8000")
+    return TestClient(build_app(store, *tokens), base_url="http://127.0.0.1:8000")
 
 
 def make(client, name="teams", **description):

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import threading
 from collections.abc import AsyncIterator
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -86,9 +87,14 @@ def build_app(
     app.add_middleware(Gate, metrics=app.state.metrics)
     for router in _ROUTERS:
         app.router.routes.extend(router.routes)
-    schema = app.openapi()
-    schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    schema["security"] = [{"token": []}] if token else [{}, {"token": []}]
+
+    def described() -> dict[str, Any]:
+        schema = FastAPI.openapi(app)
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        schema["security"] = [{"token": []}] if token else [{}, {"token": []}]
+        return schema
+
+    app.openapi = described  # type: ignore[method-assign]
     return app
 
 

@@ -129,7 +129,7 @@ class Plan:
         Examples
         --------
         >>> import upcurve as uc
-        >>> log = {"who": ["Al", "Bo"] * 60, "won": [1, 0] * 60}
+        >>> log = {"who": ["Al", "Bo"] * 60, "won": [1, 0, 1, 1, 0, 0] * 20}
         >>> plan = uc.fit(log, arm="who", outcome="won").plan()
         >>> bool(plan.compare({"Al": 30, "Bo": 70})["gain"].item() > 0)
         True
