@@ -123,7 +123,7 @@ def _unseen_selection(steps: list[_Step], found: list[_Estimate]) -> Floats:
     precision, pull, room = np.eye(width), np.zeros(width), [0.0]
     for step, later, estimate in zip(steps, steps[1:], found, strict=False):
         stays, ranks = np.isin(step.who, later.who), pd.Series(step.residual).rank(pct=True)
-        curve = broken_line(ranks.to_numpy(), _RANKS).toarray()
+        curve = broken_line(np.array(ranks, float), _RANKS).toarray()
         latest[step.who] = np.column_stack([step.residual, latest[step.who, :-1]])
         causes = np.column_stack([estimate.after, curve, latest[step.who]])
         causes -= causes.mean(axis=0)
