@@ -328,3 +328,36 @@ def test_a_fit_that_fails_stops_no_decision(policy, monkeypatch):
         id, arm, _ = bandit.decide()
         bandit.observe(id, arm)
     assert bandit.probabilities()[1] > 0.9
+
+
+def sent_in_week(bandit, week, times):
+    sent = pd.DataFrame({"id": [f"{week}-{n}" for n in range(len(times))]})
+    sent["at"] = pd.to_datetime(START + DAY * (7 * week + times), unit="s", utc=True)
+    bandit.decide_table(sent, id="id", at="at")
+    return sent
+
+
+@pytest.mark.parametrize("days_of_sending", [0, 7])
+@pytest.mark.parametrize("told", [{}, {"matures": timedelta(days=14), "default_outcome": 0}])
+def test_purchases_that_are_not_uploaded_yet_are_not_taken_for_none(days_of_sending, told):
+    rng, bandit, bought = np.random.default_rng(1), uc.Bandit(["a"], **told), []
+    for week in range(4):
+        sent = sent_in_week(bandit, week, np.linspace(0, days_of_sending, 1000))
+        sent["outcome_at"] = sent["at"] + pd.to_timedelta(rng.exponential(1, 1000), "D")
+        bought.append(sent[::10].assign(outcome=1))
+        now = START + 7 * DAY * (week + 1)
+        if week < 3:
+            news = pd.concat(bought)
+            bandit.observe_table(news[news["outcome_at"] < pd.Timestamp(now, unit="s", tz="UTC")])
+    assert_holds(bandit.beliefs(at=now), 0.1, 0.04)
+
+
+def test_word_of_who_left_may_come_after_the_outcomes():
+    bandit = uc.Bandit(["a"], matures=timedelta(days=14), default_outcome=0)
+    for week in range(4):
+        sent = sent_in_week(bandit, week, np.zeros(2000))
+        sent["outcome_at"] = sent["at"] + timedelta(days=1)
+        bandit.observe_table(sent[::10].assign(outcome=1))
+        if week < 3:
+            bandit.observe_table(sent[1::50].assign(outcome=0, left=True))
+    assert bandit.beliefs(at=START + 23 * DAY)["leaving"].item() == pytest.approx(0.02, rel=0.15)

@@ -90,7 +90,7 @@ class Evidence:
         self.ones_if, self.early = self._take_provisional(status)
         self.waits: Waits | None = None
         if awaits_final.any():
-            self.waits = waits_of(rows, numbers, self.is_open, now, frame.matures)
+            self.waits = waits_of(rows, numbers, now, frame.matures)
         # By case, how much is yet to be learned from it.
         self.awaited = self.is_open.astype(float)
         # The value of a case without an amount, and the bounds past which an amount is wild.
@@ -98,11 +98,19 @@ class Evidence:
         self.wild: Floats = np.zeros(0)
         if frame.family is BERNOULLI:
             silent = None if math.isnan(self.silent) else round(self.silent)
-            self.parts[CHANCE] = self._chance(self.outcomes, self.is_open, silent, False)
+            self.parts[CHANCE] = self._chance(
+                self.outcomes, self.is_open, self.waits, silent, False
+            )
         else:
             self._take_amounts()
         if rows["left"].any():
-            self.parts[LEAVING] = self._chance(rows["left"] * 1.0, awaits_final, 0, None)
+            # Word of who left may be sent apart from the outcomes, and later.
+            waits = self.waits and waits_of(rows, numbers, now, frame.matures, rows["left"])
+            if waits:
+                awaits_final[waits.places] |= np.isnan(waits.delays) & (
+                    status[waits.places] == FINAL
+                )
+            self.parts[LEAVING] = self._chance(rows["left"] * 1.0, awaits_final, waits, 0, None)
 
     def unexplained(self) -> float:
         """The share of cases that will never be reported, if it is in doubt what they were."""
@@ -134,10 +142,15 @@ class Evidence:
         return chances, np.where(is_noisy, early + 1, 0).astype(np.int64)
 
     def _chance(
-        self, outcomes: Floats, is_open: Booleans, silent: int | None, is_amount: bool | None
+        self,
+        outcomes: Floats,
+        is_open: Booleans,
+        waits: Waits | None,
+        silent: int | None,
+        is_amount: bool | None,
     ) -> Part:
         """`is_amount` is None for leaving, of which provisional values say nothing."""
-        states, waits, silence = np.zeros(len(outcomes), np.int64), self.waits, None
+        states, silence = np.zeros(len(outcomes), np.int64), None
         is_one, odds = outcomes > 0.5, np.zeros(0)
         if waits and not says_nothing(waits, is_open[waits.places]):
             at, chances = waits.places, reading_chances(silent, bool(is_amount))
@@ -172,7 +185,7 @@ class Evidence:
         usual = self.silent if is_declared else 0.0
         is_other = is_known & (outcomes != usual)
         bounds = self._bounds(is_other)
-        chance = self._chance(is_other * 1.0, is_open, 0 if is_declared else None, True)
+        chance = self._chance(is_other * 1.0, is_open, self.waits, 0 if is_declared else None, True)
         # Natural counts are often 0, and a mean of amounts needs them to be of one sign.
         most = PRIORS.mostly_zero[self.frame.family is COUNTS]
         others = outcomes[is_other]

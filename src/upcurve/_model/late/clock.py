@@ -16,6 +16,8 @@ SCRIPT_SECONDS = 600.0
 _UPLOAD_SECONDS = 1.0
 # Reports that are compared with each other. Their mean takes an eighth of what they tell.
 _NEIGHBOURS = 8
+# A gap in which this many reports were due comes by chance one time in twenty.
+_MISSED_REPORTS, _USUAL_DELAYS = 3, 32
 
 
 class Waits(NamedTuple):
@@ -33,9 +35,12 @@ class Waits(NamedTuple):
 
 
 def waits_of(
-    rows: Records, numbers: Integers, is_open: Booleans, now: float, matures: float
+    rows: Records, numbers: Integers, now: float, matures: float, kind: Booleans | None = None
 ) -> Waits:
-    """`numbers` count the cases from 0, with the cancelled ones that `rows` leave out."""
+    """`numbers` count the cases from 0, with the cancelled ones that `rows` leave out.
+
+    With a `kind` of report, all are left out that are later than that kind is known to be complete.
+    """
     is_reported = rows["status"] == FINAL
     is_watched = ~(is_reported & np.isnan(rows["outcome_at"]))
     if not is_watched.all():
@@ -54,13 +59,35 @@ def waits_of(
         following = np.append(all_times, now)[np.searchsorted(numbers, after)]
         came = np.where(came > now, np.minimum(following, now), came)
     if is_timed:
-        ages = np.maximum(now - at, 0)
+        own = slice(None) if kind is None else kind[reports]
+        until = _complete_until(at, came[own], (came - all_times[reports])[own], now)
+        ages = np.where((at > until) & (until < now), -1, np.maximum(until - at, 0))
+        came = np.where(came > until, np.nan, came)
     else:
         at, came, ages = _by_uploads(at, came, after, _UPLOAD_SECONDS * is_real)
     delays = np.full(len(places), np.nan)
     delays[is_reported[places]] = came
     delays = np.clip(delays - at, 0, matures)
     return Waits(places, np.minimum(np.fmax(ages, delays), matures), delays, matures, is_real)
+
+
+def _complete_until(at: Floats, came: Floats, delays: Floats, now: float) -> float:
+    """A report may be sent long after the time that it bears, as in a weekly upload.
+
+    So silence counts only until a few more reports would have been due, at the earlier rate.
+    """
+    if not len(came):
+        return now
+    last, at = came.max(), np.sort(at)
+    usual = np.quantile(delays, np.linspace(0, 1, _USUAL_DELAYS), method="inverted_cdf")
+    # Cases would fall due after the last report at these times, were they to be reported at all.
+    starts = np.searchsorted(at, last - usual, "right")
+    room = math.ceil(_MISSED_REPORTS * max(starts.sum(), 1) / len(came))
+    pairs = zip(starts, usual, strict=True)
+    due = np.concatenate([at[start : start + room] + delay for start, delay in pairs])
+    if len(due) < room or (overdue := np.partition(due, room - 1)[room - 1]) > now:
+        return now
+    return float(due[due < overdue].max(initial=last))
 
 
 def _by_uploads(
