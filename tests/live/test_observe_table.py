@@ -84,3 +84,12 @@ def test_a_call_that_is_cut_off_says_how_far_it_got(monkeypatch):
         with pytest.raises(uc.ConflictError, match=r"cancelled.*2 outcomes are stored"):
             bandit.observe_table(table)
     assert bandit.history()["outcome"].count() == 2
+
+
+def test_a_column_left_is_read_without_being_named_and_needs_an_outcome(make):
+    bandit = make()
+    bandit.decide_table({"id": ["a", "b"]}, id="id")
+    with pytest.raises(uc.InputError, match="give the outcome of their last case too"):
+        bandit.observe_table({"id": ["a", "b"], "outcome": [1, None], "left": ["", "yes"]})
+    bandit.observe_table({"id": ["a", "b"], "outcome": [1, 0], "left": ["", "yes"]})
+    assert bandit.history()["left"].tolist() == [False, True]

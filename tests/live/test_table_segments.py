@@ -47,6 +47,12 @@ def test_a_known_number_with_its_thousands_marked_is_warned_of(knowing, spelling
     assert f"{spelling!r}, which is kept apart from 1003" in warning
 
 
+@pytest.mark.parametrize(("known", "spelling"), [("00123", "123"), ("123", "00123")])
+def test_a_known_number_with_leading_zeros_lost_or_added_is_warned_of(knowing, known, spelling):
+    _, (warning,) = decided(knowing(known), file_of(spelling))
+    assert f"{spelling!r}, which is kept apart from {known!r}" in warning
+
+
 def test_a_file_that_has_both_spellings_keeps_them_apart(knowing):
     segments, (warning,) = decided(knowing(1), file_of("1", "1.0"))
     assert segments == [1, "1.0"]

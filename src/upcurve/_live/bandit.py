@@ -474,7 +474,7 @@ class Bandit:
         table : path, file, frame or mapping of columns
             A row for each case. One with a blank outcome is skipped.
         id, outcome, outcome_at, left : str
-            The names of columns.
+            The names of columns. By default, each is the column of that name, if there is one.
         provisional, replace : bool, default False
             As for `observe`, for every row.
         success, where, sheet, encoding, decimal, day_first : optional

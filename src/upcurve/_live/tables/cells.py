@@ -88,15 +88,19 @@ def ids_in(table: Table, column: str, ledger: Ledger) -> list[str]:
     return list(first)
 
 
+def padded_widths(cases: Cases, kind: str) -> set[int]:
+    """0, and the lengths of the known ids or segments that are numbers with leading zeros."""
+    # They come first among those that start with a digit.
+    names = (str(it) for it in cases.names(kind, "/~", _PADDED_SAMPLE))
+    return {0} | {len(it) for it in names if it.isdecimal() and it[0] == "0"}
+
+
 def refuse_respelled(table: Table, column: str, ids: list[str], cases: Cases) -> None:
     """A spreadsheet makes 123 of 00123, and pandas 123.0. Each would be taken for a new case."""
     plain = {id: key for id in ids if _NUMERIC.fullmatch(id) and (key := loosely(id)).isdecimal()}
     if not plain:
         return
-    # Ids that start with 0 come first among those that start with a digit.
-    padded = (str(it) for it in cases.names("id", "/~", _PADDED_SAMPLE))
-    widths = {len(it) for it in padded if it.isdecimal() and it[0] == "0"} | {0}
-    listed = set(ids)
+    widths, listed = padded_widths(cases, "id"), set(ids)
     others = {key.zfill(width): id for id, key in plain.items() for width in widths}
     meant = {others[it.case.id]: it.case.id for it in cases.with_ids(list(others.keys() - listed))}
     for entry in cases.with_ids(list(meant)):
@@ -133,9 +137,10 @@ def standings_in(
     has_left = times = np.full(len(table), np.nan)
     if left is not None:
         has_left = table.outcomes(left)
-        rule = "it must be yes or no, and only a case with an outcome can say that someone left"
-        is_sound = np.isnan(has_left) | (has_left == 0) | ((has_left == 1) & ~blank)
-        table.require(left, is_sound, rule, "left")
+        is_sound = np.isnan(has_left) | (has_left == 0) | (has_left == 1)
+        table.require(left, is_sound, "it must be yes or no", "left")
+        rule = f"give the outcome of their last case too, in {column!r}, such as 0 for no purchase"
+        table.require(left, (has_left != 1) | ~blank, rule, "left")
     if at is not None:
         times = np.where(blank, np.nan, times_in(table, at, blanks=True))
     statuses = np.where(blank, "pending", "final").tolist()

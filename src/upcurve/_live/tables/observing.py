@@ -76,7 +76,8 @@ def _reports(
     """Each case, what is said of it, and where that would leave it."""
     roster, cases = ledger.latest(), Cases(ledger)
     times = columns.outcome_at or ("outcome_at" if table.has("outcome_at") else None)
-    standings = cells.standings_in(table, roster, columns.outcome, success, columns.left, times)
+    left = columns.left or ("left" if table.has("left") else None)
+    standings = cells.standings_in(table, roster, columns.outcome, success, left, times)
     if success is not None:
         _require_one_failure(table, columns.outcome, standings)
     filled = [row for row, standing in enumerate(standings) if standing.outcome is not None]

@@ -1,12 +1,13 @@
 """Which segment a table's cell names, where programs save one number in several ways."""
 
 import re
+from typing import Any
 
 from upcurve._descriptions import brief
 from upcurve._live.ledger.events import SegmentName
 from upcurve._live.names import as_number, loosely
 from upcurve._live.queries.cases import Cases
-from upcurve._live.tables.cells import exact_names
+from upcurve._live.tables.cells import exact_names, padded_widths
 from upcurve._tables import Table
 
 # pandas writes whole numbers so, once their column has a blank.
@@ -40,8 +41,14 @@ def _without_points(texts: list[str], cases: Cases) -> dict[str, str | int]:
 
 
 def _warn_of_lookalikes(table: Table, names: list[str | int], cases: Cases) -> None:
-    numbers = ((name, as_number(loosely(name))) for name in names[:: len(names) // _SAMPLE + 1])
-    pairs = [(name, it) for name, n in numbers if n is not None for it in (n, str(n), f"{n}.0")]
+    sample = names[:: len(names) // _SAMPLE + 1]
+    numbers = {name: n for name in sample if (n := as_number(loosely(name))) is not None}
+    widths = sorted(padded_widths(cases, "segment")) if numbers else []
+    pairs: list[tuple[str | int, Any]] = [
+        (name, other)
+        for name, n in numbers.items()
+        for other in (n, *(str(n).zfill(width) for width in widths), f"{n}.0")
+    ]
     known = cases.exist("segment", [name for pair in pairs for name in pair])
     for name, other in pairs:
         if other in known and name not in known:
