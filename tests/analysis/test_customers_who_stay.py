@@ -30,4 +30,22 @@ def test_who_stays_is_not_taken_for_learning(leaves_by):
 
 def test_learning_is_still_found_among_them():
     fit = uc.fit(mailings("outcome", 1), arm="arm", outcome="bought", segment="who")
-    assert fit.learning_probability > 0.99
+    assert fit.learning_probability > 0.95
+
+
+def test_an_arm_that_is_repeated_for_those_whom_it_suits_has_not_learned():
+    random, (week, who) = np.random.default_rng(1), np.divmod(np.arange(20_000), 5000)
+    suits = random.integers(2, size=5000)[who]
+    arm = np.where(week > 0, suits, random.integers(2, size=len(who)))
+    bought = random.random(len(who)) < np.where(arm == suits, 0.3, 0.1)
+    log = pd.DataFrame({"arm": arm, "who": who, "bought": bought})
+    assert uc.fit(log, arm="arm", outcome="bought", segment="who").learning_probability < 0.8
+
+
+def test_tiring_is_not_hidden_by_who_stays():
+    log = mailings("outcome", -1)
+    fit = uc.fit(log, arm="arm", outcome="bought", segment="who")
+    change = fit.change["change"]
+    assert change["other"] < -0.08
+    assert change["case mix"] > 0.05
+    assert change.drop("total").sum() == pytest.approx(change["total"])

@@ -12,6 +12,8 @@ from upcurve._model.case_mix import Effect
 from upcurve._model.families import GAUSSIAN
 from upcurve._model.sampled.case_mix import Covariate, estimate_case_mix
 from upcurve._model.sampled.cases import Cases
+from upcurve._model.sampled.customers import _selection
+from upcurve._model.sampled.regression import Regression
 
 
 @functools.cache
@@ -89,9 +91,9 @@ def test_the_surplus_of_those_who_stay_is_their_true_mean_level():
     level = random.normal(size=5000)
     outcome = level + random.normal(size=(6, 5000))
     exposure, customer = np.nonzero(np.cumsum(outcome < -1, axis=0) == (outcome < -1))
-    found = estimate_case_mix(
-        one_arm(outcome[exposure, customer], exposure, customer), []
-    ).customers
-    for each in range(6):
-        truth = level[customer[exposure == each]].mean() - level.mean()
-        assert found.surplus[exposure == each].mean() == pytest.approx(truth, abs=0.05)
+    cases = one_arm(outcome[exposure, customer], exposure, customer)
+    means = np.bincount(exposure, cases.outcome) / np.bincount(exposure)
+    seen = _selection(cases, customer, Regression(None, None, means[exposure], 2.0))[1]
+    truth = np.bincount(exposure, level[customer]) / np.bincount(exposure) - level.mean()
+    assert truth[-1] > 0.7
+    assert seen == pytest.approx(truth[exposure], abs=0.04)

@@ -79,6 +79,8 @@ class FitPriors(NamedTuple):
     """That of one where experience is a customer's exposures."""
     setback_size: tuple[float, float] = (1.0, 1.0)
     """For the worse, in typical gains. About one in six is for the better."""
+    wear_out_size: tuple[float, float] = (1.0, 0.5)
+    """Hardly ever for the better: an early rise is the curve's."""
 
     skill_spreads: tuple[tuple[float, float], ...] = (
         (0, 0.4),

@@ -55,7 +55,8 @@ class Backtest(NamedTuple):
     verdict: str
 
 
-def backtest(log: CaseLog, report: Callable[[float], None]) -> Backtest | None:
+def backtest(log: CaseLog, whole: Posterior, report: Callable[[float], None]) -> Backtest | None:
+    """`whole` is the fit to all of the log."""
     outcome, known = bounded_outcomes(log), ~np.isnan(log.outcome)
     early = known & ~_last_part(log, known)
     # The simple rules say nothing of an arm that has had no case yet.
@@ -65,12 +66,13 @@ def backtest(log: CaseLog, report: Callable[[float], None]) -> Backtest | None:
     now = np.zeros(len(log.names))
     np.maximum.at(now, log.arm[early], log.experience[early] + 1)
     posterior = posterior_of(log, early, now, _EFFORT, report)
+    customers = _customers(whole.parts[0], posterior.parts[0], known, early)
 
     late = late[np.argsort(log.arm[late], kind="stable")]
     random, forecasts, held, sizes = np.random.default_rng(0), [], [], []
     for rows in np.split(late, np.flatnonzero(np.diff(log.arm[late])) + 1):
         for block in np.array_split(rows, min(max(len(rows) // _LEAST_BLOCK, 1), _MOST_BLOCKS)):
-            forecast, averages = _forecast(log, posterior, block, random)
+            forecast, averages = _forecast(log, posterior, block, customers, random)
             actual = outcome[block].mean()
             # A tie is split at random, so that rates can hold exactly 90% too.
             ties = np.isclose(averages, actual, atol=0)
@@ -96,13 +98,31 @@ def _last_part(log: CaseLog, known: Booleans) -> Booleans:
     return np.asarray(counted.cumsum() > (1 - _HELD_OUT) * counted.transform("sum"))
 
 
+def _customers(whole: Curves, part: Curves, known: Booleans, early: Booleans) -> Floats:
+    """The customer's offset and its doubt, by case. Like a column, they are known beforehand."""
+    found = np.zeros((1 + part.case_mix.customer_terms, len(known)))
+    if (ours := part.case_mix.customers) and (every := whole.case_mix.customers):
+        found[:, known] = every.offset, *every.doubt.T
+        found -= found[:, early].mean(axis=1, keepdims=True)
+        found[0] += ours.offset.mean()
+    return found
+
+
 def _forecast(
-    log: CaseLog, posterior: Posterior, block: Integers, random: np.random.Generator
+    log: CaseLog,
+    posterior: Posterior,
+    block: Integers,
+    customers: Floats,
+    random: np.random.Generator,
 ) -> tuple[Floats, Floats]:
     """Each case's expected outcome, and draws of the average outcome of them all."""
     links, blocks = [], []
     for part in posterior.parts:
         link, doubt = _links(log, part, posterior.case_type, block, random)
+        if part is posterior.parts[0]:
+            unsure, usual = customers[1:, block], part.selection.mean(axis=0)
+            link = link + customers[0, block] + usual @ unsure
+            doubt = doubt + (part.selection - usual) @ unsure.mean(axis=1)
         family = part.cases.family
         links.append(link)
         blocks.append((family.link(family.mean(link).mean(keepdims=True)) + doubt)[:, None])

@@ -49,7 +49,7 @@ def split_change(log: CaseLog, posterior: Posterior) -> dict[str, Floats]:
         del parts["group"]
     if log.time is None:
         del parts["calendar"]
-    if not log.case_mix:
+    if not log.case_mix and log.segment is None:
         del parts["case mix"]
     return parts | {"total": totals[:, -1] - totals[:, 0]}
 

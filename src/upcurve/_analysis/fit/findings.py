@@ -87,7 +87,7 @@ class Findings:
     @cached_property
     def backtest(self) -> Backtest | None:
         with reporting(self._progress, "Backtesting") as report:
-            return backtest(self.log, report)
+            return backtest(self.log, self.posterior, report)
 
     @cached_property
     def change(self) -> pd.DataFrame:

@@ -95,6 +95,10 @@ class CaseMix:
     customers: Customers | None = None
     """Their offsets are part of `offset`."""
 
+    @property
+    def customer_terms(self) -> int:
+        return self.customers.doubt.shape[1] if self.customers else 0
+
 
 def estimate_case_mix(cases: Cases, columns: Sequence[Covariate]) -> CaseMix:
     encoded = [_encode(column) for column in columns]
@@ -109,7 +113,7 @@ def estimate_case_mix(cases: Cases, columns: Sequence[Covariate]) -> CaseMix:
         mix,
         offset=mix.offset + found.offset,
         level=mix.level - found.surplus - shift,
-        trend=(mix.trend[0] + float(_first_to_last(cases) @ found.offset), mix.trend[1]),
+        trend=(mix.trend[0] + float(_first_to_last(cases) @ found.surplus), mix.trend[1]),
         customers=found,
     )
 

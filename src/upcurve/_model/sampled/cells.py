@@ -99,7 +99,7 @@ def gather(cases: Cases, mix: CaseMix) -> Cells:
     if (groups := cases.groups) is not None:
         totals.append((by_cell @ groups.columns(groups.code, groups.experience)).toarray())
     if mix.customers:
-        totals.append(total(mix.customers.doubt).reshape(-1, 1))
+        totals.append(by_cell @ mix.customers.doubt)
     shared_mean = np.hstack(totals).sum(axis=0) / len(cell)
     shared = np.hstack(totals) / count.clip(1).reshape(-1, 1) - shared_mean
     noise = dispersion if family.learns_noise else 1.0

@@ -80,8 +80,10 @@ class Curves:
         """The dispersion of one outcome, apart from streaks."""
 
         self.has_calendar, self.groups_learn = state.calendar > 0, state.groups > 0
-        ends = [mix.calendar.width, len(model.cells.shared_mean) - bool(mix.customers)]
-        self.calendar_weights, self._group_weights, _ = np.hsplit(shared[:, first:], ends)
+        ends = [mix.calendar.width, len(model.cells.shared_mean) - mix.customer_terms]
+        self.calendar_weights, self._group_weights, self.selection = np.hsplit(
+            shared[:, first:], ends
+        )
         self._calendar_mean, self._group_mean, _ = np.split(model.cells.shared_mean, ends)
         self.group_now = self._group_plateau = np.zeros_like(plateau)
         """What the arm's group adds now."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import optimize
+from scipy.special import softmax
 
 from upcurve._arrays import Floats, Integers
 from upcurve._model.sampled.cases import Cases
@@ -36,7 +37,7 @@ class Customers(NamedTuple):
     surplus: Floats
     """By how much those who have stayed this long are ahead of all who came."""
     doubt: Floats
-    """A standard deviation of both, which moves all cases together."""
+    """Cases × k: `doubt @ normal(k)` is the error in both."""
 
 
 class _Step(NamedTuple):
@@ -69,10 +70,28 @@ def steps_of(customer: Integers) -> Integers:
 
 
 def estimate_customers(cases: Cases, customer: Integers, fitted: Regression) -> Customers:
+    ahead, seen, unseen = _selection(cases, customer, fitted)
+    # Who gets an arm again may also be chosen by how well it suits them, as a bandit does.
+    pair = np.unique(customer * cases.arms + cases.arm, return_inverse=True)[1]
+    step = steps_of(pair)
+    known = np.bincount(step, ahead + seen + unseen) / np.bincount(step)
+    chosen = np.sum(_selection(cases, pair, fitted)[1:], axis=0)
+    chosen -= (known - known[0])[step].clip(chosen.clip(max=0), chosen.clip(min=0))
+    surplus = seen + (unseen + chosen) / 2
+    doubt = np.column_stack([unseen / 2, chosen / 2, _FILTER_ERROR * seen])
+    family, links = cases.family, fitted.links
+    lowest, mean, highest = (family.mean(links + it * _FURTHEST_LINK) for it in (-1, 0, 1))
+    own = family.link((mean + family.slope(mean) * ahead).clip(lowest, highest)) - links
+    return Customers(own + surplus, surplus, doubt)
+
+
+def _selection(
+    cases: Cases, customer: Integers, fitted: Regression
+) -> tuple[Floats, Floats, Floats]:
+    """By case: its level among those who stayed, their surplus, and what staying may add to it."""
     family, links = cases.family, fitted.links
     score, information = score_and_information(cases, links, fitted.dispersion)
-    lowest, mean, highest = (family.mean(links + it * _FURTHEST_LINK) for it in (-1, 0, 1))
-    bend = 10 * np.log(family.slope(family.mean(links + 0.1)) / family.slope(mean))
+    bend = 10 * np.log(family.slope(family.mean(links + 0.1)) / family.slope(family.mean(links)))
     step, count = steps_of(customer), customer.max() + 1
     pairs, pair = np.unique(step * count + customer, return_inverse=True)
     weight, number = np.bincount(pair, information), np.bincount(pair)
@@ -90,11 +109,9 @@ def estimate_customers(cases: Cases, customer: Integers, fitted: Regression) -> 
         options={"xatol": 0.002},
     )
     found = filtered(best.x)
-    ahead = family.slope(mean) * np.concatenate([it.before for it in found])[pair]
-    own = family.link((mean + ahead).clip(lowest, highest)) - links
-    unseen = _unseen_selection(steps, found)[step] / 2
-    seen = np.array([it.surplus for it in found])[step]
-    return Customers(own + seen + unseen, seen + unseen, np.hypot(unseen, _FILTER_ERROR * seen))
+    ahead = np.concatenate([it.before for it in found])[pair]
+    seen = np.array([it.surplus for it in found])
+    return ahead, seen[step], _unseen_selection(steps, found)[step]
 
 
 def _filtered(steps: list[_Step], spread: float) -> list[_Estimate]:
@@ -118,16 +135,33 @@ def _filtered(steps: list[_Step], spread: float) -> list[_Estimate]:
 
 
 def _unseen_selection(steps: list[_Step], found: list[_Estimate]) -> Floats:
-    """By step. The log odds of staying are regressed on the level and the latest outcomes."""
-    latest, width = np.zeros((steps[0].who.max() + 1, _RECENT)), _RECENT + len(_RANKS) + 2
-    precision, pull, room = np.eye(width), np.zeros(width), [0.0]
+    """By step. Three regressions for the log odds of staying are weighed by marginal likelihood.
+
+    It is random; or it follows the level alone, and so all past outcomes alike; or it follows the
+    latest outcomes as well as the level.
+    """
+    count, width = steps[0].who.max() + 1, _RECENT + len(_RANKS) + 3
+    latest, (totals, weights) = np.zeros((count, _RECENT)), np.zeros((2, count))
+    precision, pull, shifts = np.eye(width), np.zeros(width), [(0.0, 0.0)]
     for step, later, estimate in zip(steps, steps[1:], found, strict=False):
-        stays, ranks = np.isin(step.who, later.who), pd.Series(step.residual).rank(pct=True)
-        curve = broken_line(np.array(ranks, float), _RANKS).toarray()
-        latest[step.who] = np.column_stack([step.residual, latest[step.who, :-1]])
-        causes = np.column_stack([estimate.after, curve, latest[step.who]])
+        who, stays = step.who, np.isin(step.who, later.who)
+        totals[who] += step.information * step.residual
+        weights[who] += step.information
+        latest[who] = np.column_stack([step.residual, latest[who, :-1]])
+        record, ranks = totals[who] / weights[who], pd.Series(step.residual).rank(pct=True)
+        own = record / (record.std() or 1), estimate.after, latest[who]
+        causes = np.column_stack([*own, broken_line(np.array(ranks, float), _RANKS).toarray()])
         causes -= causes.mean(axis=0)
         precision += stays.var() * causes.T @ causes
         pull += stays @ causes
-        room.append((1 - stays.mean()) * estimate.variance)
-    return np.asarray(np.linalg.solve(precision, pull)[0] * np.cumsum(room))
+        unseen = record - estimate.after
+        shifts.append((unseen[stays].mean() - unseen.mean(), (~stays).mean() * estimate.variance))
+    fits = [0.0]
+    for part in slice(1), slice(1, None):
+        slopes = np.linalg.solve(precision[part, part], pull[part])
+        fits.append((slopes @ pull[part] - np.linalg.slogdet(precision[part, part])[1]) / 2)
+    chances = softmax(fits)
+    added = np.array(shifts) @ (chances[1:] * [1, slopes[0]])
+    # After a single case the last two look the same, and later choices may be made another way.
+    added[1:2] = (1 - chances[0]) * np.array(shifts)[1:2, 0]
+    return np.cumsum(added)

@@ -195,8 +195,9 @@ class Model:
         self.groups_prior, self._group_sds = np.ones(1), np.zeros((1, 0))
         if cases.groups is not None:
             self.groups_prior, self._group_sds = cases.groups.priors(self.family.typical_gain)
-        if mix.customers:
-            self._group_sds = np.c_[self._group_sds, np.ones(len(self._group_sds))]
+        self._group_sds = np.pad(
+            self._group_sds, [(0, 0), (0, mix.customer_terms)], constant_values=1
+        )
 
         # By setting of the streaks: the precisions of the levels, the shared terms and setbacks.
         precision, setbacks = self.streaks.precision, self.setbacks.columns

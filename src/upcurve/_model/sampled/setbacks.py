@@ -1,7 +1,6 @@
 """A lasting change in one arm, mostly for the worse: a slump, rust after a break, or wear-out.
 
-An arm has at most one. It starts where one of its cells does, and is a step or a ramp up to the
-arm's last case.
+An arm has at most one. It starts where one of its cells does, and is a step or a ramp.
 """
 
 import numpy as np
@@ -13,6 +12,8 @@ from upcurve._model.sampled.cells import Cells
 
 # Before this much of an arm's record there is no level to fall back from.
 _EARLIEST_SHARE, _EARLIEST_CASES = 0.2, 3
+# A ramp's length, as a share of the way to the arm's last case. Tiring levels off before that.
+_LENGTHS, _WEAR_OUT_LENGTHS = (0, 1), (0, 0.3, 1)
 
 
 class Setbacks:
@@ -23,27 +24,30 @@ class Setbacks:
         last = np.zeros(cases.arms)
         np.maximum.at(last, cases.arm, cases.experience)
         onset, never = cells.first - 1, np.full((cases.arms, 1), np.inf)
-        self.onset = np.hstack([never, onset, onset])
-        ramp = (last[:, None] - onset).clip(1)
-        self.length = np.hstack([np.ones_like(never), np.ones_like(onset), ramp])
+        shares = _WEAR_OUT_LENGTHS if cases.repeats else _LENGTHS
+        self.onset = np.hstack([never, *[onset] * len(shares)])
+        ramps = [(share * (last[:, None] - onset)).clip(1) for share in shares]
+        self.length = np.hstack([np.ones_like(never), *ramps])
         self.columns = share_of_setback(
             self.onset[:, :, None], self.length[:, :, None], cells.experience[:, None, :]
         )
         """Arms × candidates × cells."""
 
         before = np.einsum("ajk,ak->aj", cells.experience[:, None] < cells.first[..., None], count)
-        earliest = np.maximum(_EARLIEST_SHARE * count.sum(axis=1), _EARLIEST_CASES)
-        allowed = np.tile((count > 0) & (before >= earliest[:, None]), 2)
+        # Customers can tire from their second exposure on, and most often do.
+        earliest = _EARLIEST_SHARE * (not cases.repeats) * count.sum(axis=1, keepdims=True)
+        allowed = np.tile((count > 0) & (before >= earliest.clip(_EARLIEST_CASES)), len(shares))
         chance = FIT_PRIORS.wear_out_chance if cases.repeats else FIT_PRIORS.setback_chance
-        prior = chance * allowed / allowed.sum(axis=1, keepdims=True).clip(1)
+        odds = allowed / (self.onset[:, 1:].clip(0) + 1) ** (2 * cases.repeats)
+        prior = chance * odds / odds.sum(axis=1, keepdims=True).clip(1e-300)
         breaks = cells.after_break & (before >= _EARLIEST_CASES)
         prior[:, : count.shape[1]] += (
             FIT_PRIORS.break_chance * breaks / breaks.sum(axis=1, keepdims=True).clip(1)
         )
         with np.errstate(divide="ignore"):
             self.log_prior = np.log(np.hstack([1 - prior.sum(axis=1, keepdims=True), prior]))
-        self.mean = -direction * gain * FIT_PRIORS.setback_size[0]
-        self.sd = gain * FIT_PRIORS.setback_size[1]
+        mean, sd = FIT_PRIORS.wear_out_size if cases.repeats else FIT_PRIORS.setback_size
+        self.mean, self.sd = -direction * gain * mean, gain * sd
 
 
 def share_of_setback(onset: Floats, length: Floats, experience: Floats) -> Floats:
