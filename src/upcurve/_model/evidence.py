@@ -104,12 +104,12 @@ class Evidence:
         else:
             self._take_amounts()
         if rows["left"].any():
-            # Word of who left may be sent apart from the outcomes, and later.
-            waits = self.waits and waits_of(rows, numbers, now, frame.matures, rows["left"])
-            if waits:
-                awaits_final[waits.places] |= np.isnan(waits.delays) & (
-                    status[waits.places] == FINAL
-                )
+            waits = self.waits
+            if waits and rows["timed"].any():
+                # Word of who left may be sent apart from the outcomes, and later.
+                waits = waits_of(rows, numbers, now, frame.matures, rows["left"])
+                is_early = np.isnan(waits.delays) & (status[waits.places] == FINAL)
+                awaits_final[waits.places] |= is_early
             self.parts[LEAVING] = self._chance(rows["left"] * 1.0, awaits_final, waits, 0, None)
 
     def unexplained(self) -> float:

@@ -7,6 +7,7 @@ over the streaks' posterior, in which there may be none.
 """
 
 import numpy as np
+from scipy.special import softmax
 
 from upcurve._arrays import Floats, Integers
 from upcurve._model.priors import FIT_PRIORS
@@ -35,5 +36,4 @@ def variance_factor(residuals: Floats, arms: Integers) -> float:
     prior = np.append(
         FIT_PRIORS.steady, np.full(len(_FACTORS), (1 - FIT_PRIORS.steady) / len(_FACTORS))
     )
-    chances = prior * np.exp(fits - fits.max())
-    return float(np.exp(chances @ np.log(np.append(1, _FACTORS)) / chances.sum()))
+    return float(np.exp(softmax(fits + np.log(prior)) @ np.log(np.append(1, _FACTORS))))

@@ -29,9 +29,8 @@ def learner_for(
 ) -> Learner:
     """The segment's learner, up to date, with room for more cases with contexts this wide."""
     roster = roster or ledger.roster
-    scope, needed, learner = roster.scope_of(name), room or 1, ledger.learners.in_hand
-    is_current = learner and learner.seq == ledger.size and learner.roster is roster
-    if learner and is_current and learner.pool and learner.width == roster.width:
+    scope, needed, learner = roster.scope_of(name), room or 1, _in_hand(ledger, roster)
+    if learner and learner.pool and learner.width == roster.width:
         learner.enter(name)
         if learner.serial + needed <= learner.capacity:
             return learner
@@ -61,9 +60,8 @@ def learner_for(
 
 def loaded(ledger: Ledger, name: SegmentName) -> Learner | None:
     """The segment's learner, if it is in memory and up to date. Others catch up when used."""
-    scope, learner = ledger.roster.scope_of(name), ledger.learners.in_hand
-    is_current = learner and learner.seq == ledger.size and learner.roster is ledger.roster
-    if learner and is_current and learner.scope == scope:
+    scope, learner = ledger.roster.scope_of(name), _in_hand(ledger, ledger.roster)
+    if learner and learner.scope == scope:
         return learner
     learner = _cached(ledger, ledger.roster, scope)
     if learner is None or learner.seq < ledger.last_seq(scope):
@@ -125,6 +123,12 @@ def adopt(ledger: Ledger, learner: Learner) -> None:
     if _is_usable(learner, ledger.roster):
         ledger.keep(learner)
         ledger.save(learner_for(ledger, learner.name))
+
+
+def _in_hand(ledger: Ledger, roster: Roster) -> Learner | None:
+    """The one that was used last, if it is still up to date."""
+    learner = ledger.learners.in_hand
+    return learner if learner and learner.seq == ledger.size and learner.roster is roster else None
 
 
 def _is_usable(learner: Learner, roster: Roster) -> bool:

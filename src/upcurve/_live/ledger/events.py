@@ -172,11 +172,8 @@ def rank_of(case: CaseAssigned) -> int:
 
 def as_plain(names: Iterable[str], values: Values) -> dict[str, Any]:
     """A vector becomes a list."""
-    known: dict[str, Any] = dict(zip(names, values))  # noqa: B905  # Checking takes as long again.
-    for name, it in known.items():
-        if type(it) is bytes:
-            known[name] = array("d", it).tolist()
-    return known
+    pairs = zip(names, values, strict=True)
+    return {name: array("d", it).tolist() if type(it) is bytes else it for name, it in pairs}
 
 
 def case_of(event: CaseEvent) -> CaseAssigned:
