@@ -96,10 +96,10 @@ def test_a_bad_row_anywhere_stops_all(make):
 
 
 def test_a_call_that_was_cut_off_can_be_repeated(store, monkeypatch):
-    def failing(number, cases, features):
-        if "m7" in (id for _, id, *_ in cases):
+    def failing(number, cases, details, features):
+        if "m7" in details["id"]:
             raise uc.StoreError("the disk is full")
-        return of_cases(number, cases, features)
+        return of_cases(number, cases, details, features)
 
     of_cases, whole = rows.of_cases, uc.Bandit(ARMS, UCB(), seed=1).decide_table(MAILS, id="mail")
     monkeypatch.setattr(deciding, "_PART_SECONDS", 1e9)

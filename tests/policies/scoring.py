@@ -10,7 +10,7 @@ from upcurve._engine.protocol import STEP
 from upcurve._engine.selection import _UNTRIED
 from upcurve._engine.steps import asking
 from upcurve._live.learning import kernels
-from upcurve._live.learning.records import CaseNumbers, Terms
+from upcurve._live.learning.records import IS_FINAL, CaseNumbers, StandingNumbers, Step, Terms
 from upcurve.policies import Setting
 from upcurve.policies._runtime import start_run
 
@@ -23,27 +23,34 @@ class Compiled:
         self.run, self.everyone, self.case = run, np.ones(arms, bool), CaseNumbers.zeros(1)
         terms = Terms.zeros(1)
         terms["threshold"], self.case["newcomer"], self.case["mark"] = np.nan, True, 1
-        scratch = np.zeros(arms), np.zeros((arms, 2)), self.everyone, terms, self.case
-        held = kernels.Held(run, *scratch, np.zeros((1, 2), np.float32))
+        self.step, self.standings = Step.zeros(1), StandingNumbers.zeros(1, 2)
+        first, nothing = np.zeros(1, np.int64), np.empty((0, 0), np.uint8)
+        rows = kernels.Rows(
+            *(self.case, terms, self.step, self.standings, np.zeros((1, 1, 2), np.float32)),
+            *(self.everyone[None], np.zeros((1, arms)), first, first, first[:0], nothing, nothing),
+        )
+        books = np.zeros((arms, 2)), np.zeros(1, np.int64), (-np.inf, np.inf)
+        held = kernels.Held(run, rows, *books, (nothing.ravel(), nothing.ravel()))
         self.pointer, self.entries = StatePointer(tuple(held), run.state), {}
 
     def call(self, function, *given):
         if function not in self.entries:
             example = self.pointer.example
             self.entries[function] = entry(function, example, *given, state=self.run.state)
-        assert self.entries[function](self.pointer.handle, *given)
+        return self.entries[function](self.pointer.handle, *given)
 
     def use(self, row, arm):
-        self.case["arm"] = arm
-        self.call(kernels.update, kernels.TAKE, row, 0.0, 1.0, 0.0, 0)
+        self.case["arm"], self.step["is_case"] = arm, True
+        assert self.call(kernels.update, row, 0.0) == kernels.DONE
 
     def learn(self, row, arm, outcome, weight=1.0):
-        self.case["arm"] = arm
-        self.call(kernels.update, kernels.LEARN, row, float(outcome), weight, 0.0, 0)
+        self.case["arm"], self.step["is_case"], self.standings["status"] = arm, False, IS_FINAL
+        self.standings["outcome"] = (np.nan, outcome) if weight > 0 else (outcome, np.nan)
+        assert self.call(kernels.update, row, 0.0) == kernels.DONE
 
     def scores(self, row):
         found = np.full(len(self.everyone), np.nan)
-        self.call(kernels.score, 0, self.everyone, row[None], 0.0, 0, found)
+        assert self.call(kernels.score, 0, self.everyone, row[None], 0.0, 0, found)
         # Ranking puts a finite number in the place of an infinite score.
         return np.where(found == _UNTRIED / (1 + self.run.tally.pulls), np.inf, found)
 

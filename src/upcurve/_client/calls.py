@@ -142,7 +142,7 @@ class Calls:
         body = options | table_of(table) | {"id": id, "eligible": _names(eligible)}
         body["capacity"] = list(capacity.items()) if hasattr(capacity, "items") else capacity  # type: ignore[union-attr]
         answer = yield from self._send_table("/tables/decisions", body)
-        return decisions_frame(list(map(Decision, *map(answer.get, Decision._fields))))
+        return decisions_frame(*(answer[name] for name in Decision._fields))
 
     def observe(
         self,

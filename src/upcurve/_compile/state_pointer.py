@@ -31,14 +31,25 @@ class StatePointer:
     def __init__(self, value: tuple[Any, ...], state: Any) -> None:
         self.example = self._value = value
         self.handle: Any = value
+        self._convert: Any = None
         is_compiled = not (is_python() or isinstance(state, Interpreted))
         # A user's kernels count references, which a converted copy would get wrong.
         if is_compiled and all(map(is_ours, kernel_sources(type(state)))):
             empty = np.empty(0, np.uint8)
-            convert = entry(_convert, value, empty, state=state)
+            convert = self._convert = entry(_convert, value, empty, state=state)
             self._buffer = np.empty(convert(value, empty), np.uint8)
             convert(value, self._buffer)
             self.example, self.handle = _Target(value), self._buffer.ctypes.data
+
+    def to(self, value: tuple[Any, ...]) -> "StatePointer":
+        """A pointer to another value, whose types must be exactly the same."""
+        other = object.__new__(StatePointer)
+        other._value = other.handle = value
+        if self._convert is not None:
+            other._buffer = np.empty_like(self._buffer)
+            self._convert(value, other._buffer)
+            other.handle = other._buffer.ctypes.data
+        return other
 
 
 def dereference(handle: Any) -> Any:

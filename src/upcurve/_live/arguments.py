@@ -201,7 +201,7 @@ def _packed_arms(eligible: Booleans) -> bytes:
 def unpack_arms(packed: bytes, eligible: Booleans) -> None:
     """Arms that were added since count as eligible."""
     numbers = np.frombuffer(packed, _ARM)
-    eligible[: numbers[0]] = False
+    eligible[: numbers[0]], eligible[numbers[0] :] = False, True
     eligible[numbers[1:]] = True
 
 

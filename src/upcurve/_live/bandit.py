@@ -411,7 +411,7 @@ class Bandit:
         columns = Columns(id, segment, case_type, person, at, eligible_column)
         found = self._read(table, columns, sheet, encoding, decimal, day_first)
         batch = Batch(self._ledger, found.where(where), columns, eligible, capacity)
-        return decisions_frame(batch.decide())
+        return decisions_frame(*batch.decide())
 
     def observe(
         self,
@@ -532,8 +532,7 @@ class Bandit:
             kind = arguments.checked_case_type(case_type, roster.spec)
             facts = arguments.checked_facts(roster, position, context)
             case = outcomes.new_case(key, name, position, kind, facts, who, when, at is not None)
-            new = outcomes.record(ledger, [(case, standing)], facts.columns, True)
-            return ledger.decision(new[0] if new else ledger.entry(case.id).case)
+            return ledger.decision(outcomes.record(ledger, case, standing, facts.columns))
 
         return ledger.write(add)
 

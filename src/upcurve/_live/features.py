@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -125,6 +125,15 @@ class Features:
             row.append(self._offset(values))
         self._latest = latest = values, self._spread(row) if self.vectors else np.array(row, float)
         return latest[1]
+
+    def rows(self, cases: Sequence[Values]) -> Floats:
+        """`row` for each of one or more cases."""
+        if self.vectors or self._case_mix:
+            return np.array(list(map(self.row, cases)))
+        columns: list[Any] = list(zip(*cases, strict=True))
+        for place in self._labelled:
+            columns[place] = [it if it is None else label_number(it) for it in columns[place]]
+        return np.ascontiguousarray(np.array(columns, float).T)
 
     def _spread(self, cells: list[Any]) -> Floats:
         row = np.full(self.width, cells[-1] if self._case_mix else math.nan)

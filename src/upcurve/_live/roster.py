@@ -187,6 +187,15 @@ class Roster:
         """The cases from which the segment's policy learns."""
         return EVERY if self.pooled else name
 
+    def key_of(self, name: SegmentName) -> int:
+        """Of the segment's draws. The unnamed one draws as a simulation's first trial does."""
+        return self.nameless_key if name is None else decision_key(self.spec.seed, (name,))
+
+    @property
+    def has_own_features(self) -> bool:
+        """Whether the policy keeps its cases' features, and so needs none with an outcome."""
+        return self.spec.policy._keeps_features and is_ours(type(self.spec.policy))
+
     def erasures(self, scope: Scope) -> int:
         """How many erasures may have touched these cases."""
         return self._erased(scope)[0]

@@ -156,7 +156,7 @@ class ManagedBandit(Bandit):
             position, kind_at = roster.position(arm), checked_case_type(kind, roster.spec)
             known = checked_facts(roster, position, context)
             case = outcomes.new_case(key, name, position, kind_at, known, None, present(at), True)
-            outcomes.record(ledger, [(case, PENDING)], known.columns, True)
+            outcomes.record(ledger, case, PENDING, known.columns)
 
         ledger.write(add)
 

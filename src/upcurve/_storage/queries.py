@@ -34,6 +34,7 @@ COLUMNS = {
     "bandit": ("kind", "detail", "arm", *_STAMP),
 }
 IDS_AT_ONCE = 100
+ID_NAMES = [f"id{place}" for place in range(IDS_AT_ONCE)]
 
 
 def _same_case(sought: sa.FromClause, known: sa.FromClause) -> sa.ColumnElement[bool]:
@@ -86,8 +87,6 @@ _events = sa.select(*_own, *_before.c[_STANDING], *_case.c[COLUMNS["case"]])
 _events = _indexed(_events.select_from(_joined_events), "id", _case, _before)
 EVENTS = _paged(_events.where(_event.c.bandit == _bandit), _event, None)
 SEGMENT_EVENTS = _paged(_events.where(_event.c.bandit == _bandit), _event, "segment")
-SCANNED = (*COLUMNS["case"], "outcome", "has_left", "detail")
-SCAN = _paged(sa.select(*_event.c[SCANNED]).where(_event.c.bandit == _bandit), _event, None)
 CASE_EVENTS = _indexed(_events, "id", _event).order_by(*_event.c["id", "revision"])
 CASE_EVENTS = CASE_EVENTS.where(_event.c.bandit == _bandit, _event.c.id.between(_first, _last))
 # The events that are about no case.
@@ -122,11 +121,78 @@ CASES = {
 }
 CASES_BETWEEN_IDS = _indexed(_cases, "id", _case).order_by(_case.c.id)
 CASES_BETWEEN_IDS = CASES_BETWEEN_IDS.where(_case.c.id.between(_first, _last))
-_ids = [sa.bindparam(f"id{place}", type_=sa.Text) for place in range(IDS_AT_ONCE)]
+_ids = [sa.bindparam(name, type_=sa.Text) for name in ID_NAMES]
 CASES_BY_ID = CASES_BETWEEN_IDS.where(_case.c.id.in_(_ids))
 _persons = _paged(_cases, _case, "person", backwards=True)
 # The concatenation keeps the planner off the index of segments.
 PERSONS_CASES = _persons, _persons.where(_case.c.segment.concat("") == _segment)
+
+
+def _of_page(by: str | None, *columns: Any) -> sa.Select[Any]:
+    """Of the events past `after` and up to `until`, among all or among those of one segment."""
+    last, query = sa.bindparam("until", type_=sa.BigInteger), sa.select(*columns)
+    if by is None:
+        query = query.where(_event.c.seq > _after, _event.c.seq <= last).order_by(_event.c.seq)
+    else:
+        place = sa.tuple_(*(key := _event.c["segment", "seq"]))
+        within = place > sa.tuple_(_segment, _after), place <= sa.tuple_(_segment, last)
+        query = _indexed(query.where(*within).order_by(*key), by, _event)
+    return query.where(_event.c.bandit == _bandit)
+
+
+def _text(text: str) -> sa.ColumnElement[str]:
+    return sa.literal_column(f"'{text}'", sa.Text)
+
+
+def _told(case: sa.FromClause) -> list[Any]:
+    """What a policy is told of a case, and its id and segment. A missing number is −1."""
+    numbers = "pull", "experience", "mark", "arm", "case_type"
+    return [
+        *(sa.func.coalesce(case.c[name], -_ONE).label(name) for name in numbers),
+        sa.func.coalesce(case.c.position, _ZERO).label("position"),
+        *case.c["newcomer", "id", "segment", "features", "context"],
+    ]
+
+
+def _spanned(by: str | None) -> sa.Select[Any]:
+    seqs = _paged(sa.select(_event.c.seq).where(_event.c.bandit == _bandit), _event, by).subquery()
+    return sa.select(sa.func.count(), sa.func.max(seqs.c.seq))
+
+
+# These read only what a learner needs, since most of a query's time goes on handing over values.
+# Each pair is for all events, and for one segment's.
+SPAN = _spanned(None), _spanned("segment")
+_is_case = _event.c.kind.in_([_text("decided"), _text("recorded")])
+_taken = (
+    *(*_told(_event), *_event.c["kind", "timed", "at", "number", "seq", "revision", "eligible"]),
+    sa.func.coalesce(_event.c.holdout, _ZERO).label("holdout"),
+    sa.func.coalesce(_event.c.slate_rank, _event.c.position, _ZERO).label("rank"),
+)
+PAGE_CASES = tuple(_of_page(by, *_taken).where(_is_case) for by in (None, "segment"))
+# The event before a case's first report is the case itself, and need not be looked up.
+_earlier = sa.func.nullif(_event.c.revision - _ONE, _assigned(_event))
+_changed = (
+    *(*_told(_case), _case.c.seq.label("case_seq"), *_event.c[*_STANDING, "seq"]),
+    sa.case((_earlier.is_(None), _text("pending")), else_=_before.c.kind).label("old_kind"),
+    *(_before.c[name].label(f"old_{name}") for name in _STANDING[1:]),
+)
+_changes = _event.outerjoin(
+    _case, _same_case(_case, _event) & (_case.c.revision == _assigned(_event))
+).outerjoin(_before, _same_case(_before, _event) & (_before.c.revision == _earlier))
+PAGE_CHANGES = tuple(
+    _indexed(_of_page(by, *_changed).select_from(_changes), "id", _case, _before).where(
+        ~_is_case, _event.c.revision.is_not(None)
+    )
+    for by in (None, "segment")
+)
+# Every event of these cases, each case's together and in order.
+_histories = sa.select(*_told(_event), *_event.c[*_STANDING, "seq", "revision", "person"])
+HISTORIES = (
+    _indexed(_histories, "id", _event)
+    .where(_event.c.bandit + _ZERO == _bandit, _event.c.id.between(_first, _last))
+    .where(_event.c.id.in_(_ids))
+    .order_by(*_event.c["id", "revision"])
+)
 
 _place = pending.c["at", "seq"]
 _is_due = pending.c.bandit == _bandit, pending.c.at <= _until

@@ -1,4 +1,4 @@
-"""Giving cases to arms. Each function runs in a transaction, and `assign` makes every choice."""
+"""Giving cases to arms. Each function runs in a transaction. `bulk` does the same for a table."""
 
 from time import time
 from typing import Any
@@ -81,20 +81,17 @@ def decide(
     asked: Asked,
     person: Any,
     at: float | None,
-    is_new: bool = False,
-    given: Given | None = None,
 ) -> Decision:
-    """`is_new` says that the id is known to be free."""
-    if id is not None and not is_new and (first := ledger.find(id)):
+    if id is not None and (first := ledger.find(id)):
         return repeated(ledger, first, name, asked, person)
     if asked is not None and ledger.roster.has_vectors:
         asked = _with_vectors_sized(ledger, asked)
     if person is None and at is None:
         question = (asked is None and ledger.roster.plain) or checked_question(ledger.roster, asked)
-        return assign(ledger, id, name, question, None, given)
+        return assign(ledger, id, name, question)
     question, person, newcomer = _question_for(ledger, name, asked, person)
     question = question.about(newcomer, 0, at, at is not None, True, 0)
-    return assign(ledger, id, name, question, (person, None, 0, None, None), given)
+    return assign(ledger, id, name, question, (person, None, 0, None, None))
 
 
 def slate(
@@ -192,7 +189,7 @@ def reassign(
         moved = case._replace(arm=position, features=row, revision=revision + 2, reason=reason)
         moved = moved._replace(experience=-1.0)  # It is to have its new arm's.
         unexplained = dict.fromkeys(("probability", "least_probability", "explanation", "eligible"))
-        outcomes.append_cases(ledger, [(moved._replace(chosen=False, **unexplained), PENDING)])  # type: ignore[arg-type]
+        outcomes.append_case(ledger, moved._replace(chosen=False, **unexplained), PENDING)  # type: ignore[arg-type]
         made = Decision(id, roster.names[position], None)
     return made
 

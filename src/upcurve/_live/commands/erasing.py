@@ -6,7 +6,7 @@ from upcurve._live.commands.deciding import slate_ids
 from upcurve._live.commands.upkeep import CASES_AT_ONCE, prepare, still_fresh
 from upcurve._live.learning.replay import adopt
 from upcurve._live.ledger.base import LAST, Ledger
-from upcurve._live.ledger.events import BanditChanged, CaseAssigned, Entry
+from upcurve._live.ledger.events import BanditChanged, Entry
 from upcurve._live.ledger.memory import MemoryLedger
 from upcurve._live.names import loosely
 from upcurve._live.queries.cases import Cases
@@ -61,12 +61,9 @@ def _erase_part(ledger: Ledger, kind: str, name: str | int, expected: list[Entry
         buckets = {bucket_of(entry.case.segment) for entry in entries}
         return [BanditChanged("cases_erased", tuple(sorted(buckets)))] if entries else []
 
-    def is_erased(case: CaseAssigned) -> bool:
-        return bool(getattr(case, kind) == name or (kind == "id" and case.slate == name))
-
-    before = ledger.latest()
+    before, ids = ledger.latest(), {entry.case.id for entry in expected}
     emptied = [name] if kind == "segment" else []
-    prepared = prepare(ledger, before, before.after(erasure(expected)), is_erased, emptied)
+    prepared = prepare(ledger, before, before.after(erasure(expected)), ids, emptied)
 
     def commit() -> int:
         entries, fresh = selected(ledger, kind, name), still_fresh(ledger, before, prepared)
@@ -74,8 +71,8 @@ def _erase_part(ledger: Ledger, kind: str, name: str | int, expected: list[Entry
         ledger.remove(entries)
         for segment in {entry.case.segment for entry in entries}:
             ledger.learners.drop(ledger.roster.scope_of(segment))
-        # One that skipped more than this transaction removes would be ahead of the ledger.
-        for learner in [] if selected(ledger, kind, name) else fresh:
+        # They skipped the cases that were expected, so they hold only if just those have gone.
+        for learner in fresh if ids == {entry.case.id for entry in entries} else []:
             adopt(ledger, learner)
         return len(entries)
 

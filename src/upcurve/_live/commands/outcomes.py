@@ -1,13 +1,11 @@
 """Outcomes, and cases whose arm the caller names. Each function runs in a transaction."""
 
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from upcurve._descriptions import brief
 from upcurve._errors import ConflictError, InputError, option
-from upcurve._live.arguments import CaseFacts, other_width
+from upcurve._live.arguments import CaseFacts
 from upcurve._live.learning.learner import width_of
 from upcurve._live.learning.replay import learner_for, load_ahead, loaded
 from upcurve._live.ledger.base import Ledger
@@ -19,7 +17,6 @@ from upcurve._live.ledger.events import (
     PENDING,
     BanditChanged,
     CaseAssigned,
-    CaseEvent,
     Entry,
     OutcomeChanged,
     SegmentName,
@@ -27,9 +24,6 @@ from upcurve._live.ledger.events import (
     Values,
 )
 from upcurve._live.values import as_utc
-
-# A case that the bandit did not choose, and where it stands.
-Recorded = tuple[CaseAssigned, Standing]
 
 
 def new_case(
@@ -52,15 +46,16 @@ def new_case(
 
 def report(ledger: Ledger, entry: Entry, news: Standing, replace: bool = False) -> bool:
     """Whether it was news."""
-    after = standing_after(entry, news, replace)
+    after = standing_after(entry.case.id, entry.case.at, entry.standing, news, replace)
     if is_news := after != entry.standing:
         append_change(ledger, entry, after)
     return is_news
 
 
-def standing_after(entry: Entry, news: Standing, replace: bool) -> Standing:
+def standing_after(
+    id: str, case_at: float, before: Standing, news: Standing, replace: bool
+) -> Standing:
     """Where a report leaves a case. Raises if it contradicts what is known."""
-    id, before = entry.case.id, entry.standing
     if news.status == "pending" or news == before == CANCELLED:
         return before
     if before == CANCELLED:
@@ -75,7 +70,7 @@ def standing_after(entry: Entry, news: Standing, replace: bool) -> Standing:
         )
     if news == CANCELLED:
         return news
-    news = _dated(entry.case, news)
+    news = dated(id, case_at, news)
     # That someone left is taken back only by a correction, or by the final word after an estimate.
     left = before.left if news.left is None else news.left or (is_settled and before.left)
     if news.status != "final" and before.status not in OPEN_STATUSES:
@@ -115,29 +110,34 @@ def restate(
     learner_for(ledger, entry.case.segment, width_of(entry.case), 1)
     append_change(ledger, entry, MOVED)
     case = entry.case._replace(context=values, revision=entry.revision + 2, reason=reason)
-    append_cases(ledger, [(case, standing)])
+    append_case(ledger, case, standing)
 
 
 def record(
-    ledger: Ledger, cases: Sequence[Recorded], columns: tuple[str, ...] | None, has_segments: bool
-) -> list[CaseAssigned]:
-    """Add cases with distinct ids, and return the new ones. A known id reports its outcome."""
-    known = {it.case.id: it for it in ledger.cases(ids=[case.id for case, _ in cases if case.id])}
-    new = [(case, _dated(case, news)) for case, news in cases if case.id not in known]
-    load_ahead(ledger, {case.segment for case, _ in new})
-    if ledger.roster.has_vectors:
-        size_vectors(ledger, [case.context for case, _ in new if case.context])
-    for case, news in cases:
-        if (entry := known.get(case.id)) is not None:
-            if entry.case.arm != case.arm:
-                raise _taken(case.id, "arm")
-            name = case.segment if has_segments else entry.case.segment
-            check_is_same(entry.case, name, case.case_type, case.person)
-            report(ledger, entry, news)
-    if new and columns:
-        learner_for(ledger, new[0][0].segment, width_of(new[0][0]))
+    ledger: Ledger, case: CaseAssigned, news: Standing, columns: tuple[str, ...] | None
+) -> CaseAssigned:
+    """Add a case, and return it as it is kept. A known id reports its outcome."""
+    if case.id and (entry := ledger.find(case.id)):
+        check_is_same(entry.case, case.segment, case.case_type, case.person, case.arm)
+        report(ledger, entry, news)
+        return entry.case
+    news = dated(case.id, case.at, news)
+    load_ahead(ledger, [case.segment])
+    if ledger.roster.has_vectors and case.context:
+        size_vectors(ledger, [case.context])
+    name_columns(ledger, case.segment, width_of(case), columns)
+    if case.person is not None:
+        case = case._replace(newcomer=not ledger.cases(case.segment, person=case.person, limit=1))
+    return append_case(ledger, case, news)
+
+
+def name_columns(
+    ledger: Ledger, name: SegmentName, width: int, columns: tuple[str, ...] | None
+) -> None:
+    """Note the names of an array context's columns, once the segment has taken that width."""
+    if columns:
+        learner_for(ledger, name, width)
         ledger.change([BanditChanged("columns_named", columns)])
-    return append_cases(ledger, new)
 
 
 def size_vectors(ledger: Ledger, cases: list[Values]) -> None:
@@ -146,26 +146,29 @@ def size_vectors(ledger: Ledger, cases: list[Values]) -> None:
         ledger.change([BanditChanged("vectors_sized", new)])
 
 
-def append_cases(ledger: Ledger, cases: Sequence[Recorded]) -> list[CaseAssigned]:
-    # Each learner is loaded once, however the segments' cases are mixed.
-    by_scope, seq = defaultdict(list), ledger.size + 1
-    for case, standing in cases:
-        by_scope[ledger.roster.scope_of(case.segment)].append((seq, case, standing))
-        seq += 1 if standing.status == "pending" else 2
-    try:
-        events = [event for group in by_scope.values() for event in _take(ledger, group)]
-        events.sort(key=lambda event: event.seq)
-        ledger.extend(events, ledger.roster)
-    except BaseException:
-        ledger.learners.clear(after=ledger.size)
-        raise
-    return [event for event in events if isinstance(event, CaseAssigned)]
+def append_case(ledger: Ledger, case: CaseAssigned, standing: Standing) -> CaseAssigned:
+    """What follows from the cases before it is filled in here."""
+    learner = learner_for(ledger, case.segment, width_of(case), 1)
+    stamp = {"written": time.time(), "actor": ACTOR.get(), "seq": ledger.size + 1}
+    case = case._replace(number=learner.serial, id=case.id or ledger.new_id(learner), **stamp)  # type: ignore[arg-type]
+    ledger.append(case := CaseAssigned._make((*learner.take(case), *case[3:])))
+    learner.seq = case.seq
+    if standing.status != "pending":
+        entry = Entry(case, PENDING, case.revision, case.seq)
+        append_change(ledger, entry, standing._replace(left=bool(standing.left)))
+    return case
 
 
 def check_is_same(
-    case: CaseAssigned, segment: SegmentName, case_type: int | None, person: SegmentName
+    case: CaseAssigned,
+    segment: SegmentName,
+    case_type: int | None,
+    person: SegmentName,
+    arm: int | None = None,
 ) -> None:
     """A repeat may leave out the case type and the person."""
+    if arm not in (None, case.arm):
+        raise _taken(case.id, "arm")
     if segment != case.segment:
         is_alike = case.segment is not None and str(segment) == str(case.segment)
         hint = f", which is {brief(case.segment)} and not {brief(segment)}" if is_alike else ""
@@ -184,45 +187,17 @@ def _taken(id: str, what: str, hint: str = "") -> ConflictError:
     )
 
 
-def _take(ledger: Ledger, cases: list[tuple[int, CaseAssigned, Standing]]) -> Iterator[CaseEvent]:
-    """Give one learner its new cases, each of which comes with its `seq`."""
-    first, people = cases[0][1], set()
-    learner = learner_for(ledger, first.segment, width_of(first), len(cases))
-    now, actor = time.time(), ACTOR.get()
-    for seq, case, standing in cases:
-        if ledger.roster.width is None and width_of(case) != learner.width:
-            raise other_width(width_of(case), learner.width)
-        name, person, newcomer = case.segment, case.person, case.newcomer
-        if person is not None and not case.revision:
-            newcomer = not ((name, person) in people or ledger.cases(name, person=person, limit=1))
-            people.add((name, person))
-        learner.enter(name)
-        case = CaseAssigned._make(
-            (
-                *(*case[:6], newcomer, *case[7:13], learner.serial, now),
-                *(case.id or ledger.new_id(learner), *case[16:27], actor, seq),
-            )
-        )
-        yield (case := CaseAssigned._make((*learner.take(case), *case[3:])))
-        if standing.status != "pending":
-            after = standing._replace(left=bool(standing.left))
-            outcome = OutcomeChanged(case, PENDING, after, case.revision + 1, seq + 1, now, actor)
-            learner.apply(outcome)
-            yield outcome
-        learner.seq = seq + (standing.status != "pending")
-
-
-def _dated(case: CaseAssigned, news: Standing) -> Standing:
+def dated(id: str | None, case_at: float, news: Standing) -> Standing:
     """A date alone means midnight, which on the case's own day stands for the case's time."""
-    if not (news.timed and news.at is not None and news.is_before(case.at)):
+    if not (news.timed and news.at is not None and news.is_before(case_at)):
         return news
-    if datetime.fromtimestamp(case.at).replace(hour=0, minute=0, second=0, microsecond=0) == (
+    if datetime.fromtimestamp(case_at).replace(hour=0, minute=0, second=0, microsecond=0) == (
         datetime.fromtimestamp(news.at)
     ):
-        return news._replace(at=case.at)
+        return news._replace(at=case_at)
     raise InputError(
-        f"the outcome of {brief(case.id or 'a new case')} cannot be at "
+        f"the outcome of {brief(id or 'a new case')} cannot be at "
         f"{as_utc(news.at):%Y-%m-%d %H:%M:%S} UTC, which is before its case at "
-        f"{as_utc(case.at):%Y-%m-%d %H:%M:%S} UTC. A case with no `at` is dated when it is stored",
+        f"{as_utc(case_at):%Y-%m-%d %H:%M:%S} UTC. A case with no `at` is dated when it is stored",
         field="at",
     )

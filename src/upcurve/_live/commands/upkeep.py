@@ -4,7 +4,7 @@ A change that outdates learned state is prepared first: the long segments are re
 be after it, a page at a time. The transaction that makes the change then only catches up.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from upcurve._arms import Arm
@@ -18,7 +18,7 @@ from upcurve._live.features import case_mix_of
 from upcurve._live.learning.learner import UNSOUND, Learner, try_policy
 from upcurve._live.learning.replay import adopt, is_long, new_learner, replay
 from upcurve._live.ledger.base import FIRST, Ledger
-from upcurve._live.ledger.events import EVERY, BanditChanged, CaseAssigned, Scope, Standing
+from upcurve._live.ledger.events import EVERY, BanditChanged, Scope, Standing
 from upcurve._live.roster import LONG, Roster
 
 CASES_AT_ONCE = 2_000
@@ -95,13 +95,13 @@ def prepare(
     ledger: Ledger,
     before: Roster,
     after: Roster,
-    is_erased: Callable[[CaseAssigned], bool] | None = None,
+    erased: Collection[str] = (),
     emptied: Sequence[Scope] = (),
 ) -> list[Learner]:
     def step(learner: Learner) -> bool:
         if not still_fresh(ledger, before, [learner]) or learner.serial >= learner.capacity:
             learner.seq = UNSOUND
-        return learner.seq == UNSOUND or replay(ledger, learner, is_erased)
+        return learner.seq == UNSOUND or replay(ledger, learner, erased)
 
     if ledger.in_transaction:
         return []

@@ -2,53 +2,55 @@
 
 import bisect
 import contextlib
+import itertools
 import math
 import pickle
 import sys
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from upcurve._arrays import Floats, Integers, arrays_in
+from upcurve._arrays import Booleans, Floats, Integers, arrays_in
 from upcurve._compile.background import Compiler, start_compiler
 from upcurve._compile.cache import NotCachedError, cached_only, entry
 from upcurve._compile.decorators import as_python
 from upcurve._compile.state_pointer import StatePointer
 from upcurve._descriptions import is_ours
-from upcurve._engine.protocol import (
-    DUE,
-    EXPIRING,
-    FOLLOWS,
-    HOLDOUT_BIT,
-    NAMELESS,
-    NO_ARM,
-    RECORDED,
-    SERIAL,
-    TIMED,
-    PolicyRun,
-    Tally,
-)
+from upcurve._engine.protocol import DUE, NO_ARM, SERIAL, PolicyRun, Tally
 from upcurve._limits import MAX_EXPLAINED_ARMS
 from upcurve._live.arguments import Given, Question, unpack_arms
 from upcurve._live.learning import kernels
-from upcurve._live.learning.kernels import LEARN, LEARN_PROVISIONAL, LEFT, TAKE, TAKE_DECIDED
+from upcurve._live.learning.kernels import NEEDS_FIT, Rows
 from upcurve._live.learning.pool import Pool
-from upcurve._live.learning.records import CASE, DERIVED, TERMS, TOLD, CaseNumbers, Terms
+from upcurve._live.learning.records import (
+    CASE,
+    CHANGE,
+    DERIVED,
+    STANDINGS_SIZE,
+    STEP,
+    TERMS,
+    TOLD,
+    CaseNumbers,
+    StandingNumbers,
+    Step,
+    Terms,
+    numbers_of,
+    record_of,
+)
 from upcurve._live.ledger.events import (
     EVERY,
     CaseAssigned,
     CaseEvent,
     Scope,
     SegmentName,
-    Standing,
     Values,
     rank_of,
 )
 from upcurve._live.roster import NO_ROW, Roster
 from upcurve.policies import Policy
-from upcurve.policies._runtime import decision_key, refitter_of, start_run, unusable_scores
+from upcurve.policies._runtime import refitter_of, start_run, unusable_scores
 
 # The `seq` of a learner that is half changed. It is thrown away, and rebuilt from the events.
 UNSOUND = -1
@@ -56,7 +58,11 @@ _FIRST_CAPACITY = 256
 # Cells are arms × case types or features. Past these, one step in Python could outlast compiling.
 _MOST_ARMS_IN_PYTHON, _MOST_CELLS_IN_PYTHON = 200, 2_000
 # What Python itself spends on a learner, and on each of its arrays.
-_OVERHEAD, _ARRAY_OVERHEAD = 3_000, 250
+_OVERHEAD, _ARRAY_OVERHEAD = 4_500, 250
+# Of a pool's segments, that are laid out for one call.
+_MOST_GATHERED_BYTES = 2**24
+_NO_BYTES, _NO_SEGMENTS = np.empty(0, np.uint8), np.empty((0, 0), np.uint8)
+_FIRST, _NO_SLOTS = np.zeros(1, np.int64), np.empty(0, np.int64)
 
 # What follows for a case from those before it: its pull, experience and mark.
 Derived = tuple[int, float, int]
@@ -79,12 +85,12 @@ class Learner:
         "_refit",
         "_room",
         "_terms",
-        "_unread",
         "books",
         "bytes",
         "capacity",
         "compiler",
         "edition",
+        "event",
         "fits_from",
         "handle",
         "id_prefix",
@@ -97,11 +103,13 @@ class Learner:
         "rederived",
         "rederived_seqs",
         "roster",
+        "rows",
         "run",
         "run_update",
         "scope",
         "seq",
         "serial",
+        "unread",
         "unsaved",
         "width",
     )
@@ -131,17 +139,12 @@ class Learner:
         self.misfits: dict[int, int] = {}
         # Outcomes in force that are neither 0 nor 1, as far as `apply` has seen them.
         self.non_binary, self.books = np.zeros(1, np.int64), np.zeros((arms, 2))
-        # The case in hand, then the width of its explanation, then that.
-        rows, columns = arms if arms <= MAX_EXPLAINED_ARMS else 1, 1 + self.policy._score_parts
-        self.record = bytearray(CASE.size + 4 * (1 + rows * columns))
-        numbers = np.frombuffer(self.record, np.float32, offset=CASE.size)
-        numbers[0], case = columns, np.frombuffer(self.record, CaseNumbers.dtype, 1)
+        self._make_one_row(arms)
         self._terms: object = None
         # What stands for a case's features when its outcome comes, if the policy has its own copy.
-        has_copy = self.policy._keeps_features and is_ours(type(self.policy))
-        self._unread = np.zeros(width) if has_copy else None
-        scratch = np.zeros(arms), self.books, np.ones(arms, bool), Terms.zeros(1), case
-        self._held = kernels.Held(None, *scratch, numbers[1:].reshape(rows, columns))  # type: ignore[arg-type]
+        self.unread = np.zeros(width) if roster.has_own_features else None
+        kept = self.books, self.non_binary, (float(roster.lowest), float(roster.highest))
+        self._held = kernels.Held(None, self.rows, *kept, (_NO_BYTES, _NO_BYTES))  # type: ignore[arg-type]
         self._refit = refitter_of(self.policy, roster.setting(scope, width, self._room))
         self._start(roster, None, may_wait)
         self.pool = None
@@ -149,9 +152,26 @@ class Learner:
             self.pool = Pool(self.run.state.own, [*self.run.tally, self.books])
             *tally, self.books = self.pool.counts
             self.run = self.run._replace(tally=Tally(*tally))
-            self._held = self._held._replace(books=self.books)
+            self._held = self._held._replace(books=self.books, in_hand=self.pool.in_hand)
             self.hold(self.run.state)
         self.take_in_hand(None if scope is EVERY else scope)
+
+    def _make_one_row(self, arms: int) -> None:
+        """The rows of a single call. Python writes their bytes, which is quicker."""
+        lines, columns = arms if arms <= MAX_EXPLAINED_ARMS else 1, 1 + self.policy._score_parts
+        # The case in hand, then the width of its explanation, then that.
+        self.record = bytearray(CASE.size + 4 * (1 + lines * columns))
+        numbers = np.frombuffer(self.record, np.float32, offset=CASE.size)
+        numbers[0], self.event = columns, bytearray(STANDINGS_SIZE + Step.dtype.itemsize)
+        self.rows = Rows(
+            np.frombuffer(self.record, CaseNumbers.dtype, 1),
+            Terms.zeros(1),
+            np.frombuffer(self.event, Step.dtype, 1, STANDINGS_SIZE),
+            np.frombuffer(self.event, StandingNumbers.dtype, 2).reshape(1, 2),
+            numbers[1:].reshape(1, lines, columns),
+            *(np.ones((2, arms), bool), np.zeros((1, arms))),
+            *(_FIRST, np.zeros(1, np.int64), _NO_SLOTS, _NO_SEGMENTS, _NO_SEGMENTS),
+        )
 
     def follow(self, roster: Roster) -> None:
         """Go on under a later roster of the same edition."""
@@ -177,11 +197,7 @@ class Learner:
 
     @property
     def key(self) -> int:
-        """Of the segment's draws. The unnamed one draws as a simulation's first trial does."""
-        if not self._key:
-            self._key = decision_key(
-                self.roster.spec.seed, 0 if self.name is None else (self.name,)
-            )
+        self._key = self._key or self.roster.key_of(self.name)
         return self._key
 
     def decide(self, question: Question, now: float, given: Given | None) -> tuple[int, float]:
@@ -196,7 +212,7 @@ class Learner:
             self.handle, self._key or self.key, eligible, matrix, now
         )
         if made[0] < 0:
-            made = self._decide_after_fit(question, now)
+            made = self.decide_rows(eligible, matrix, now)
         self.serial += 1
         self.unsaved += 1
         return made
@@ -205,18 +221,18 @@ class Learner:
         """A fit that is due is made for this answer alone, so that asking changes no choice."""
         self._set_terms(question.terms, extra_draws, True)
         state, seq, self.seq = self.run.state, self.seq, UNSOUND
-        self._decide_after_fit(question, at)
+        self.decide_rows(question.eligible, question.matrix, at)
         if self.run.state is not state:
             self.hold(state)
         self.seq = seq
-        return self._held.sums / (extra_draws + 1)
+        return np.asarray(self.rows.sums[0] / (extra_draws + 1))
 
     def scores(
         self, cases: Sequence[tuple[SegmentName, Question, int]], arms: Integers, at: float
     ) -> Floats:
         """Of these arms, for each of a batch's numbered cases. As `chances`, it changes nothing."""
         state, seq, out = self.run.state, self.seq, np.zeros(len(self.books))
-        example = self._pointer.example, 0, self._held.on_offer, np.empty((1, 0)), 0.0, 0, out
+        example = self._pointer.example, 0, self.rows.on_offer[0], np.empty((1, 0)), 0.0, 0, out
         with self.mode():
             score = entry(kernels.score, *example, state=state)
         found = np.empty((len(cases), len(arms)))
@@ -239,31 +255,14 @@ class Learner:
 
     def take(self, case: CaseAssigned) -> Derived:
         """Give a case to the arm that it names."""
-        self.seq, on_offer = UNSOUND, self._held.on_offer
+        self.seq, is_narrowed = UNSOUND, bool(case.eligible) and self.notes_offers
         self.enter(case.segment)
-        is_narrowed = case.eligible and type(self.policy)._offered is not Policy._offered
         if is_narrowed:
-            unpack_arms(case.eligible or b"", on_offer)
-        # One that only keeps the cases for `beliefs` decides nothing, and so needs no fit.
-        may_fit = case.chosen and not (rank_of(case) or case.revision or self.roster.shadow_family)
-        may_fit &= case.seq > self.fits_from
-        is_recorded = not (case.chosen or case.revision)
-        flags = TIMED * case.timed + RECORDED * is_recorded + NAMELESS * (case.segment is None)
-        flags += FOLLOWS * (rank_of(case) > 0) + ((case.holdout or 0) << HOLDOUT_BIT)
-        flags += kernels.AGAIN * (case.revision > 0 and case.experience >= 0)
-        given = (
-            case,
-            (0, case.experience, 0),
-            self.row(case.features, case.context),
-            0.0,
-            0.0,
-            case.at,
-            flags,
-        )
-        while not self._update(TAKE_DECIDED if may_fit else TAKE, *given):
-            self._refitted(case.at if may_fit else None)
-        if is_narrowed:
-            on_offer[:] = True
+            unpack_arms(case.eligible or b"", self.rows.on_offer[1])
+        self.record[: CASE.size] = record_of(case)[0][: CASE.size]
+        step = case.segment is None, case.seq, case.revision, rank_of(case), case.holdout or 0
+        STEP.pack_into(self.event, STANDINGS_SIZE, 0, True, *step, is_narrowed)
+        self.update_rows(self.row(case.features, case.context))
         self.serial, self.unsaved = self.serial + 1, self.unsaved + 1
         return DERIVED.unpack_from(self.record)
 
@@ -275,19 +274,69 @@ class Learner:
             if self.roster.width is None and width_of(event) != self.width:
                 self.misfits[event.seq] = width_of(event)
             return
-        case, self.seq = event.case, UNSOUND
+        case, row, self.seq = event.case, self.unread, UNSOUND
         self.enter(case.segment)
-        derived, row = self._derived(case), self._unread
-        if row is None:
-            row = self.row(case.features, case.context)
-        if event.before.outcome is not None:
-            self._learn(case, derived, row, event.before, -1)
-        self._learn(case, derived, row, event.after, 1)
-        if event.after.status in ("cancelled", "moved") and event.before.status != "cancelled":
-            row = self.row(case.features, case.context)
-            self._update(kernels.WITHDRAW, case, derived, row, 0.0, 0.0, 0.0, 0)
+        if event.after.status in ("cancelled", "moved"):
+            row = None
             self.misfits.pop(case.seq, None)
+        TOLD.pack_into(self.record, 0, *self._derived(case), *case[3:7])
+        standings = *numbers_of(event.before), *numbers_of(event.after)
+        CHANGE.pack_into(self.event, 0, *standings, 0, False)
+        row = self.row(case.features, case.context) if row is None else row
+        self.run_update(self.handle, row, 0.0)
         self.unsaved += 1
+
+    @property
+    def notes_offers(self) -> bool:
+        return type(self.policy)._offered is not Policy._offered
+
+    def work_through(
+        self, rows: Rows, order: Integers, names: Any, work: Callable[[], object]
+    ) -> None:
+        """Do `decide_rows` or `update_rows` on those of a batch's rows that are this learner's.
+
+        `names` is an array of every row's segment.
+        """
+        size = _MOST_GATHERED_BYTES // self.pool.segment_bytes + 1 if self.pool else len(order)
+        self.seq, single, pointer = UNSOUND, self._held, self._pointer
+        for part in (order[start : start + size] for start in range(0, len(order), size)):
+            rows = rows._replace(order=part, start=np.zeros(1, np.int64))
+            if self.pool:
+                self.enter((segments := names[part].tolist())[0])
+                slots = dict(zip(dict.fromkeys(segments), itertools.count()))
+                own, counts = self.pool.gather(distinct := list(slots))
+                by_place = np.fromiter(map(slots.__getitem__, segments), np.int64, len(part))
+                rows = rows._replace(slots=by_place, own=own, counts=counts)
+            self._held = self._held._replace(rows=rows)
+            # Only `hold` makes a pointer from which others can be made.
+            batch = self._pointer.to(tuple(self._held))
+            self.handle = batch.handle
+            work()
+            if self.pool:
+                self.pool.scatter(distinct, own, counts)
+            self.take_in_hand(names[part[-1]])
+        self._held, self.handle = self._held._replace(rows=single.rows), pointer.handle
+        if self._pointer is not pointer:
+            self.hold(self.run.state)
+        self.unsaved += len(order)
+
+    def decide_rows(self, eligible: Booleans, contexts: Floats, now: float) -> tuple[int, float]:
+        made: tuple[int, float]
+        while (made := self._decide(self.handle, self.key, eligible, contexts, now))[0] == DUE:
+            terms = self._held.rows.terms[self._stopped_at()]
+            at = now if math.isnan(terms["at"]) else float(terms["at"])
+            self._refitted(at if terms["may_fit"] else None)
+        if made[0] == NO_ARM:
+            raise unusable_scores(self.policy)
+        return made
+
+    def update_rows(self, features: Floats) -> None:
+        """`features` holds the rows' features, one after another."""
+        # One that only keeps the cases for `beliefs` decides nothing, and so needs no fit.
+        fits_from = math.inf if self.roster.shadow_family else float(self.fits_from)
+        while need := self.run_update(self.handle, features, fits_from):
+            at = float(self._held.rows.cases[self._stopped_at()]["at"])
+            self._refitted(at if need == NEEDS_FIT else None)
 
     def hold(self, state: object) -> None:
         """Go on with this state, which has the type of the last."""
@@ -296,7 +345,7 @@ class Learner:
         with self.mode():
             self._pointer = StatePointer(tuple(self._held), state)
         self.handle = self._pointer.handle
-        own = arrays_in((state, run.tally, run.work, self.books, self._held.sums))
+        own = arrays_in((state, run.tally, run.work, self.books, self.rows.sums))
         self.bytes = _OVERHEAD + sum(_ARRAY_OVERHEAD + part.nbytes for part in own)
 
     def mode(self) -> contextlib.AbstractContextManager[None]:
@@ -314,43 +363,19 @@ class Learner:
     ) -> None:
         self._terms, roster, (arm, chances, holdout) = None, self.roster, given or (None, None, 0)
         if arm is not None:
-            self._held.sums[:] = math.nan if chances is None else chances
+            self.rows.sums[0] = math.nan if chances is None else chances
         how = extra_draws, roster.knows_chances, preview, roster.nameless_key
         settled = holdout, -1 if arm is None else arm
-        TERMS.pack_into(self._held.terms.view(np.uint8).data, 0, *terms, *settled, *how)
+        TERMS.pack_into(self.rows.terms.view(np.uint8).data, 0, *terms, *settled, *how)
         self._terms = None if preview or given else terms
 
-    def _decide_after_fit(self, question: Question, now: float) -> tuple[int, float]:
-        *_, at, _, may_fit, _ = question.terms
-        made: tuple[int, float]
-        while (made := self._decide(self.handle, self.key, *question[:2], now))[0] == DUE:
-            self._refitted((now if math.isnan(at) else at) if may_fit else None)
-        if made[0] == NO_ARM:
-            raise unusable_scores(self.policy)
-        return made
+    def _stopped_at(self) -> int:
+        return int(self._held.rows.order[self._held.rows.start[0]])
 
     def _refitted(self, at: float | None) -> None:
         if self._refit is not None:
             with self.mode():
                 self.hold(self._refit(self.run.state, at))
-
-    def _learn(
-        self, case: CaseAssigned, derived: Derived, row: Floats, standing: Standing, weight: int
-    ) -> None:
-        status, outcome, left, at, timed = standing
-        if outcome is None:
-            return
-        if outcome not in (0, 1):
-            self.non_binary[0] += weight
-        # An earlier policy may have taken a value, since corrected, that this one cannot.
-        if self.roster.lowest <= outcome <= self.roster.highest:
-            flags = TIMED * timed + EXPIRING * (status == "expired") + LEFT * bool(left)
-            given = case, derived, row, outcome, float(weight), math.nan if at is None else at
-            self._update(LEARN_PROVISIONAL if status == "provisional" else LEARN, *given, flags)
-
-    def _update(self, action: int, case: CaseAssigned, derived: Derived, *given: object) -> bool:
-        TOLD.pack_into(self.record, 0, *derived, *case[3:7])
-        return bool(self.run_update(self.handle, action, *given))
 
     def _derived(self, case: CaseAssigned) -> Derived:
         if not self.rederived_seqs:
@@ -400,10 +425,9 @@ class Learner:
             )
         self.run = run
         self.hold(run.state)
-        example, asked = self._pointer.example, (self._held.on_offer, np.empty((1, 0)), 0.0)
+        example, asked = self._pointer.example, (self.rows.on_offer[0], np.empty((1, 0)), 0.0)
         self._decide = entry(kernels.decide, example, 0, *asked, state=run.state)
-        told = NO_ROW, 0.0, 0.0, 0.0, 0
-        self.run_update = entry(kernels.update, example, 0, *told, state=run.state)
+        self.run_update = entry(kernels.update, example, NO_ROW, 0.0, state=run.state)
         self.roster = roster
 
 

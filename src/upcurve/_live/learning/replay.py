@@ -1,19 +1,33 @@
 """Bringing learners up to date with their ledger. All but `_load` run inside a transaction."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Collection, Iterable
+
+import numpy as np
 
 from upcurve._collector import uncollected
 from upcurve._live.arguments import other_width
+from upcurve._live.learning.batches import EventBatch
 from upcurve._live.learning.cache import key_of
+from upcurve._live.learning.columns import EventColumns
 from upcurve._live.learning.learner import UNSOUND, Learner, width_of
 from upcurve._live.learning.snapshots import suits
 from upcurve._live.ledger.base import Ledger
-from upcurve._live.ledger.events import EVERY, CaseAssigned, CaseEvent, Scope, SegmentName, case_of
+from upcurve._live.ledger.events import (
+    EVERY,
+    CaseAssigned,
+    CaseEvent,
+    Event,
+    Scope,
+    SegmentName,
+    case_of,
+)
 from upcurve._live.roster import LONG, Roster
 
 # The events that one transaction replays.
-REPLAY_PAGE = 4_000
+REPLAY_PAGE = 10_000
+# Up to this many, events take less time one by one than laid out as columns.
+_FEW_EVENTS = 24
 # With no snapshot, more cases than this are fitted once, and not each time that they were at first.
 _MOST_CASES_REFITTED = 20_000
 # A fit to more than this would take longer in plain Python than the wait for the compiler.
@@ -73,7 +87,7 @@ def loaded(ledger: Ledger, name: SegmentName) -> Learner | None:
 
 def load_ahead(ledger: Ledger, names: Iterable[SegmentName]) -> None:
     """Before a transaction's first change, a long replay can still be done outside it."""
-    for scope in set(map(ledger.roster.scope_of, names)):
+    for scope in [EVERY] if ledger.roster.pooled else set(names):
         learner = _cached(ledger, ledger.roster, scope)
         if (not learner or ledger.size - learner.seq > REPLAY_PAGE) and is_long(ledger, scope):
             learner_for(ledger, None if scope is EVERY else scope)
@@ -96,26 +110,55 @@ def new_learner(
     return learner
 
 
-def replay(
-    ledger: Ledger, learner: Learner, is_erased: Callable[[CaseAssigned], bool] | None = None
-) -> bool:
-    """Take in a page of events, and say whether there are no more."""
-    if learner.seq >= ledger.last_seq(learner.scope):
+def replay(ledger: Ledger, learner: Learner, erased: Collection[str] = ()) -> bool:
+    """Take in a page of events, but for those with `erased` ids. Say whether there are no more."""
+    scope, after = learner.scope, learner.seq
+    if after >= ledger.last_seq(scope):
         return True
-    page = ledger.events(learner.scope, learner.seq, REPLAY_PAGE)
-    is_whole = not (is_erased or learner.roster.erasures(learner.scope) or learner.pool)
-    for event in page:
-        if isinstance(event, CaseEvent) and not (is_erased and is_erased(case_of(event))):
+    count, until = ledger.size - after, ledger.size
+    if count > _FEW_EVENTS:
+        count, until = ledger.span(scope, after, REPLAY_PAGE)
+    is_whole = not (erased or learner.roster.erasures(scope) or learner.pool)
+    if count > _FEW_EVENTS:
+        page = ledger.columns(scope, after, until, learner.unread is None)
+        until = _replay_columns(ledger, learner, page, erased, is_whole) or until
+    elif count:
+        events = ledger.events(scope, after, count)
+        until = _replay_each(ledger, learner, events, erased, is_whole) or until
+    learner.seq = until
+    return until >= ledger.size
+
+
+def _replay_each(
+    ledger: Ledger, learner: Learner, events: list[Event], erased: Collection[str], is_whole: bool
+) -> int | None:
+    """Return where it stopped, if that was for lack of room."""
+    for event in events:
+        if isinstance(event, CaseEvent) and case_of(event).id not in erased:
             if isinstance(event, CaseAssigned):
                 if learner.serial >= learner.capacity:
-                    return False
+                    return event.seq - 1
                 if is_whole and event.number != learner.serial:
-                    raise ledger.out_of_order(event)
+                    raise ledger.out_of_order(event.id)
             learner.apply(event)
-        learner.seq = event.seq
-    if len(page) < REPLAY_PAGE:
-        learner.seq = ledger.size
-    return learner.seq >= ledger.size
+    return None
+
+
+def _replay_columns(
+    ledger: Ledger, learner: Learner, page: EventColumns, erased: Collection[str], is_whole: bool
+) -> int | None:
+    if erased:
+        page = page.take(np.array([id not in erased for id in page.details["id"]], bool))
+    cases, stop = np.flatnonzero(page.steps["is_case"]), None
+    if (room := learner.capacity - learner.serial) < len(cases):
+        stop = int(page.steps["seq"][cases[room]]) - 1
+        page, cases = page.take(slice(cases[room])), cases[:room]
+    is_astray = page.cases["number"][cases] != learner.serial + np.arange(len(cases))
+    if is_whole and is_astray.any():
+        raise ledger.out_of_order(page.details["id"][cases[is_astray][0]])
+    if page.size:
+        EventBatch(page).replay(learner)
+    return stop
 
 
 def adopt(ledger: Ledger, learner: Learner) -> None:

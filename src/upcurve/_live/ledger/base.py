@@ -10,6 +10,7 @@ from upcurve._descriptions import brief
 from upcurve._errors import StoreError, UnknownDecisionError, UpcurveError
 from upcurve._forks import new_lock
 from upcurve._live.learning.cache import LearnerCache
+from upcurve._live.learning.columns import EventColumns
 from upcurve._live.learning.learner import Learner
 from upcurve._live.learning.records import case_in
 from upcurve._live.ledger.events import (
@@ -107,6 +108,27 @@ class Ledger(abc.ABC):
     def names(self, kind: str, after: SegmentName, limit: int) -> list[str | int]:
         """The ids, segments or people that have cases. The last two are in the order of JSON."""
 
+    # The same, for many events at once.
+
+    @abc.abstractmethod
+    def append_columns(self, events: EventColumns) -> None:
+        """Add new cases and changes. They are numbered on from `size`, and stamped alike."""
+
+    @abc.abstractmethod
+    def span(self, scope: Scope, after: int, limit: int) -> tuple[int, int]:
+        """At most how many events the next page has, and the `seq` up to which it has them all."""
+
+    @abc.abstractmethod
+    def columns(self, scope: Scope, after: int, until: int, all_contexts: bool) -> EventColumns:
+        """What a learner needs of these events.
+
+        Without `all_contexts`, a change may lack its case's, unless it withdraws the case.
+        """
+
+    @abc.abstractmethod
+    def last_events(self, ids: Sequence[str], all_contexts: bool) -> EventColumns:
+        """Of those cases that exist, in any order, and with no standing `BEFORE`."""
+
     def latest(self) -> Roster:
         """The roster now. Call this outside a transaction."""
         return self.read(lambda: self.roster)
@@ -145,8 +167,8 @@ class Ledger(abc.ABC):
             self.append(event)
         self.roster = roster
 
-    def out_of_order(self, case: CaseAssigned) -> StoreError:
-        return self.damaged(f"the case {case.id!r} does not follow from the events before it")
+    def out_of_order(self, id: str) -> StoreError:
+        return self.damaged(f"the case {id!r} does not follow from the events before it")
 
     def damaged(self, reason: str) -> StoreError:
         return StoreError(f"cannot read the ledger of {self.label}: {reason}")
@@ -161,8 +183,11 @@ class Ledger(abc.ABC):
     # The rest are shortcuts. Each ledger has a quicker way for some of them.
 
     @abc.abstractmethod
+    def new_ids(self, names: Sequence[SegmentName], numbers: Sequence[int]) -> list[str]:
+        """For cases with these segments and numbers, ids that no case has had."""
+
     def new_id(self, learner: Learner) -> str:
-        """One that no case has had."""
+        return self.new_ids([learner.name], [learner.serial])[0]
 
     def append_case(self, record: bytearray, id: str, name: SegmentName, details: Details) -> None:
         self.append(case_in(record, id, name, (*details[:-1], ACTOR.get()), self.size + 1))

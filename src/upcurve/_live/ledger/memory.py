@@ -7,6 +7,7 @@ collector would go through them again and again.
 import bisect
 import itertools
 import math
+import operator
 import struct
 from array import array
 from collections import defaultdict
@@ -14,9 +15,27 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from time import time
 from typing import Any
 
-from upcurve._live.learning.kernels import LEARN
+import numpy as np
+
+from upcurve._arrays import Booleans, Integers
+from upcurve._compile.records import Records
+from upcurve._live.learning.columns import EventColumns, objects
 from upcurve._live.learning.learner import UNSOUND, Learner
-from upcurve._live.learning.records import TOLD, case_in, record_of
+from upcurve._live.learning.pool import split
+from upcurve._live.learning.records import (
+    AFTER,
+    BEFORE,
+    CASE,
+    CHANGE,
+    IS_FINAL,
+    IS_PENDING,
+    TOLD,
+    CaseNumbers,
+    case_in,
+    numbers_of,
+    record_of,
+    standing_of,
+)
 from upcurve._live.learning.replay import loaded
 from upcurve._live.ledger.base import LAST, Ledger, Result, Waiting, closed
 from upcurve._live.ledger.events import (
@@ -24,7 +43,6 @@ from upcurve._live.ledger.events import (
     NO_DETAILS,
     OPEN_STATUSES,
     PENDING,
-    STATUSES,
     BanditChanged,
     CaseAssigned,
     Details,
@@ -40,9 +58,12 @@ from upcurve._live.roster import NO_ROW, Roster
 from upcurve._live.spec import Spec
 
 # The `seq` of the case and of its last event, the revision, a `Standing`, and when it was written.
-_CHANGE = struct.Struct("<qqiBd?d?d")
-_STATUSES: tuple[Any, ...] = (*STATUSES, "moved")
-_FINAL, _TOLD = _STATUSES.index("final"), TOLD.size
+_CHANGE = struct.Struct("=qqiBdbd?d")
+_STANDING = "status", "outcome", "left", "at", "timed"
+_CHANGE_FIELDS = "case_seq", "previous", "revision", *_STANDING, "written"
+_CHANGES = np.dtype(list(zip(_CHANGE_FIELDS, _CHANGE.format[1:], strict=True)))
+_DETAILS = CaseAssigned._fields[-1 - len(NO_DETAILS) : -1]
+_TOLD, _NAN = TOLD.size, math.nan
 # In place of a segment, for an event that is no `CaseAssigned`.
 _NO_CASE: Any = object()
 
@@ -86,17 +107,18 @@ class MemoryLedger(Ledger):
             record, details = record_of(event)
             self.append_case(record, event.id, event.segment, details)
         elif isinstance(event, OutcomeChanged):
-            case, (status, outcome, left, at, timed) = event.case, event.after
-            standing = _STATUSES.index(status), _or_nan(outcome), left, _or_nan(at), timed
+            case, status = event.case, event.after.status
             chain = case.seq, self._last_of[case.id], event.revision
-            change = _CHANGE.pack(*chain, *standing, event.written)
+            change = _CHANGE.pack(*chain, *numbers_of(event.after), event.written)
             self._append(change, case.id, case.segment, event.actor)
             if status in OPEN_STATUSES and event.before.status not in OPEN_STATUSES:
                 self._waiting = [], 0
         else:
             self._append(b"", "", _NO_CASE, event)
 
-    def append_case(self, record: bytearray, id: str, name: SegmentName, details: Details) -> None:
+    def append_case(
+        self, record: bytes | bytearray, id: str, name: SegmentName, details: Details
+    ) -> None:
         seq = self.size + 1
         self._ids.append(id)
         self._segments.append(name)
@@ -108,6 +130,24 @@ class MemoryLedger(Ledger):
                 self._ids_of[details[3]].append(id)
         self._seqs_of[name].append(seq)
         self.size = self._last_of[id] = seq
+
+    def append_columns(self, events: EventColumns) -> None:
+        steps, names = events.steps, events.details["segment"].tolist()
+        events.cases["written"] = now = time()
+        columns = [events.detail(name).tolist() for name in _DETAILS]
+        columns[_DETAILS.index("revision")] = [0] * events.size
+        records = split(events.cases, CASE.size)
+        cases = zip(records, events.detail("explanation"), zip(*columns, strict=True), strict=True)
+        changes = zip(steps[["case_seq", "revision"]].tolist(), events.after.tolist(), strict=True)
+        each = zip(
+            steps["is_case"].tolist(), events.details["id"], names, cases, changes, strict=True
+        )
+        for is_case, id, name, (record, explanation, details), ((seq, revision), after) in each:
+            if is_case:
+                self.append_case(record + (explanation or b""), id, name, details)
+            else:
+                change = _CHANGE.pack(seq, self._last_of[id], revision, *after, now)
+                self._append(change, id, name, None)
 
     def _append(self, record: bytes, id: str, name: SegmentName, detail: object) -> None:
         seq = self.size + 1
@@ -140,8 +180,9 @@ class MemoryLedger(Ledger):
             row = learner.row(features, values) if learner.width else NO_ROW
             start, now, learner.seq = self._ends[seq - 1], time(), UNSOUND
             learner.record[:_TOLD] = self._bytes[start : start + _TOLD]
-            learner.run_update(learner.handle, LEARN, row, float(outcome), 1.0, now, 0)
-            change = _CHANGE.pack(seq, seq, revision + 1, _FINAL, outcome, 0, now, 0, now)
+            CHANGE.pack_into(learner.event, 0, 0, _NAN, 0, 0, 0, IS_FINAL, outcome, 0, now, 0, 0, 0)
+            learner.run_update(learner.handle, row, 0.0)
+            change = _CHANGE.pack(seq, seq, revision + 1, IS_FINAL, outcome, 0, now, 0, now)
             try:
                 self._append(change, id, name, None)
             except BaseException:
@@ -150,16 +191,38 @@ class MemoryLedger(Ledger):
             learner.seq = size + 1
             return True
 
+    def new_ids(self, names: Sequence[SegmentName], numbers: Sequence[int]) -> list[str]:
+        """They follow from the seed, so that a seeded script repeats exactly."""
+        prefixes = {name: self._prefix(name) for name in set(names)}
+        pairs = zip(names, numbers, strict=True)
+        return [self._unused(f"{prefixes[name]}{number}") for name, number in pairs]
+
     def new_id(self, learner: Learner) -> str:
-        """It follows from the seed, so that a seeded script repeats exactly."""
         if not learner.id_prefix:
-            # An erased case's id must not come again, or its late outcome would go to another case.
-            erasures = self.roster.erasures(learner.name)
-            learner.id_prefix = f"{learner.key:016x}-" + (f"e{erasures}-" if erasures else "")
+            learner.id_prefix = self._prefix(learner.name, learner.key)
         id = f"{learner.id_prefix}{learner.serial}"
+        return self._unused(id) if id in self._last_of else id
+
+    def _prefix(self, name: SegmentName, key: int = 0) -> str:
+        # An erased case's id must not come again, or its late outcome would go to another case.
+        erasures = self.roster.erasures(name)
+        return f"{key or self.roster.key_of(name):016x}-" + (f"e{erasures}-" if erasures else "")
+
+    def _unused(self, id: str) -> str:
         while id in self._last_of:
             id += "+"
         return id
+
+    def span(self, scope: Scope, after: int, limit: int) -> tuple[int, int]:
+        seqs = list(itertools.islice(self._seqs(scope, after), limit))
+        return len(seqs), seqs[-1] if len(seqs) == limit else self.size
+
+    def columns(self, scope: Scope, after: int, until: int, all_contexts: bool) -> EventColumns:
+        seqs = itertools.takewhile(until.__ge__, self._seqs(scope, after))
+        return self._columns(list(filter(self._ids.__getitem__, seqs)))
+
+    def last_events(self, ids: Sequence[str], all_contexts: bool) -> EventColumns:
+        return self._columns(list(filter(None, map(self._last_of.get, ids))))
 
     def remove(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
@@ -327,9 +390,42 @@ class MemoryLedger(Ledger):
     def _standing(self, seq: int) -> Standing:
         if self._segments[seq] is not _NO_CASE:
             return PENDING
-        status, *rest = (None if it != it else it for it in self._change(seq)[3:-1])
-        return Standing(_STATUSES[status or 0], *rest)  # type: ignore[arg-type]
+        return standing_of(*self._change(seq)[3:-1])
 
+    def _columns(self, seqs: list[int]) -> EventColumns:
+        """Of events of cases."""
+        events, own = EventColumns.of_cases(len(seqs)), np.array(seqs, np.int64)
+        steps = events.steps
+        steps["is_case"], steps["seq"], steps["case_seq"] = self._are_cases(own), own, own
+        at = np.flatnonzero(~steps["is_case"])
+        changes = self._records(own[at], _CHANGES)
+        follows = ~self._are_cases(changes["previous"])
+        earlier = self._records(changes["previous"][follows], _CHANGES)
+        steps["case_seq"][at], events.standings["status"][at] = changes["case_seq"], IS_PENDING
+        for name in _STANDING:
+            events.standings[name][at, AFTER] = changes[name]
+            events.standings[name][at[follows], BEFORE] = earlier[name]
+        cases = self._records(steps["case_seq"], CaseNumbers.dtype)
+        places = steps["case_seq"].tolist()
+        found = objects(map(self._details.get, places, itertools.repeat(NO_DETAILS)), len(places))
+        details = {
+            name: objects(map(operator.itemgetter(_DETAILS.index(name)), found), len(places))
+            for name in ("features", "context", "eligible", "person", "revision", "holdout", "rank")
+        }
+        steps["revision"] = steps["assigned"] = details.pop("revision")
+        steps["revision"][at] = changes["revision"]
+        steps["holdout"], ranks = [it or 0 for it in details.pop("holdout")], details.pop("rank")
+        steps["rank"] = np.where(np.equal(ranks, None), cases["position"], ranks)  # type: ignore[call-overload]
+        for name, column in ("id", self._ids), ("segment", self._segments):
+            details[name] = objects(map(column.__getitem__, places), len(places))
+        return events._replace(cases=cases, details=details)
 
-def _or_nan(number: float | None) -> float:
-    return math.nan if number is None else number
+    def _are_cases(self, seqs: Integers) -> Booleans:
+        return np.array([self._segments[seq] is not _NO_CASE for seq in seqs.tolist()], bool)
+
+    def _records(self, seqs: Integers, dtype: np.dtype[Any]) -> Records:
+        """The start of each of these events' bytes."""
+        starts, size = map(self._ends.__getitem__, (seqs - 1).tolist()), dtype.itemsize
+        return np.frombuffer(
+            bytearray().join([self._bytes[it : it + size] for it in starts]), dtype
+        )

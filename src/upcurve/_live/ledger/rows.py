@@ -9,7 +9,9 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from upcurve._arms import Arm
-from upcurve._live.learning.records import CASE, CaseNumbers
+from upcurve._compile.records import Records
+from upcurve._live.learning.columns import EventColumns
+from upcurve._live.learning.records import CASE, STATES, CaseNumbers
 from upcurve._live.ledger.descriptions import in_full, settings_in_full
 from upcurve._live.ledger.events import (
     PENDING,
@@ -30,9 +32,10 @@ from upcurve._live.spec import checked_settings
 DECIDED, RECORDED = "decided", "recorded"
 # A case's record, id, segment, details and `seq`.
 Packed = tuple[bytes, str, SegmentName, Details, int]
+DETAILS = CaseAssigned._fields[len(CaseNumbers.__annotations__) :]
 _new_tuple = tuple.__new__
 # How each kind's `detail` becomes plain data, and comes back.
-_DETAILS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+_PLAIN_FORMS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "arm_added": (in_full, Arm.from_dict),
     "arm_changed": (in_full, Arm.from_dict),
     "arm_retired": (bool, bool),
@@ -43,25 +46,33 @@ _DETAILS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
 }
 
 
-def of_cases(bandit: int, cases: Sequence[Packed], features: Sequence[str]) -> list[Sequence[Any]]:
-    """A column for the bandit, and one for each of `queries.COLUMNS["case"]`."""
+def unpacked(cases: Sequence[Packed]) -> tuple[Records, dict[str, Sequence[Any]]]:
+    """As `of_cases` takes them."""
     records, ids, names, details, seqs = zip(*cases, strict=True)
     numbers = np.frombuffer(b"".join([it[: CASE.size] for it in records]), CaseNumbers.dtype)
+    explanations = [it[CASE.size :] or None for it in records]
+    columns = ids, names, explanations, *zip(*details, strict=True), seqs
+    return numbers, dict(zip(DETAILS, columns, strict=True))
+
+
+def of_cases(
+    bandit: int, numbers: Records, details: dict[str, Sequence[Any]], features: Sequence[str]
+) -> list[Sequence[Any]]:
+    """A column for the bandit, and one for each of `queries.COLUMNS["case"]`.
+
+    `details` has a column for each of the other fields of `CaseAssigned`.
+    """
     found: dict[str, Any] = {name: numbers[name].tolist() for name in CaseNumbers.__annotations__}
+    found |= {name: details[name] for name in DETAILS}
     for name in "probability", "least_probability", "threshold":
         found[name] = [None if it != it else it for it in found[name]]
-    row, contexts, eligible, people, slates, *rest = zip(*details, strict=True)
-    found["position"] = [slate and it for it, slate in zip(found["position"], slates, strict=True)]
+    found["position"] = [a and b for a, b in zip(found["slate"], found["position"], strict=True)]
     found["chosen"] = [DECIDED if it else RECORDED for it in found["chosen"]]
     found["timed"] = [it or None for it in found["timed"]]
-    texts = ids, list(map(as_key, names)), [it[CASE.size :] or None for it in records], row
-    facts = (
-        [None if it is None else _as_json(features, it) for it in contexts],
-        eligible,
-        [None if it is None else as_key(it) for it in people],
-        slates,
-    )
-    return [[bandit] * len(cases), *found.values(), *texts, *facts, *rest, seqs]
+    found["segment"] = list(map(as_key, found["segment"]))
+    found["context"] = [it if it is None else _as_json(features, it) for it in found["context"]]
+    found["person"] = [it if it is None else as_key(it) for it in found["person"]]
+    return [[bandit] * len(numbers), *found.values()]
 
 
 def _as_json(features: Sequence[str], values: Values) -> str:
@@ -69,6 +80,23 @@ def _as_json(features: Sequence[str], values: Values) -> str:
     if None in values:
         known = {name: it for name, it in known.items() if it is not None}
     return to_json(known).decode()
+
+
+def of_changes(bandit: int, changes: EventColumns, written: float, actor: str | None) -> list[Any]:
+    """A column for the bandit, and one for each of `queries.COLUMNS["outcome"]`."""
+    after, steps, count = changes.after, changes.steps, changes.size
+    return [
+        [bandit] * count,
+        np.array(STATES, object)[after["status"]].tolist(),
+        np.where(np.isnan(after["outcome"]), None, after["outcome"]).tolist(),  # type: ignore[call-overload]
+        np.where(after["left"] > 0, True, None).tolist(),  # type: ignore[call-overload]
+        np.where(np.isnan(after["at"]), None, after["at"]).tolist(),  # type: ignore[call-overload]
+        np.where(after["timed"], True, None).tolist(),  # type: ignore[call-overload]
+        *(steps["revision"].tolist(), steps["seq"].tolist(), [written] * count, [actor] * count),
+        changes.details["id"].tolist(),
+        list(map(as_key, changes.details["segment"].tolist())),
+        [it or None for it in steps["assigned"].tolist()],
+    ]
 
 
 def of_event(event: OutcomeChanged | BanditChanged) -> tuple[str, tuple[Any, ...]]:
@@ -86,7 +114,7 @@ def of_event(event: OutcomeChanged | BanditChanged) -> tuple[str, tuple[Any, ...
     kind, detail, *rest = event
     return "bandit", (
         kind,
-        None if detail is None else json.dumps(_DETAILS[kind][0](detail)),
+        None if detail is None else json.dumps(_PLAIN_FORMS[kind][0](detail)),
         *rest,
     )
 
@@ -105,11 +133,11 @@ def event_in(row: Sequence[Any], features: Sequence[str]) -> Event:
 
 def bandit_event_in(row: Sequence[Any]) -> BanditChanged:
     kind, detail, arm, *rest = row
-    if kind not in _DETAILS:
+    if kind not in _PLAIN_FORMS:
         raise _unknown(kind)
     if arm is not None and arm < 0:
         raise ValueError(f"an event on the arm {arm}")
-    return BanditChanged(kind, detail and _DETAILS[kind][1](json.loads(detail)), arm, *rest)
+    return BanditChanged(kind, detail and _PLAIN_FORMS[kind][1](json.loads(detail)), arm, *rest)
 
 
 def case_in(columns: Sequence[Any], features: Sequence[str]) -> CaseAssigned:
@@ -119,11 +147,15 @@ def case_in(columns: Sequence[Any], features: Sequence[str]) -> CaseAssigned:
         raise _unknown(row[7])
     row[5:9] = row[5] or 0, bool(row[6]), row[7] == DECIDED, bool(row[8])
     row[16], row[21] = from_json(row[16]), row[21] and from_json(row[21])
-    text = row[19] or "{}"
-    row[19] = values = tuple(map(from_json(text).get, features)) or None
-    if values and "[" in text:
-        row[19] = tuple(array("d", it).tobytes() if type(it) is list else it for it in values)
+    row[19] = values_in(row[19], features) if features else None
     return _new_tuple(CaseAssigned, row)
+
+
+def values_in(text: str | None, features: Sequence[str]) -> Values:
+    values = tuple(map(from_json(text or "{}").get, features))
+    if text and "[" in text:
+        return tuple(array("d", it).tobytes() if type(it) is list else it for it in values)
+    return values
 
 
 def standing_in(

@@ -3,14 +3,16 @@
 import secrets
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from upcurve._limits import MAX_SLATE
 from upcurve._live.learning import snapshots
-from upcurve._live.learning.learner import Learner
-from upcurve._live.learning.records import CASE, TIMES, record_of
-from upcurve._live.ledger import rows
+from upcurve._live.learning.columns import EventColumns
+from upcurve._live.learning.records import BEFORE, CASE, IS_PROVISIONAL, TIMES, record_of
+from upcurve._live.ledger import pages, rows
 from upcurve._live.ledger.base import LAST, PAGE, Move, Waiting
 from upcurve._live.ledger.events import (
     ACTOR,
@@ -27,16 +29,11 @@ from upcurve._live.ledger.events import (
     as_key,
     case_of,
 )
-from upcurve._live.ledger.scanning import Scan
 from upcurve._live.ledger.transactions import Transactions
 from upcurve._storage import queries
 
-_LONG_PAGE = 1_000
-
 
 class StoredLedger(Transactions):
-    _scan: Scan | None = None
-
     def append_case(self, record: bytearray, id: str, name: SegmentName, details: Details) -> None:
         if (actor := ACTOR.get()) is not None:
             details = (*details[:-1], actor)
@@ -67,7 +64,6 @@ class StoredLedger(Transactions):
             self.unsent[queries.ADD_PENDING].append((bandit, event.case.at, event.case.seq))
 
     def remove(self, entries: Sequence[Entry]) -> None:
-        self._scan = None
         self.query(None)
         for case, standing, *_ in entries:
             self._close_case(case, standing.status)
@@ -84,16 +80,71 @@ class StoredLedger(Transactions):
         elif status in OPEN_STATUSES:
             self.unsent[queries.DROP_PENDING].append(place)
 
-    def new_id(self, learner: Learner) -> str:
+    def append_columns(self, events: EventColumns) -> None:
+        bandit, steps, actor = self.stored.number, events.steps, ACTOR.get()
+        self.size, self.stamp = int(steps["seq"][-1]), time.time()
+        events.cases["written"], is_case = self.stamp, steps["is_case"]
+        if is_case.any():
+            cases = events if is_case.all() else events.take(is_case)
+            details: dict[str, Any] = {name: cases.detail(name).tolist() for name in rows.DETAILS}
+            details |= {"revision": [0] * cases.size, "actor": [actor] * cases.size}
+            details["seq"] = cases.steps["seq"].tolist()
+            columns = rows.of_cases(bandit, cases.cases, details, self.features)
+            self.send(queries.ADD_EVENT["case"], columns)
+        if not is_case.all():
+            changes = events.take(~is_case) if is_case.any() else events
+            self.send(
+                queries.ADD_EVENT["outcome"], rows.of_changes(bandit, changes, self.stamp, actor)
+            )
+        is_open = events.standings["status"] <= IS_PROVISIONAL
+        opens, closes = np.diff(is_open * 1)[:, BEFORE] == [[1], [-1]]
+        # A case may come with its outcome.
+        seqs = steps["case_seq"]
+        is_both = np.isin(seqs, seqs[opens]) & np.isin(seqs, seqs[closes])
+        for statement, these in (queries.ADD_PENDING, opens), (queries.DROP_PENDING, closes):
+            places = events.cases["at"][these & ~is_both].tolist(), seqs[these & ~is_both].tolist()
+            self.send(statement, [[bandit] * len(places[0]), *places])
+
+    def new_ids(self, names: Sequence[SegmentName], numbers: Sequence[int]) -> list[str]:
         """One that followed from the ledger would come again after a backup is restored."""
-        return f"{time.time_ns() // 1_000:013x}-{secrets.token_hex(6)}"
+        now, digits = time.time_ns() // 1_000, secrets.token_hex(6 * len(names))
+        return [f"{now + at:013x}-{digits[12 * at : 12 * at + 12]}" for at in range(len(names))]
+
+    def span(self, scope: Scope, after: int, limit: int) -> tuple[int, int]:
+        given = {"segment": _key(scope), "after": after, "limit": limit}
+        [(count, last)] = self.query(queries.SPAN[scope is not EVERY], **given)
+        return count, last if count == limit else self.size
+
+    def columns(self, scope: Scope, after: int, until: int, all_contexts: bool) -> EventColumns:
+        given, is_one = {"segment": _key(scope), "after": after, "until": until}, scope is not EVERY
+        cases = self._read(pages.cases_in, queries.PAGE_CASES[is_one], [given])
+        changes = self._read(pages.changes_in, queries.PAGE_CHANGES[is_one], [given], all_contexts)
+        if not (cases.size and changes.size):
+            return cases if cases.size else changes
+        both = EventColumns.joined([cases, changes])
+        return both.take(np.argsort(both.steps["seq"], kind="stable"))
+
+    def last_events(self, ids: Sequence[str], all_contexts: bool) -> EventColumns:
+        return self._read(pages.last_events_in, queries.HISTORIES, _in_parts(ids), all_contexts)
+
+    def _read(
+        self, decode: Callable[..., EventColumns], statement: Any, runs: Iterable[Any], *more: bool
+    ) -> EventColumns:
+        found = [row for values in runs for row in self.query(statement, **values)]
+        events = self.decoded(
+            lambda: decode(pages.as_records(statement, found), self.features, *more)
+        )
+        cases, rows = events.cases.view(np.recarray), events.details["features"]
+        # A change's case comes without its number, which is below its `seq`.
+        numbers = cases.number if decode is pages.cases_in else events.steps["case_seq"]
+        is_sound = self._is_sound(cases) & (cases.pull <= numbers)
+        for place in np.flatnonzero(rows.astype(bool)).tolist():
+            is_sound[place] &= type(rows[place]) is bytes and len(rows[place]) % 8 == 0
+        if not is_sound.all():
+            raise self.out_of_order(events.details["id"][np.argmin(is_sound)])
+        return events
 
     def events(self, scope: Scope, after: int, limit: int, id: str | None = None) -> list[Event]:
-        if id is None and scope is EVERY and limit >= _LONG_PAGE:
-            # It is put back only once a page has been read whole.
-            scan, self._scan = self._scan if after else Scan(self.features), None
-            if scan and scan.after == after:
-                return self._scanned(scan, limit)
         if id is not None:
             found = self.query(queries.CASE_EVENTS, first=id, last=id)
         else:
@@ -101,15 +152,6 @@ class StoredLedger(Transactions):
             found = self.query(statement, segment=_key(scope), after=after, limit=limit)
         events = self.decoded(lambda: [rows.event_in(row, self.features) for row in found])
         self._check(case_of(event) for event in events if type(event) is not BanditChanged)  # type: ignore[arg-type]
-        return events
-
-    def _scanned(self, scan: Scan, limit: int) -> list[Event]:
-        page = self.query(queries.SCAN, after=scan.after, limit=limit)
-        events = self.decoded(
-            lambda: scan.events(page, lambda seq: self.events(EVERY, seq - 1, 1)[0])
-        )
-        self._check(it for it in events if type(it) is CaseAssigned)
-        self._scan = scan if len(page) == limit else None
         return events
 
     def cases(
@@ -129,7 +171,7 @@ class StoredLedger(Transactions):
             found = self.query(queries.WAITING, since=since, after=after, until=until, **given)
             ids = [id for (id,) in found]
         if ids is not None:
-            by_id = {entry.case.id: entry for entry in self._with_ids(sorted(ids))}
+            by_id = {entry.case.id: entry for entry in self._with_ids(ids)}
             return [by_id[id] for id in ids if id in by_id]
         if person is not None:
             statement = queries.PERSONS_CASES[scope is not EVERY]
@@ -159,14 +201,10 @@ class StoredLedger(Transactions):
             counts[arm, rows.status_in(kind)] += count
         return counts
 
-    def _with_ids(self, ids: list[str]) -> Iterable[Entry]:
-        for start in range(0, len(ids), size := queries.IDS_AT_ONCE):
-            part = ids[start : start + size]
-            statement, named = queries.CASES_BETWEEN_IDS, {}
-            if len(part) > 1:
-                statement = queries.CASES_BY_ID
-                named = {f"id{place}": part[min(place, len(part) - 1)] for place in range(size)}
-            yield from self._entries(statement, first=part[0], last=part[-1], **named)
+    def _with_ids(self, ids: Collection[str]) -> Iterable[Entry]:
+        if len(ids) == 1:
+            return self._entries(queries.CASES_BETWEEN_IDS, first=min(ids), last=min(ids))
+        return [it for part in _in_parts(ids) for it in self._entries(queries.CASES_BY_ID, **part)]
 
     def _entries(self, statement: Any, **values: object) -> list[Entry]:
         def entry_in(row: Sequence[Any]) -> Entry:
@@ -182,22 +220,30 @@ class StoredLedger(Transactions):
         return entries
 
     def _check(self, cases: Iterable[CaseAssigned]) -> None:
-        """Compiled code checks no bounds, and someone may have edited the database."""
-        arms, kinds = len(self.roster.arms), len(self.roster.spec.case_types) or 1
         for case in cases:
             try:
-                is_sound = (
-                    0 <= case.arm < arms
-                    and 0 <= case.pull <= case.number
-                    and 0 <= case.case_type < kinds
-                    and 0 <= case.position < MAX_SLATE
-                    and case.experience >= 0
-                    and len(case.features or b"") % 8 == 0
-                )
+                is_sound = self._is_sound(case) and case.pull <= case.number
+                is_sound = is_sound and len(case.features or b"") % 8 == 0
             except TypeError:
                 is_sound = False
             if not is_sound:
-                raise self.out_of_order(case)
+                raise self.out_of_order(case.id)
+
+    def _is_sound(self, case: Any) -> Any:
+        """Of one case or many. Compiled code checks no bounds, and a database can be edited."""
+        arms, kinds = len(self.roster.arms), len(self.roster.spec.case_types) or 1
+        is_within = (case.arm < arms) & (case.case_type < kinds) & (case.position < MAX_SLATE)
+        is_within &= (case.arm >= 0) & (case.case_type >= 0) & (case.position >= 0)
+        return is_within & (case.pull >= 0) & (case.experience >= 0)
+
+
+def _in_parts(ids: Collection[str]) -> Iterator[dict[str, str]]:
+    """The parameters of each run of a query by ids."""
+    ordered, size = sorted(ids), queries.IDS_AT_ONCE
+    for start in range(0, len(ordered), size):
+        part = ordered[start : start + size]
+        named = dict(zip(queries.ID_NAMES, part + part[-1:] * (size - len(part)), strict=True))
+        yield named | {"first": part[0], "last": part[-1]}
 
 
 def _key(scope: Scope) -> str | None:

@@ -95,7 +95,7 @@ class Transactions(Ledger):
         try:
             if cases := self.unsent_cases:
                 self.unsent_cases = []
-                columns = rows.of_cases(self.stored.number, cases, self.features)
+                columns = rows.of_cases(self.stored.number, *rows.unpacked(cases), self.features)
                 self.connection.run_many(queries.ADD_EVENT["case"], columns)
             while self.unsent:
                 if some := self.unsent.pop(first := next(iter(self.unsent))):
@@ -104,12 +104,24 @@ class Transactions(Ledger):
                 return ()
             return self.connection.run(statement, bandit=self.stored.number, **values)
         except self.store.backend.driver_error as error:
-            raise self.store.failure(self.store.backend.reason(error), self._is_writing) from None
+            raise self._failure(error) from None
+
+    def send(self, statement: Any, columns: Sequence[Sequence[Any]]) -> None:
+        """Run a statement for each row of these columns, after all that is unsent."""
+        self.query(None)
+        try:
+            if len(columns[0]):
+                self.connection.run_many(statement, columns)
+        except self.store.backend.driver_error as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: Exception) -> StoreError:
+        return self.store.failure(self.store.backend.reason(error), self._is_writing)
 
     def decoded(self, decode: Callable[[], Result]) -> Result:
         try:
             return decode()
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
+        except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise self.damaged(str(error)) from None
 
     def postpone(self, key: Hashable, prepare: Callable[[], object]) -> None:

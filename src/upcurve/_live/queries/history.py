@@ -130,10 +130,11 @@ def history_frame(rows: Sequence[Row], kinds: Mapping[str, str]) -> "pd.DataFram
     )
 
 
-def decisions_frame(decisions: Sequence[Decision]) -> "pd.DataFrame":
+def decisions_frame(*columns: Sequence[Any]) -> "pd.DataFrame":
+    """From a column for each field of `Decision`."""
     import pandas as pd
 
-    frame = pd.DataFrame(decisions, columns=Decision._fields, dtype=object)
+    frame = pd.DataFrame(dict(zip(Decision._fields, columns, strict=True)), dtype=object)
     return frame.astype({name: _TYPES[name] for name in Decision._fields})
 
 

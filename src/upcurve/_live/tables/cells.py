@@ -11,13 +11,15 @@ import numpy as np
 
 from upcurve._arms import checked_name
 from upcurve._arrays import Floats
+from upcurve._compile.records import Records
 from upcurve._descriptions import brief, listing
 from upcurve._errors import InputError
 from upcurve._limits import MAX_MAGNITUDE, MAX_NAME_LENGTH
-from upcurve._live.arguments import CaseFacts, checked_case_type, checked_facts
-from upcurve._live.features import CheckedValues, checked_vector
+from upcurve._live.arguments import checked_case_type, checked_facts
+from upcurve._live.features import checked_vector
+from upcurve._live.learning.records import IS_FINAL, IS_PENDING, StandingNumbers
 from upcurve._live.ledger.base import Ledger
-from upcurve._live.ledger.events import Standing
+from upcurve._live.ledger.events import Values
 from upcurve._live.names import loosely, matcher
 from upcurve._live.queries.cases import Cases
 from upcurve._live.queries.history import columns_of
@@ -123,7 +125,7 @@ def people_in(table: Table, column: str | None, ledger: Ledger) -> list[str | in
 
 def standings_in(
     table: Table, roster: Roster, column: str, success: object, left: str | None, at: str | None
-) -> list[Standing]:
+) -> Records:
     """Final outcomes, or pending where they are blank."""
     outcomes = table.outcomes(column, success=success)
     policy, blank, low, high = roster.spec.policy, np.isnan(outcomes), roster.lowest, roster.highest
@@ -143,10 +145,14 @@ def standings_in(
         table.require(left, (has_left != 1) | ~blank, rule, "left")
     if at is not None:
         times = np.where(blank, np.nan, times_in(table, at, blanks=True))
-    statuses = np.where(blank, "pending", "final").tolist()
-    flags = [None if it is None else it == 1 for it in _cells(has_left)]
-    timed = (~np.isnan(times)).tolist()
-    return list(map(Standing, statuses, _cells(outcomes), flags, _cells(times), timed))
+    said = StandingNumbers.zeros(len(table))
+    said["status"], said["outcome"] = np.where(blank, IS_PENDING, IS_FINAL), outcomes
+    said["left"], said["at"], said["timed"] = (
+        np.nan_to_num(has_left, nan=-1),
+        times,
+        ~np.isnan(times),
+    )
+    return said
 
 
 def case_types_in(table: Table, column: str | None, roster: Roster) -> list[int]:
@@ -157,13 +163,14 @@ def case_types_in(table: Table, column: str | None, roster: Roster) -> list[int]
 
 def contexts_in(
     table: Table, columns: Sequence[str], roster: Roster, arms: list[int]
-) -> list[CaseFacts]:
-    policy = roster.spec.policy
+) -> tuple[Sequence[bytes | None], Sequence[Values | None], tuple[str, ...] | None]:
+    """As `CaseFacts`, with a column for each of the first two."""
+    policy, nothing = roster.spec.policy, [None] * len(table)
     if roster.features:
-        return [CaseFacts(None, it, None) for it in values_in(table, columns, roster)]
+        return nothing, values_in(table, columns, roster), None
     if not columns:
-        by_arm = {arm: checked_facts(roster, arm, None) for arm in set(arms)}
-        return [by_arm[arm] for arm in arms]
+        by_arm = {arm: checked_facts(roster, arm, None).features for arm in set(arms)}
+        return list(map(by_arm.__getitem__, arms)), nothing, None
     require(policy, "context", "a context")
     contexts: Iterator[Any]
     new = None
@@ -173,10 +180,11 @@ def contexts_in(
     else:
         cells = zip(*(_cells(table.covariate(column)) for column in columns), strict=True)
         contexts = (dict(zip(columns, row, strict=True)) for row in cells)
-    return [
-        _at_row(table, row, columns[0], checked_facts, roster, arm, context)._replace(columns=new)
+    rows = [
+        _at_row(table, row, columns[0], checked_facts, roster, arm, context).features
         for row, (arm, context) in enumerate(zip(arms, contexts, strict=True))
     ]
+    return rows, nothing, new
 
 
 def warn_of_missing_features(table: Table, roster: Roster) -> None:
@@ -186,7 +194,7 @@ def warn_of_missing_features(table: Table, roster: Roster) -> None:
             table.note(note, warn=True)
 
 
-def values_in(table: Table, asked: Sequence[str], roster: Roster) -> list[CheckedValues]:
+def values_in(table: Table, asked: Sequence[str], roster: Roster) -> list[Values]:
     """Each row's named features: those asked for, or else all."""
     kinds, cells = roster.spec.features or {}, {}
     for name in asked:
@@ -208,7 +216,7 @@ def values_in(table: Table, asked: Sequence[str], roster: Roster) -> list[Checke
         else:
             cells[name] = exact_names(table, column, "a category")
     missing = [None] * len(table)
-    return list(map(CheckedValues, zip(*(cells.get(name, missing) for name in kinds), strict=True)))
+    return list(zip(*(cells.get(name, missing) for name in kinds), strict=True))
 
 
 def _vectors(table: Table, column: str, name: str, roster: Roster) -> list[bytes | None]:

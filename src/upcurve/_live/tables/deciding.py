@@ -1,5 +1,7 @@
 """Deciding for every row of a table, a part in each transaction."""
 
+import itertools
+import math
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,12 +11,13 @@ import numpy as np
 from upcurve._arrays import Integers
 from upcurve._descriptions import checked
 from upcurve._errors import UpcurveError
-from upcurve._live.arguments import Asked, Given
-from upcurve._live.commands.deciding import decide, reassign, repeated
+from upcurve._live.commands.bulk import Requests, decide_all
+from upcurve._live.commands.deciding import reassign, repeated
 from upcurve._live.commands.outcomes import LISTED_AGAIN, check_is_same
+from upcurve._live.learning.columns import Objects, objects
 from upcurve._live.learning.replay import load_ahead
 from upcurve._live.ledger.base import Ledger
-from upcurve._live.ledger.events import CANCELLED, Decision, SegmentName
+from upcurve._live.ledger.events import CANCELLED, Decision
 from upcurve._live.queries.cases import Cases
 from upcurve._live.tables import cells
 from upcurve._live.tables.matching import checked_capacity, matched
@@ -22,10 +25,10 @@ from upcurve._live.tables.segments import segments_in
 from upcurve._tables import Table
 
 ROWS_AT_ONCE = 10_000
-# A slow policy makes fewer decisions in a transaction.
-_PART_SECONDS = 0.25
-# A row's arguments for `decide`: its id, segment, question, person and time.
-_Request = tuple[Any, SegmentName, Asked, SegmentName, float | None]
+# A slow policy makes fewer decisions in a transaction. Its first few rows show how slow it is.
+_PART_SECONDS, _FIRST_ROWS = 0.25, 16
+# Rows times arms, that are laid out together.
+_MOST_CELLS = 2**22
 
 
 class Columns(NamedTuple):
@@ -56,58 +59,71 @@ class Batch:
         self._requests = requests = _requests(ledger, table, columns, eligible)
         places = None if capacity is None else checked_capacity(capacity, ledger.latest())
 
-        def look_up(part: Sequence[_Request]) -> list[tuple[str, Decision | None]]:
+        def look_up(rows: Sequence[int]) -> list[tuple[str, Decision | None]]:
+            part = requests.take(slice(rows[0], rows[-1] + 1))
             return list(_earlier(ledger, part, revives, places).items())
 
         # While nobody else has written, the ids that were free still are.
         self._size = ledger.read(lambda: ledger.size)
         # A conflict is found before any decision is made.
-        self._known = dict(Cases(ledger).in_pages(look_up, requests))
+        self._known = dict(Cases(ledger).in_pages(look_up, range(len(table) * self._has_ids)))
         self.earlier = {id: it for id, it in self._known.items() if it}
-        self.given: list[Given | None] = [None] * len(requests)
         if places is not None:
-            self.given = _matched(ledger, table, requests, self.earlier, places)
+            _match(ledger, table, requests, self.earlier, places)
+        # By row, the arm that the matching gave it; else −1.
+        self.arms, self._step = requests.arms, _FIRST_ROWS
+        self._made = np.full((len(Decision._fields), len(table)), None)
 
-    def decide(self) -> list[Decision]:
-        ledger, made = self._ledger, list[Decision]()
+    def decide(self) -> list[Objects]:
+        """Return a column for each field of `Decision`."""
+        ledger, done = self._ledger, 0
         try:
-            while len(made) < len(self._requests):
-                made += ledger.write(self._decide_from, len(made))
+            while done < len(self.arms):
+                done = ledger.write(self._decide_from, done)
                 ledger.give_way()
         except UpcurveError as error:
-            if not made:
+            if not done:
                 raise
             advice = "repeat the call" if self._has_ids else "the history has them"
-            message = f"{error}. The first {len(made):,} rows are decided; {advice}"
+            message = f"{error}. The first {done:,} rows are decided; {advice}"
             raise type(error)(message) from None
-        return made
+        return list(self._made)
 
-    def _decide_from(self, start: int) -> list[Decision]:
-        """One row at least."""
-        ledger, end = self._ledger, start + ROWS_AT_ONCE
-        requests = self._requests[start:end]
-        load_ahead(ledger, (request[1] for request in requests))
-        is_alone = ledger.size == self._size
-        earlier = self._known if is_alone else _earlier(ledger, requests, self._revives)
-        made = []
-        ledger.skips_snapshots = ledger.roster.pooled and end < len(self._requests)
-        deadline = time.monotonic() + _PART_SECONDS
-        for request, given in zip(requests, self.given[start:end], strict=True):
-            if request[0] in earlier:
-                made.append(earlier[request[0]] or _revived(ledger, request, given))
-            else:
-                made.append(decide(ledger, *request, True, given))
-            if time.monotonic() > deadline:
-                break
+    def _decide_from(self, start: int) -> int:
+        """One row at least. Return the next row."""
+        ledger, end = self._ledger, min(start + ROWS_AT_ONCE, len(self.arms))
+        load_ahead(ledger, self._requests.segments[start:end])
+        is_alone, most = ledger.size == self._size, _MOST_CELLS // len(ledger.roster.arms)
+        deadline = (now := time.monotonic()) + _PART_SECONDS
+        while start < end and now <= deadline:
+            rows = slice(start, start := min(start + self._step, end))
+            part = self._requests.take(rows)
+            earlier = self._known if is_alone else _earlier(ledger, part, self._revives)
+            self._decide(part, earlier, self._made[:, rows])
+            pace = (time.monotonic() - now) / len(part.ids) + 1e-9
+            self._step = min(8 * self._step, math.ceil(_PART_SECONDS / 4 / pace), most)
+            now = time.monotonic()
+        ledger.skips_snapshots = ledger.roster.pooled and start < len(self.arms)
         self._size = ledger.size if is_alone else -1
-        return made
+        return start
+
+    def _decide(self, part: Requests, earlier: dict[str, Decision | None], made: Objects) -> None:
+        ledger, is_known = self._ledger, np.zeros(len(part.ids), bool)
+        if earlier:
+            is_known[:] = list(map(earlier.__contains__, part.ids))
+        for row in np.flatnonzero(is_known).tolist():
+            made[:, row] = earlier[part.ids[row]] or _revived(ledger, part, row)
+        if len(new := np.flatnonzero(~is_known)):
+            events = decide_all(ledger, part.take(new))
+            names = objects(ledger.roster.names, len(ledger.roster.names))
+            made[0, new], made[1, new] = events.details["id"], names[events.cases["arm"]]
+            made[2, new] = events.cases["probability"]
 
 
-def _requests(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> list[_Request]:
+def _requests(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> Requests:
     roster, nothing = ledger.latest(), [None] * len(table)
     eligible = None if eligible is None else checked(eligible, tuple[Any, ...], "eligible")
-    types = roster.spec.case_types or [None]
-    kinds = [types[at] for at in cells.case_types_in(table, columns.case_type, roster)]
+    kinds = np.array(cells.case_types_in(table, columns.case_type, roster), np.int64)
     contexts: Sequence[Any] = nothing
     if roster.features:
         cells.warn_of_missing_features(table, roster)
@@ -115,54 +131,59 @@ def _requests(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> 
     open_to = [eligible] * len(table)
     if columns.eligible is not None:
         open_to = cells.eligible_in(table, columns.eligible, roster, eligible)
-    asked = list(zip(open_to, kinds, contexts, nothing, strict=True))
     segments = segments_in(table, columns.segment, Cases(ledger))
     if columns.segment is not None and None in segments:
         place, count = table.place(segments.index(None), columns.segment), segments.count(None)
         note = f"{place}: the segment is blank. All such rows ({count:,}) count as one segment."
         table.note(note, warn=True)
     ids = nothing if columns.id is None else cells.ids_in(table, columns.id, ledger)
-    times = nothing if columns.at is None else cells.times_in(table, columns.at).tolist()
+    times = np.full(len(table), np.nan) if columns.at is None else cells.times_in(table, columns.at)
     people = cells.people_in(table, columns.person, ledger)
-    return list(zip(ids, segments, asked, people, times, strict=True))
+    first, last = (
+        [objects(it, len(table)) for it in columns]
+        for columns in ((ids, segments, open_to), (contexts, people))
+    )
+    return Requests._make((*first, kinds, *last, times, np.full(len(table), -1), 0 * kinds))
 
 
-def _matched(
-    ledger: Ledger,
-    table: Table,
-    requests: list[_Request],
-    earlier: dict[str, Decision],
-    places: Integers,
-) -> list[Given | None]:
-    """Rows that were decided before keep their arms, and use up places."""
+def _match(
+    ledger: Ledger, table: Table, requests: Requests, earlier: dict[str, Decision], places: Integers
+) -> None:
+    """Settle the requests' arms. Rows that were decided before keep theirs, and use up places."""
     roster = ledger.latest()
     np.subtract.at(places, [roster.position(it.arm) for it in earlier.values()], 1)
-    new = [row for row, request in enumerate(requests) if request[0] not in earlier]
-    cases = [(*requests[row][1:3], requests[row][4]) for row in new]
-    found = matched(ledger, roster, cases, table.rows[new], places.clip(0)) if new else []
-    return list(map(dict(zip(new, found, strict=True)).get, range(len(requests))))
+    if new := [row for row, id in enumerate(requests.ids) if id not in earlier]:
+        times = [None if math.isnan(at) else at for at in requests.times.tolist()]
+        cases = [(requests.segments[row], requests.asked(row, roster), times[row]) for row in new]
+        found = matched(ledger, roster, cases, table.rows[new], places.clip(0))
+        requests.arms[new], requests.holdouts[new] = found
 
 
 def _earlier(
-    ledger: Ledger, requests: Sequence[_Request], revives: bool, places: Integers | None = None
+    ledger: Ledger, requests: Requests, revives: bool, places: Integers | None = None
 ) -> dict[str, Decision | None]:
     """None for a case that is to be decided again."""
-    by_id, found = {it[0]: it for it in requests if it[0] is not None}, dict[str, Any]()
-    for entry in ledger.cases(ids=by_id):
-        id, name, asked, person, _ = by_id[entry.case.id]
+    rows, found = dict(zip(requests.ids.tolist(), itertools.count())), dict[str, Any]()
+    rows.pop(None, None)
+    for entry in ledger.cases(ids=rows):
+        row = rows[id := entry.case.id]
+        name, person = requests.segments[row], requests.people[row]
         if revives and entry.standing == CANCELLED:
             check_is_same(entry.case, name, None, person)
             found[id] = None
             continue
+        asked = requests.asked(row, ledger.roster)
         if places is not None and not places[entry.case.arm :][:1].any():
             # An arm with no places can take no case, as if it were not eligible.
-            open_to = [ledger.roster.names[arm] for arm in np.flatnonzero(places)]
-            asked = asked and (open_to, asked[1], asked[2], asked[3])
+            asked = [ledger.roster.names[arm] for arm in np.flatnonzero(places)], *asked[1:]
         found[id] = repeated(ledger, entry, name, asked, person)
     return found
 
 
-def _revived(ledger: Ledger, request: _Request, given: Given | None) -> Decision:
-    eligible, _, context, _ = request[2] or (None,) * 4
-    arm = None if given is None or given.arm is None else ledger.roster.names[given.arm]
-    return reassign(ledger, request[0], arm, None if given else eligible, context, LISTED_AGAIN)
+def _revived(ledger: Ledger, requests: Requests, row: int) -> Decision:
+    eligible, _, context, _ = requests.asked(row, ledger.roster)
+    if (arm := requests.arms[row]) >= 0:
+        return reassign(
+            ledger, requests.ids[row], ledger.roster.names[arm], None, context, LISTED_AGAIN
+        )
+    return reassign(ledger, requests.ids[row], None, eligible, context, LISTED_AGAIN)

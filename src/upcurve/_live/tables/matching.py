@@ -13,7 +13,7 @@ from upcurve._engine import matching
 from upcurve._engine.stream import key_for
 from upcurve._errors import InputError
 from upcurve._limits import MAX_MATCHED_CELLS
-from upcurve._live.arguments import Asked, Given, Question, checked_question
+from upcurve._live.arguments import Asked, Question, checked_question
 from upcurve._live.holdout import holdout_of
 from upcurve._live.learning.learner import Learner
 from upcurve._live.learning.replay import learner_for
@@ -49,8 +49,8 @@ def matched(
     cases: Sequence[tuple[SegmentName, Asked, float | None]],
     rows: Integers,
     capacity: Integers,
-) -> list[Given]:
-    """Nothing is stored. `rows` numbers the cases as the user sees them."""
+) -> tuple[Integers, Integers]:
+    """Each case's arm and holdout. Nothing is stored. `rows` are the numbers that the user sees."""
     arms = np.flatnonzero(capacity)
     if capacity.sum(dtype=float) < len(cases):
         raise InputError(
@@ -87,7 +87,7 @@ def matched(
             f"to {names}, and there are {counted(room[error.arms].sum(), 'place')} there",
             field="capacity",
         ) from None
-    return list(map(Given, chosen.tolist(), [None] * len(chosen), holdouts.tolist()))
+    return chosen, holdouts
 
 
 def _check_control(roster: Roster, places: int, rows: int) -> None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import math
 import time
 from collections import defaultdict
@@ -11,11 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from upcurve._arms import Arm
+from upcurve._arrays import Booleans
+from upcurve._compile.records import Records
 from upcurve._descriptions import listing
 from upcurve._errors import ConflictError, InputError, option
 from upcurve._limits import MAX_SLATE
 from upcurve._live.commands import outcomes
+from upcurve._live.commands.bulk import RowError, changes_after, record_all, report_all
+from upcurve._live.learning.columns import EventColumns
 from upcurve._live.learning.learner import try_policy
+from upcurve._live.learning.records import IS_CANCELLED, IS_PENDING, numbers_of, standing_of
 from upcurve._live.learning.replay import load_ahead
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import (
@@ -24,7 +28,6 @@ from upcurve._live.ledger.events import (
     STATUSES,
     BanditChanged,
     SegmentName,
-    Standing,
 )
 from upcurve._live.queries.cases import Cases
 from upcurve._live.queries.history import EXPORTED_COLUMNS
@@ -32,11 +35,12 @@ from upcurve._live.queries.totals import totals_at
 from upcurve._live.roster import Roster
 from upcurve._live.tables import cells
 from upcurve._live.tables.cells import exact_names, matches, positions_in
+from upcurve._live.tables.observing import last_events
 from upcurve._live.tables.segments import segments_in
 from upcurve._tables import Table
 
-# Cases are held as objects this many at a time.
-_ROWS_AT_ONCE = 250_000
+# Rows are laid out for the learners and the store this many at a time.
+_ROWS_AT_ONCE = 50_000
 # Rounding in an export, or in a sum of shared experience.
 _LEAST_EXPERIENCE = 1e-6
 
@@ -67,10 +71,8 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
     if columns.order is not None:
         table = table.take(np.argsort(table.order(columns.order), kind="stable"))
     standings = _standings(table, columns, success, roster)
-    times = [time.time()] * len(table)
-    if columns.at is not None:
-        times = cells.times_in(table, columns.at).tolist()
-    ids = itertools.repeat(None) if columns.id is None else cells.ids_in(table, columns.id, ledger)
+    times = time.time() if columns.at is None else cells.times_in(table, columns.at)
+    ids = [None] * len(table) if columns.id is None else cells.ids_in(table, columns.id, ledger)
     if columns.id is None and table.has("id"):
         _warn_of_known_ids(ledger, table)
     segments = segments_in(table, columns.segment, Cases(ledger))
@@ -83,8 +85,15 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
         changes += _veterans(table, ledger, roster, segments, arms, standings)
     if changes:
         try_policy(before.after(changes))
-    facts = cells.contexts_in(table, columns.context, roster, arms)
-    slates = _slates(table) if is_history and table.has("slate") else ()
+    rows, values, named = cells.contexts_in(table, columns.context, roster, arms)
+    slates, positions = (
+        _slates(table) if is_history and table.has("slate") else ([None] * len(table), 0)
+    )
+    details = {"id": ids, "segment": segments, "person": people, "slate": slates}
+    cases = EventColumns.of_cases(len(table), features=rows, context=values, **details)
+    numbers = cases.cases
+    numbers["arm"], numbers["case_type"], numbers["position"] = arms, case_types, positions
+    numbers["at"], numbers["timed"] = times, columns.at is not None
 
     def add() -> int:
         now = ledger.roster
@@ -93,12 +102,15 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
             raise ConflictError("the bandit was changed while the table was read; try again")
         load_ahead(ledger, segments)
         ledger.change(changes)
-        fields = ids, segments, arms, case_types, facts, people, times
-        made = map(outcomes.new_case, *fields, itertools.repeat(columns.at is not None), *slates)
-        cases, count = zip(made, standings, strict=True), 0
-        while part := list(itertools.islice(cases, _ROWS_AT_ONCE)):
-            named = facts[0].columns if not count else None
-            count += len(outcomes.record(ledger, part, named, columns.segment is not None))
+        count = 0
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            part, said = cases.take(at := slice(start, start + _ROWS_AT_ONCE)), standings[at]
+            if columns.id is not None:
+                is_new = _report_known(ledger, part, said, columns.segment is not None)
+                part, said = part.take(is_new), said[is_new]
+            if part.size:
+                _add_new(ledger, part, said.copy(), None if count else named)
+            count += part.size
         return count
 
     added = ledger.write(add)
@@ -106,6 +118,44 @@ def record_table(ledger: Ledger, table: Table, columns: Columns, success: object
     if added and not columns.context:
         cells.warn_of_missing_features(table, roster)
     return added
+
+
+def _report_known(
+    ledger: Ledger, cases: EventColumns, said: Records, has_segments: bool
+) -> Booleans:
+    """A known id reports its case's outcome. Return which rows are new."""
+    last, places = last_events(ledger, cases.details["id"].tolist())
+    known, last = cases.take(places >= 0), last.take(places[places >= 0])
+    names, people = (known if has_segments else last).details["segment"], known.details["person"]
+    differs = known.cases[["arm", "case_type"]] != last.cases[["arm", "case_type"]]
+    differs |= names != last.details["segment"]
+    differs |= (people != last.details["person"]) & np.not_equal(people, None)  # type: ignore[call-overload]
+    for row in np.flatnonzero(differs):
+        kind, arm = known.cases[["case_type", "arm"]][row].tolist()
+        case = ledger.entry(known.details["id"][row]).case
+        outcomes.check_is_same(case, names[row], kind, people[row], arm)
+    said = said[places >= 0]
+    # A withdrawal needs its case's features, and is too rare to be worth reading them all.
+    for id in known.details["id"][is_cancelled := said["status"] == IS_CANCELLED]:
+        outcomes.report(ledger, ledger.entry(id), CANCELLED)
+    try:
+        report_all(ledger, changes_after(last.take(~is_cancelled), said[~is_cancelled], False)[0])
+    except RowError as refused:
+        raise refused.error from None
+    return places < 0
+
+
+def _add_new(
+    ledger: Ledger, cases: EventColumns, said: Records, named: tuple[str, ...] | None
+) -> None:
+    ids, times = cases.details["id"], cases.cases["at"]
+    for row in np.flatnonzero(said["at"] < times).tolist():
+        said[row] = numbers_of(outcomes.dated(ids[row], times[row], standing_of(*said[row].item())))
+    if ledger.roster.has_vectors:
+        outcomes.size_vectors(ledger, cases.details["context"].tolist())
+    width = len(cases.details["features"][0] or b"") // 8
+    outcomes.name_columns(ledger, cases.details["segment"][0], width, named)
+    record_all(ledger, cases, said, width)
 
 
 def _warn_of_known_ids(ledger: Ledger, table: Table) -> None:
@@ -161,21 +211,22 @@ def _veterans(
     roster: Roster,
     segments: list[SegmentName],
     arms: list[int],
-    standings: list[Standing],
+    standings: Records,
 ) -> list[BanditChanged]:
     """An arm with no cases or experience of its own starts with what its history shows."""
     gains = roster.sharing if roster.sharing.size else None
     counts: defaultdict[SegmentName, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
     starts: dict[int, float] = {}
     experiences = table.numbers("experience", blank=True).tolist()
-    for name, arm, standing, experience in zip(segments, arms, standings, experiences, strict=True):
+    counted = (standings["status"] != IS_CANCELLED).tolist()
+    for name, arm, counts_too, experience in zip(segments, arms, counted, experiences, strict=True):
         earlier = counts[name]
         gained = (
             earlier[arm] if gains is None else sum(n * gains[a, arm] for a, n in earlier.items())
         )
         if not math.isnan(experience):
             starts[arm] = min(starts.get(arm, math.inf), float(experience - gained))
-        earlier[arm] += standing != CANCELLED
+        earlier[arm] += counts_too
     shown = {
         arm: start
         for arm, start in starts.items()
@@ -198,18 +249,16 @@ def _slates(table: Table) -> tuple[list[str | None], list[int]]:
     return names, np.where(in_slate, places - 1, 0).astype(int).tolist()
 
 
-def _standings(table: Table, columns: Columns, success: object, roster: Roster) -> list[Standing]:
+def _standings(table: Table, columns: Columns, success: object, roster: Roster) -> Records:
     given = columns.outcome, success, columns.left, columns.outcome_at
     standings = cells.standings_in(table, roster, *given)
     if columns.status is None:
         return standings
-    statuses = [STATUSES[at] for at in positions_in(table, columns.status, STATUSES, "statuses")]
+    standings["status"] = positions_in(table, columns.status, STATUSES, "statuses")
     table.require(
         columns.status,
-        np.isin(statuses, ["pending", "cancelled"]) == [it.outcome is None for it in standings],
+        np.isin(standings["status"], [IS_PENDING, IS_CANCELLED]) == np.isnan(standings["outcome"]),
         "a pending or cancelled case has a blank outcome, and no other case has",
     )
-    return [
-        CANCELLED if status == "cancelled" else standing._replace(status=status)
-        for standing, status in zip(standings, statuses, strict=True)
-    ]
+    standings[standings["status"] == IS_CANCELLED] = numbers_of(CANCELLED)
+    return standings

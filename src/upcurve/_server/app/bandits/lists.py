@@ -42,7 +42,7 @@ def assign_list(visit: Visit, name: NameInPage) -> Response:
         batch = shown.bandit.list_to_assign(table, columns, places)
     new = len(table) - len(batch.earlier)
     if new and not visit.confirms(sorted(batch.earlier), shown.bandit.arms):
-        chosen = Counter(it.arm for it in batch.given if it)
+        chosen = Counter(batch.arms.tolist())
         by_arm = [(arm, chosen[place]) for place, arm in shown.arms_in_use()] if places else []
         values = {"columns": columns, "places": places, "by_arm": by_arm, "warnings": warnings}
         return shown.page("list_preview", "assign", new=new, earlier=len(batch.earlier), **values)

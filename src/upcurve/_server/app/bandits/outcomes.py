@@ -133,14 +133,15 @@ def _upload(shown: Shown) -> Response:
         warnings.append(
             f"Only ‘{success}’ counts as 1, of {listed(table.names(columns.outcome).labels)}"
         )
-    entries = [entry for entry, _, _ in news.reports]
-    if entries and not visit.confirms([(it.case.id, it.revision) for it in entries]):
+    ids, revisions = news.changes.details["id"].tolist(), news.changes.steps["revision"].tolist()
+    if ids and not visit.confirms(list(zip(ids, revisions, strict=True))):
+        shown_cases = map(cases.row, cases.with_ids(ids[:_ON_A_PAGE]))
         return shown.page(
             "upload",
             "pending",
-            count=len(entries),
-            corrections=sum(it.standing.status == "final" for it in entries),
-            rows=[(cases.row(it), said.outcome) for it, said, _ in news.reports[:_ON_A_PAGE]],
+            count=len(ids),
+            corrections=news.corrections,
+            rows=list(zip(shown_cases, news.said["outcome"].tolist(), strict=False)),
             warnings=warnings,
         )
     nothing = "The file holds no new outcome."
