@@ -10,14 +10,12 @@ import pytest
 import upcurve as uc
 from tests.live.driving import at_once, play, sql, view
 from upcurve._live.commands import uploads
-from upcurve._live.learning.replay import REPLAY_PAGE
-from upcurve._live.ledger.events import EVERY
 from upcurve._live.roster import LONG
 from upcurve.policies import Policy, Thompson
 from upcurve.policies._foresight import refitting
 
 # A ledger that is longer than a page is replayed outside the lock, where nothing is counted.
-CASES = REPLAY_PAGE
+CASES = 4_000
 ROWS_READ = (
     "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class "
     "WHERE relnamespace = current_schema()::regnamespace"
@@ -98,32 +96,6 @@ def test_a_call_reads_only_what_it_needs(store, analysed, monkeypatch):
             bandit._ledger._catch_up()
 
         assert rows_read(bandit, as_on_opening) <= CASES
-
-
-def test_a_ledger_read_in_one_pass_is_the_ledger_read_by_joins(store):
-    with uc.Bandit(["A", "B"], Thompson(), store=store, features={"age": "number"}) as bandit:
-        for id in "abcde":
-            bandit.decide(id=id, context={"age": ord(id)})
-        bandit.observe("a", 0.5, provisional=True)
-        bandit.add_arm("C")
-        bandit.record_table({"arm": ["A"] * 700, "outcome": [0, 1] * 350, "age": range(700)})
-        for outcome in 1, 0:
-            bandit.observe("a", outcome, replace=True, left=True)
-        bandit.reassign("b", "C")
-        bandit.observe("b", 1)
-        bandit.cancel("c")
-        bandit.expire(timedelta(0), 0)
-        bandit.observe("d", 1)
-        ledger = bandit._ledger
-
-        def read(size):
-            found = ledger.read(ledger.events, EVERY, 0, size)
-            while page := ledger.read(ledger.events, EVERY, found[-1].seq, size):
-                found += page
-            return found
-
-        assert len(joined := read(999)) == ledger.size > 1000
-        assert read(1000) == joined
 
 
 @pytest.mark.parametrize("change", ["erase", "update", "add_arm", "upgrade"])

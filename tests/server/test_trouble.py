@@ -15,7 +15,7 @@ from tests.live.driving import sql
 from tests.server.clients import TEAMS, answer, client_of, make, refusal, wait_until
 from tests.server.stores import POSTGRES, administer, needs_postgres
 from upcurve import StoreError
-from upcurve._live.learning.learner import Learner
+from upcurve._live.learning.batches import EventBatch
 from upcurve._live.learning.replay import REPLAY_PAGE
 
 
@@ -138,18 +138,18 @@ def test_the_service_is_unhealthy_only_while_a_lock_is_held(file):
 def test_a_long_segment_is_replayed_outside_a_batchs_transaction(file, monkeypatch):
     with uc.Bandit(["a"], uc.policies.UCB(), store=file, name="teams") as bandit:
         bandit.record_table(
-            {"arm": ["a"] * 3_000, "outcome": [1] * 3_000, "s": ["long"] * 3_000}, segment="s"
+            {"arm": ["a"] * 5_000, "outcome": [1] * 5_000, "s": ["long"] * 5_000}, segment="s"
         )
     sql(file, "DELETE FROM upcurve_snapshots")
-    under_lock, apply = [], Learner.apply
+    under_lock, apply = [], EventBatch.replay
     with client_of(file) as client:
         ledger = client.app.state.catalog.open("teams")._ledger
 
-        def counted(learner, event):
-            under_lock.append(ledger._is_writing)
-            apply(learner, event)
+        def counted(page, learner):
+            under_lock.extend([ledger._is_writing] * page.events.size)
+            apply(page, learner)
 
-        monkeypatch.setattr(Learner, "apply", counted)
+        monkeypatch.setattr(EventBatch, "replay", counted)
         batch = {"decisions": [{"segment": "new"}, {"segment": "long"}]}
         answer(client.post(f"{TEAMS}/batch/decisions", json=batch))
-    assert (len(under_lock), sum(under_lock)) == (6_000, REPLAY_PAGE)
+    assert (len(under_lock), sum(under_lock)) == (10_000, REPLAY_PAGE)

@@ -5,6 +5,7 @@ So nothing is saved for a restart, and writers in other processes agree.
 
 import hashlib
 import secrets
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,15 @@ def key_for(*address: object) -> int:
     """A 63-bit key for an address made of numbers and text."""
     digest = hashlib.blake2b(repr(address).encode(), digest_size=8).digest()
     return int.from_bytes(digest) >> 1
+
+
+def keys_for(start: tuple[object, ...], names: Iterable[object]) -> NDArray[np.int64]:
+    """`key_for(*start, (name,))` for each name. What they share is hashed once."""
+    shared, digests = hashlib.blake2b(repr((*start, ()))[:-2].encode(), digest_size=8), []
+    for name in names:
+        (whole := shared.copy()).update(f"{name!r},))".encode())
+        digests.append(whole.digest())
+    return np.asarray(np.frombuffer(b"".join(digests), ">u8") >> 1, np.int64)
 
 
 @kernel

@@ -154,7 +154,7 @@ def _told(case: sa.FromClause) -> list[Any]:
     ]
 
 
-def _spanned(by: str | None) -> sa.Select[Any]:
+def _spanned(by: str | None) -> sa.Select[int, Any]:
     seqs = _paged(sa.select(_event.c.seq).where(_event.c.bandit == _bandit), _event, by).subquery()
     return sa.select(sa.func.count(), sa.func.max(seqs.c.seq))
 

@@ -1,7 +1,6 @@
 """SQLite: one file, shared by the processes of one machine."""
 
 import contextlib
-import itertools
 import math
 import os
 import shutil
@@ -94,11 +93,14 @@ class SQLite:
         row = ", ".join([*(f"?{place}" for place in range(1, len(same) + 1)), *"?" * len(own)])
         # OR FAIL spares a journal for each statement. Any failure ends the whole transaction.
         start = f"INSERT OR FAIL INTO {table} ({', '.join([*same, *own])}) VALUES "
-        rows, shared = list(zip(*own.values(), strict=True)), tuple(same.values())
-        ends = range(_ROWS_A_STATEMENT, len(rows) + 1, _ROWS_A_STATEMENT)
-        parts = (list(itertools.chain(shared, *rows[end - ends.step : end])) for end in ends)
-        cursor.executemany(start + ", ".join([f"({row})"] * _ROWS_A_STATEMENT), parts)
-        cursor.executemany(f"{start}({row})", (shared + it for it in rows[max(ends, default=0) :]))
+        shared, values = list(same.values()), [None] * sum(map(len, own.values()))
+        for place, column in enumerate(own.values()):
+            values[place :: len(own)] = column
+        whole = len(values) - len(values) % (_ROWS_A_STATEMENT * len(own))
+        for rows, first, end in (_ROWS_A_STATEMENT, 0, whole), (1, whole, len(values)):
+            starts = range(first, end, size := rows * len(own))
+            parts = (shared + values[at : at + size] for at in starts)
+            cursor.executemany(start + ", ".join([f"({row})"] * rows), parts)
 
     def delete_in_bulk(self, cursor: Any, table: sa.Table, keys: Columns) -> None:
         text = f"DELETE FROM {table.name} WHERE {' AND '.join(f'{name} = ?' for name in keys)}"

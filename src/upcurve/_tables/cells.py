@@ -180,7 +180,8 @@ class Column:
         codes, values = pd.factorize(self.cells, use_na_sentinel=False)
         if isinstance(values, pd.DatetimeIndex) and values.tz:
             values = values.tz_convert(None)
-        return codes, list(map(as_cell, values.tolist()))
+        is_text = isinstance(values.dtype, pd.StringDtype) and not values.hasnans
+        return codes, list(map(str.strip if is_text else as_cell, values.tolist()))
 
     def sample(self, positions: Integers | slice) -> "Column":
         return Column(self.name, lambda: self.load().iloc[positions])

@@ -189,11 +189,12 @@ class Table:
     def exact_names(self, column: str) -> list[str | int | None]:
         """Each cell as it is spelled. A file holds only text, but a frame tells 7 from "7"."""
         codes, cells = self._distinct(column)
-        names = [
-            cell if type(cell) is int and not self.is_file else unguarded(str(cell)) or None
-            for cell in cells
-        ]
-        return [names[code] for code in codes.tolist()]
+        names: list[Any] = list(cells)
+        for at, cell in enumerate(cells):
+            # Most cells need no work: text that is not blank or guarded, and a frame's numbers.
+            if cell[:1] in "'" if type(cell) is str else self.is_file or type(cell) is not int:
+                names[at] = unguarded(str(cell)) or None
+        return list(map(names.__getitem__, codes.tolist()))
 
     def lists(self, column: str) -> list[Any]:
         """Each cell as a list or an array if it is one, or is one in JSON; else as its name."""

@@ -1,18 +1,18 @@
 """Starting a policy: checking it against its setting, and building what the engine runs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from upcurve._arms import Arm
-from upcurve._arrays import Floats
+from upcurve._arrays import Floats, Integers
 from upcurve._compile import hooks
 from upcurve._engine.lazy import new_bounds
 from upcurve._engine.lottery import link_lottery
 from upcurve._engine.protocol import PolicyRun, Rules, Tally, Work
 from upcurve._engine.samplers import Stream
-from upcurve._engine.stream import key_for, new_position
+from upcurve._engine.stream import key_for, keys_for, new_position
 from upcurve._errors import InputError, UpcurveError
 from upcurve._limits import MAX_CELLS
 from upcurve.policies import _imputing as imputing
@@ -47,6 +47,11 @@ def require(policy: Policy, feature: Feature, given_as: str) -> None:
 def decision_key(seed: int, copy: int | tuple[str | int]) -> int:
     """The key of a policy's draws in a trial, or in a segment given as `(name,)`."""
     return key_for(seed, "decisions", copy)
+
+
+def segment_keys(seed: int, names: Iterable[object]) -> Integers:
+    """`decision_key` for each of many segments."""
+    return keys_for((seed, "decisions"), names)
 
 
 def reach_of(arms: Sequence[Arm], sharing: Floats, cases: int) -> float:

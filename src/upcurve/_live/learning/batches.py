@@ -4,7 +4,7 @@ import numpy as np
 
 from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._live.arguments import unpack_arms
-from upcurve._live.learning.columns import EventColumns
+from upcurve._live.learning.columns import EventColumns, is_none
 from upcurve._live.learning.learner import Learner
 from upcurve._live.learning.records import IS_CANCELLED
 
@@ -18,7 +18,7 @@ class EventBatch:
         self.events, steps = events, events.steps
         self._is_case = steps["is_case"]
         self._withdraws = events.after["status"] >= IS_CANCELLED
-        steps["is_nameless"] = np.equal(events.details["segment"], None)  # type: ignore[call-overload]
+        steps["is_nameless"] = is_none(events.details["segment"])
         origins = _places(steps["seq"], steps["case_seq"])
         steps["origin"] = np.where(self._is_case, 0, origins + 1)
         self._features: dict[int, Floats] = {}

@@ -1,7 +1,7 @@
 """Many events of cases, held as columns: how tables and long replays reach the compiled code."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +33,7 @@ class EventColumns(NamedTuple):
     """By the names of `CaseAssigned`'s other fields. One that is left out is None for all."""
 
     @classmethod
-    def of_cases(cls, count: int, **details: Iterable[Any]) -> Self:
+    def of_cases(cls, count: int, **details: Iterable[Any]) -> "EventColumns":
         """Events that assign cases, with their numbers still to be filled in."""
         cases, steps = CaseNumbers.zeros(count), Step.zeros(count)
         cases["probability"] = cases["least_probability"] = cases["threshold"] = np.nan
@@ -41,13 +41,6 @@ class EventColumns(NamedTuple):
         standings["outcome"] = standings["at"] = np.nan
         steps["is_case"], standings["status"][:, BEFORE] = True, IS_MOVED
         return cls(cases, steps, standings, {k: objects(it, count) for k, it in details.items()})
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        arrays = (_concatenated([it[field] for it in parts]) for field in range(3))  # type: ignore[misc]
-        names = {name for it in parts for name in it.details}
-        details = {name: np.concatenate([it.detail(name) for it in parts]) for name in names}
-        return cls(*arrays, details)  # type: ignore[call-arg]
 
     @property
     def size(self) -> int:
@@ -60,14 +53,33 @@ class EventColumns(NamedTuple):
     def detail(self, name: str) -> Objects:
         return self.details[name] if name in self.details else np.full(self.size, None)
 
-    def take(self, rows: Integers | Booleans | slice) -> Self:
-        places = np.arange(self.size)[rows]
+    def take(self, rows: Integers | Booleans | slice) -> "EventColumns":
+        """Where that is all of them, it is no copy."""
+        places = np.arange(*rows.indices(self.size)) if isinstance(rows, slice) else rows
+        if places.dtype == bool and len(places := np.flatnonzero(places)) == self.size:
+            return self
         arrays = (it.take(places, axis=0) for it in self[:3])
-        return type(self)(*arrays, {name: it[places] for name, it in self.details.items()})  # type: ignore[call-arg]
+        return EventColumns._make(
+            (*arrays, {name: it[places] for name, it in self.details.items()})
+        )
 
-    def followed_by(self, after: Records) -> Self:
+    def merged(self, other: "EventColumns") -> "EventColumns":
+        """Both, in the order of their `seq`."""
+        if not (self.size and other.size):
+            return self if self.size else other
+        arrays = (
+            # As bytes: NumPy would go field by field, and drop the padding.
+            np.concatenate([it.view(f"V{it.itemsize}") for it in pair]).view(pair[0].dtype)
+            for pair in zip(self[:3], other[:3], strict=True)
+        )
+        names = self.details.keys() | other.details.keys()
+        details = {it: np.concatenate([self.detail(it), other.detail(it)]) for it in names}
+        both = EventColumns._make((*arrays, details))
+        return both.take(np.argsort(both.steps["seq"], kind="stable"))
+
+    def followed_by(self, after: Records) -> "EventColumns":
         """For each of these events, the change that would come next."""
-        steps, standings = self.steps.copy(), np.empty_like(self.standings)
+        steps, standings = self.steps.copy(), self.standings.copy()
         steps["is_case"], steps["revision"] = False, steps["revision"] + 1
         standings[:, BEFORE], standings[:, AFTER] = self.after, after
         return self._replace(steps=steps, standings=standings)
@@ -78,7 +90,10 @@ def objects(values: Iterable[Any], count: int) -> Objects:
     return np.fromiter(values, object, count)
 
 
-def _concatenated(parts: Sequence[Records]) -> Records:
-    """As bytes: NumPy would copy field by field, and could drop the padding."""
-    whole = np.concatenate([it.view(f"V{it.itemsize}") for it in parts])
-    return whole.view(parts[0].dtype)
+def is_none(values: Objects) -> Booleans:
+    return np.asarray(values == np.array(None))
+
+
+def or_none(is_kept: Booleans, values: Any) -> list[Any]:
+    found: list[Any] = np.where(is_kept, values, np.array(None)).tolist()
+    return found

@@ -58,7 +58,7 @@ _FIRST_CAPACITY = 256
 # Cells are arms × case types or features. Past these, one step in Python could outlast compiling.
 _MOST_ARMS_IN_PYTHON, _MOST_CELLS_IN_PYTHON = 200, 2_000
 # What Python itself spends on a learner, and on each of its arrays.
-_OVERHEAD, _ARRAY_OVERHEAD = 4_500, 250
+_OVERHEAD, _ARRAY_OVERHEAD = 5_000, 250
 # Of a pool's segments, that are laid out for one call.
 _MOST_GATHERED_BYTES = 2**24
 _NO_BYTES, _NO_SEGMENTS = np.empty(0, np.uint8), np.empty((0, 0), np.uint8)
@@ -169,8 +169,13 @@ class Learner:
             np.frombuffer(self.event, Step.dtype, 1, STANDINGS_SIZE),
             np.frombuffer(self.event, StandingNumbers.dtype, 2).reshape(1, 2),
             numbers[1:].reshape(1, lines, columns),
-            *(np.ones((2, arms), bool), np.zeros((1, arms))),
-            *(_FIRST, np.zeros(1, np.int64), _NO_SLOTS, _NO_SEGMENTS, _NO_SEGMENTS),
+            on_offer=np.ones((2, arms), bool),
+            sums=np.zeros((1, arms)),
+            order=_FIRST,
+            start=np.zeros(1, np.int64),
+            slots=_NO_SLOTS,
+            own=_NO_SEGMENTS,
+            counts=_NO_SEGMENTS,
         )
 
     def follow(self, roster: Roster) -> None:

@@ -25,7 +25,7 @@ from upcurve._live.ledger.events import (
 from upcurve._live.roster import LONG, Roster
 
 # The events that one transaction replays.
-REPLAY_PAGE = 10_000
+REPLAY_PAGE = 8_000
 # Up to this many, events take less time one by one than laid out as columns.
 _FEW_EVENTS = 24
 # With no snapshot, more cases than this are fitted once, and not each time that they were at first.

@@ -27,6 +27,8 @@ from upcurve._live.ledger.events import EVERY, Scope, as_key
 # A large state is saved less often, so that saving stays a small part of the work.
 _LEAST_EVENTS, _BYTES_PER_EVENT = 256, 2_048
 _DIGEST_SIZE = hashlib.sha256().digest_size
+# The digest makes zlib's own checksum needless.
+_NO_CHECKSUM = -zlib.MAX_WBITS
 _LENGTH = struct.Struct("<q")
 # Neither database holds a value of a gigabyte.
 _MOST_BYTES = 500_000_000
@@ -68,7 +70,7 @@ def taken_of(learner: Learner, ledger: bytes) -> bytes | None:
         *(learner.pool.parts() if learner.pool else ()),
     ]
     # Part by part, so that a large state is not copied.
-    packer = zlib.compressobj(1)
+    packer = zlib.compressobj(1, wbits=_NO_CHECKSUM)
     packed = b"".join(
         packer.compress(it) for part in parts for it in (_LENGTH.pack(len(part)), part)
     )
@@ -84,7 +86,7 @@ def restore(learner: Learner, ledger: bytes, seq: int, snapshot: object) -> None
     arrays, packed = _lasting_arrays(learner), snapshot[_DIGEST_SIZE:]
     if snapshot[:_DIGEST_SIZE] != _digest(arrays, _place(learner, ledger, seq), packed):
         return
-    parts, resized = _parts(zlib.decompress(packed)), {}
+    parts, resized = _parts(zlib.decompress(packed, _NO_CHECKSUM)), {}
     shapes, seqs, rederived, name = (next(parts) for _ in range(4))
     for old, shape in zip(arrays, map(tuple, json.loads(shapes)), strict=True):
         # The arrays of cases, and of a fit, have grown since the start.

@@ -126,7 +126,7 @@ class Ledger(abc.ABC):
         """
 
     @abc.abstractmethod
-    def last_events(self, ids: Sequence[str], all_contexts: bool) -> EventColumns:
+    def last_events(self, ids: Collection[str], all_contexts: bool) -> EventColumns:
         """Of those cases that exist, in any order, and with no standing `BEFORE`."""
 
     def latest(self) -> Roster:

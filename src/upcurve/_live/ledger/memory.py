@@ -19,7 +19,7 @@ import numpy as np
 
 from upcurve._arrays import Booleans, Integers
 from upcurve._compile.records import Records
-from upcurve._live.learning.columns import EventColumns, objects
+from upcurve._live.learning.columns import EventColumns, Objects, is_none, objects
 from upcurve._live.learning.learner import UNSOUND, Learner
 from upcurve._live.learning.pool import split
 from upcurve._live.learning.records import (
@@ -116,9 +116,7 @@ class MemoryLedger(Ledger):
         else:
             self._append(b"", "", _NO_CASE, event)
 
-    def append_case(
-        self, record: bytes | bytearray, id: str, name: SegmentName, details: Details
-    ) -> None:
+    def append_case(self, record: bytearray, id: str, name: SegmentName, details: Details) -> None:
         seq = self.size + 1
         self._ids.append(id)
         self._segments.append(name)
@@ -132,22 +130,38 @@ class MemoryLedger(Ledger):
         self.size = self._last_of[id] = seq
 
     def append_columns(self, events: EventColumns) -> None:
-        steps, names = events.steps, events.details["segment"].tolist()
-        events.cases["written"] = now = time()
-        columns = [events.detail(name).tolist() for name in _DETAILS]
-        columns[_DETAILS.index("revision")] = [0] * events.size
-        records = split(events.cases, CASE.size)
-        cases = zip(records, events.detail("explanation"), zip(*columns, strict=True), strict=True)
-        changes = zip(steps[["case_seq", "revision"]].tolist(), events.after.tolist(), strict=True)
-        each = zip(
-            steps["is_case"].tolist(), events.details["id"], names, cases, changes, strict=True
-        )
-        for is_case, id, name, (record, explanation, details), ((seq, revision), after) in each:
-            if is_case:
-                self.append_case(record + (explanation or b""), id, name, details)
-            else:
-                change = _CHANGE.pack(seq, self._last_of[id], revision, *after, now)
-                self._append(change, id, name, None)
+        """In the order of `append_case`, which `roll_back` relies on."""
+        is_case, seqs = events.steps["is_case"], events.steps["seq"].tolist()
+        ids, names = events.details["id"].tolist(), events.details["segment"].tolist()
+        events.cases["written"], records = time(), np.empty(events.size, object)
+        cases = events.take(is_case)
+        pairs = zip(split(cases.cases, CASE.size), cases.detail("explanation"), strict=True)
+        records[is_case] = objects((a + b if b else a for a, b in pairs), cases.size)
+        records[~is_case] = self._packed_changes(events.take(~is_case))
+        columns = {name: cases.detail(name).tolist() for name in _DETAILS}
+        details = zip(*(columns | {"revision": [0] * cases.size}).values(), strict=True)
+        self._ids += ids
+        self._segments += np.where(is_case, events.details["segment"], _NO_CASE).tolist()
+        self._bytes += b"".join(records)
+        self._ends.extend(list(itertools.accumulate(map(len, records), initial=self._ends[-1]))[1:])
+        numbered = zip(cases.steps["seq"].tolist(), details, strict=True)
+        self._details.update(it for it in numbered if it[1] != NO_DETAILS)
+        for row in np.flatnonzero(~is_none(cases.detail("person"))):
+            self._ids_of[columns["person"][row]].append(cases.details["id"][row])
+        for name, seq in zip(names, seqs, strict=True):
+            self._seqs_of[name].append(seq)
+        self._last_of.update(zip(ids, seqs, strict=True))
+        self.size = seqs[-1]
+
+    def _packed_changes(self, events: EventColumns) -> Objects:
+        changes, steps = np.empty(events.size, _CHANGES), events.steps
+        changes["case_seq"], changes["revision"] = steps["case_seq"], steps["revision"]
+        # A case that came with its outcome is not yet in the ledger.
+        changes["previous"] = list(map(self._last_of.get, events.details["id"], steps["case_seq"]))
+        changes["written"] = events.cases["written"]
+        for name in _STANDING:
+            changes[name] = events.after[name]
+        return objects(split(changes, _CHANGE.size), events.size)
 
     def _append(self, record: bytes, id: str, name: SegmentName, detail: object) -> None:
         seq = self.size + 1
@@ -221,7 +235,7 @@ class MemoryLedger(Ledger):
         seqs = itertools.takewhile(until.__ge__, self._seqs(scope, after))
         return self._columns(list(filter(self._ids.__getitem__, seqs)))
 
-    def last_events(self, ids: Sequence[str], all_contexts: bool) -> EventColumns:
+    def last_events(self, ids: Collection[str], all_contexts: bool) -> EventColumns:
         return self._columns(list(filter(None, map(self._last_of.get, ids))))
 
     def remove(self, entries: Sequence[Entry]) -> None:
@@ -415,7 +429,7 @@ class MemoryLedger(Ledger):
         steps["revision"] = steps["assigned"] = details.pop("revision")
         steps["revision"][at] = changes["revision"]
         steps["holdout"], ranks = [it or 0 for it in details.pop("holdout")], details.pop("rank")
-        steps["rank"] = np.where(np.equal(ranks, None), cases["position"], ranks)  # type: ignore[call-overload]
+        steps["rank"] = np.where(is_none(ranks), cases["position"], ranks)
         for name, column in ("id", self._ids), ("segment", self._segments):
             details[name] = objects(map(column.__getitem__, places), len(places))
         return events._replace(cases=cases, details=details)

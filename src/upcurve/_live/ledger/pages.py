@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from upcurve._arrays import Booleans
 from upcurve._compile.records import Records
@@ -70,7 +71,7 @@ def last_events_in(found: Records, features: Sequence[str], all_contexts: bool) 
 
 
 def _about_cases(found: Records, features: Sequence[str], with_context: Booleans) -> EventColumns:
-    events = EventColumns.of_cases(len(found), segment=map(rows.name_in, found["segment"].tolist()))
+    events = EventColumns.of_cases(len(found), segment=map(from_json, found["segment"].tolist()))
     events.details.update(id=found["id"], features=found["features"])
     for name in _TOLD:
         events.cases[name] = found[name]

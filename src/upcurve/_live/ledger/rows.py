@@ -1,8 +1,9 @@
 """Events as the rows of a store. What is written here must be read for ever."""
 
+import itertools
 import json
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from pydantic_core import from_json, to_json
 
 from upcurve._arms import Arm
 from upcurve._compile.records import Records
-from upcurve._live.learning.columns import EventColumns
+from upcurve._live.learning.columns import EventColumns, or_none
 from upcurve._live.learning.records import CASE, STATES, CaseNumbers
 from upcurve._live.ledger.descriptions import in_full, settings_in_full
 from upcurve._live.ledger.events import (
@@ -70,16 +71,22 @@ def of_cases(
     found["chosen"] = [DECIDED if it else RECORDED for it in found["chosen"]]
     found["timed"] = [it or None for it in found["timed"]]
     found["segment"] = list(map(as_key, found["segment"]))
-    found["context"] = [it if it is None else _as_json(features, it) for it in found["context"]]
+    found["context"] = _as_json(features, found["context"])
     found["person"] = [it if it is None else as_key(it) for it in found["person"]]
     return [[bandit] * len(numbers), *found.values()]
 
 
-def _as_json(features: Sequence[str], values: Values) -> str:
-    known = as_plain(features, values)
-    if None in values:
-        known = {name: it for name, it in known.items() if it is not None}
-    return to_json(known).decode()
+def _as_json(features: Sequence[str], contexts: Sequence[Values | None]) -> list[str | None]:
+    """An object for each case, of the features that it has."""
+    given = list(filter(None, contexts))
+    kinds = set(map(type, itertools.chain.from_iterable(given)))
+    named: Iterable[Any] = map(dict, map(zip, itertools.repeat(features), given))
+    if bytes in kinds:
+        named = (as_plain(features, it) for it in given)
+    if type(None) in kinds:
+        named = ({name: it for name, it in each.items() if it is not None} for each in named)
+    texts = map(bytes.decode, map(to_json, named))
+    return [next(texts) if it else None for it in contexts]
 
 
 def of_changes(bandit: int, changes: EventColumns, written: float, actor: str | None) -> list[Any]:
@@ -88,10 +95,10 @@ def of_changes(bandit: int, changes: EventColumns, written: float, actor: str | 
     return [
         [bandit] * count,
         np.array(STATES, object)[after["status"]].tolist(),
-        np.where(np.isnan(after["outcome"]), None, after["outcome"]).tolist(),  # type: ignore[call-overload]
-        np.where(after["left"] > 0, True, None).tolist(),  # type: ignore[call-overload]
-        np.where(np.isnan(after["at"]), None, after["at"]).tolist(),  # type: ignore[call-overload]
-        np.where(after["timed"], True, None).tolist(),  # type: ignore[call-overload]
+        or_none(~np.isnan(after["outcome"]), after["outcome"]),
+        or_none(after["left"] > 0, True),
+        or_none(~np.isnan(after["at"]), after["at"]),
+        or_none(after["timed"], True),
         *(steps["revision"].tolist(), steps["seq"].tolist(), [written] * count, [actor] * count),
         changes.details["id"].tolist(),
         list(map(as_key, changes.details["segment"].tolist())),

@@ -119,12 +119,9 @@ class StoredLedger(Transactions):
         given, is_one = {"segment": _key(scope), "after": after, "until": until}, scope is not EVERY
         cases = self._read(pages.cases_in, queries.PAGE_CASES[is_one], [given])
         changes = self._read(pages.changes_in, queries.PAGE_CHANGES[is_one], [given], all_contexts)
-        if not (cases.size and changes.size):
-            return cases if cases.size else changes
-        both = EventColumns.joined([cases, changes])
-        return both.take(np.argsort(both.steps["seq"], kind="stable"))
+        return cases.merged(changes)
 
-    def last_events(self, ids: Sequence[str], all_contexts: bool) -> EventColumns:
+    def last_events(self, ids: Collection[str], all_contexts: bool) -> EventColumns:
         return self._read(pages.last_events_in, queries.HISTORIES, _in_parts(ids), all_contexts)
 
     def _read(

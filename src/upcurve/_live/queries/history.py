@@ -130,7 +130,7 @@ def history_frame(rows: Sequence[Row], kinds: Mapping[str, str]) -> "pd.DataFram
     )
 
 
-def decisions_frame(*columns: Sequence[Any]) -> "pd.DataFrame":
+def decisions_frame(*columns: Any) -> "pd.DataFrame":
     """From a column for each field of `Decision`."""
     import pandas as pd
 

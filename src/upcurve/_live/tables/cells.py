@@ -1,7 +1,6 @@
 """Reading a table's cells as a bandit's names and contexts."""
 
 import contextlib
-import math
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -38,14 +37,14 @@ def exact_names(table: Table, column: str | None, what: str) -> list[str | int |
     if column is None:
         return [None] * len(table)
     names = table.exact_names(column)
-    texts = [name for name in dict.fromkeys(names) if type(name) is str]
+    texts = [name for name in names if type(name) is str]
     # All together, texts are checked far more quickly. Where that fails, the culprit is sought.
     with contextlib.suppress(InputError):
         checked_name("".join(texts) or "none", longest=sys.maxsize)
         if all(map(str.strip, texts)) and max(map(len, texts), default=0) <= MAX_NAME_LENGTH:
             texts = []
-    doubtful: list[Any] = [*texts, *(name for name in dict.fromkeys(names) if type(name) is int)]
-    for name in doubtful:
+    doubtful: list[Any] = [*texts, *(name for name in names if type(name) is int)]
+    for name in dict.fromkeys(doubtful):
         try:
             checked_name(name, what)
         except InputError as error:
@@ -82,12 +81,15 @@ def times_in(table: Table, column: str, blanks: bool = False) -> Floats:
 
 def ids_in(table: Table, column: str, ledger: Ledger) -> list[str]:
     names = exact_names(table, column, "an id")
-    table.require(column, [name is not None for name in names], "each case needs an id", "id")
-    first: dict[str, int] = {}
-    unique = [first.setdefault(str(name), row) == row for row, name in enumerate(names)]
-    table.require(column, unique, "an earlier row has this id, and each case needs its own", "id")
-    refuse_respelled(table, column, list(first), Cases(ledger))
-    return list(first)
+    if None in names:
+        table.require(column, [name is not None for name in names], "each case needs an id", "id")
+    if len(set(ids := list(map(str, names)))) < len(ids):
+        first: dict[str, int] = {}
+        unique = [first.setdefault(id, row) == row for row, id in enumerate(ids)]
+        rule = "an earlier row has this id, and each case needs its own"
+        table.require(column, unique, rule, "id")
+    refuse_respelled(table, column, ids, Cases(ledger))
+    return ids
 
 
 def padded_widths(cases: Cases, kind: str) -> set[int]:
@@ -99,7 +101,8 @@ def padded_widths(cases: Cases, kind: str) -> set[int]:
 
 def refuse_respelled(table: Table, column: str, ids: list[str], cases: Cases) -> None:
     """A spreadsheet makes 123 of 00123, and pandas 123.0. Each would be taken for a new case."""
-    plain = {id: key for id in ids if _NUMERIC.fullmatch(id) and (key := loosely(id)).isdecimal()}
+    numeric = filter(_NUMERIC.fullmatch, ids)
+    plain = {id: key for id in numeric if (key := loosely(id)).isdecimal()}
     if not plain:
         return
     widths, listed = padded_widths(cases, "id"), set(ids)
@@ -271,7 +274,7 @@ def _cells(values: Floats | Names, whole: bool = False) -> Sequence[Any]:
     if isinstance(values, Names):
         return values.values()
     return [
-        None if math.isnan(value) else int(value) if whole and value.is_integer() else value
+        None if value != value else int(value) if whole and value.is_integer() else value
         for value in values.tolist()
     ]
 

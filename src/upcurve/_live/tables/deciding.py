@@ -11,7 +11,7 @@ import numpy as np
 from upcurve._arrays import Integers
 from upcurve._descriptions import checked
 from upcurve._errors import UpcurveError
-from upcurve._live.commands.bulk import Requests, decide_all
+from upcurve._live.commands.bulk.deciding import Requests, decide_all
 from upcurve._live.commands.deciding import reassign, repeated
 from upcurve._live.commands.outcomes import LISTED_AGAIN, check_is_same
 from upcurve._live.learning.columns import Objects, objects
@@ -24,7 +24,7 @@ from upcurve._live.tables.matching import checked_capacity, matched
 from upcurve._live.tables.segments import segments_in
 from upcurve._tables import Table
 
-ROWS_AT_ONCE = 10_000
+ROWS_AT_ONCE = 25_000
 # A slow policy makes fewer decisions in a transaction. Its first few rows show how slow it is.
 _PART_SECONDS, _FIRST_ROWS = 0.25, 16
 # Rows times arms, that are laid out together.

@@ -1,26 +1,25 @@
 """Reporting a table of outcomes for known cases, a part in each transaction."""
 
-import itertools
 import time
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from upcurve._arrays import Floats, Integers
-from upcurve._compile.records import Records
+from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._errors import InputError, UpcurveError
-from upcurve._live.commands.bulk import RowError, changes_after, report_all
-from upcurve._live.learning.columns import EventColumns
+from upcurve._live.commands.bulk.outcomes import changes_after, last_events, report_all
+from upcurve._live.learning.columns import EventColumns, Objects, objects
 from upcurve._live.learning.records import BEFORE, CODES, IS_FINAL, IS_PROVISIONAL
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.queries.cases import Cases
 from upcurve._live.tables import cells
-from upcurve._live.tables.deciding import ROWS_AT_ONCE
 from upcurve._tables import Table
 from upcurve._tables.cells import listed
 from upcurve._tables.words import YES_OR_NO, word_key
+
+ROWS_AT_ONCE = 10_000
 
 
 class Columns(NamedTuple):
@@ -42,114 +41,115 @@ class News:
         status: str,
         replace: bool,
     ) -> None:
-        self._ledger, self._replace = ledger, replace
+        self._ledger, self._table, self._replace = ledger, table, replace
         # While nobody else has written, what was read for the check still holds.
         self._size, self._roster = ledger.read(lambda: (ledger.size, ledger.roster))
-        self.changes, self.said = _reports(ledger, table, columns, success, status, replace)
+        times = columns.outcome_at or ("outcome_at" if table.has("outcome_at") else None)
+        left = columns.left or ("left" if table.has("left") else None)
+        self._columns = columns._replace(outcome_at=times)
+        self._said = cells.standings_in(table, self._roster, columns.outcome, success, left, times)
+        if success is not None:
+            _require_one_failure(table, columns.outcome, self._said["outcome"])
+        self._said["status"] = CODES[status]
+        # For each transaction, the changes and their rows of the table.
+        self._parts = [part for part in self._checked() if part[0].size]
 
     @property
-    def corrections(self) -> int:
-        return int(np.count_nonzero(self.changes.standings["status"][:, BEFORE] == IS_FINAL))
+    def cases(self) -> list[tuple[str, int, bool, float]]:
+        """Each one's id and next revision, whether it is corrected, and the outcome given."""
+        return [
+            case
+            for changes, rows in self._parts
+            for case in zip(
+                changes.details["id"].tolist(),
+                changes.steps["revision"].tolist(),
+                (changes.standings["status"][:, BEFORE] == IS_FINAL).tolist(),
+                self._said["outcome"][rows].tolist(),
+                strict=True,
+            )
+        ]
 
     def store(self) -> int:
         count = 0
-        for start in range(0, self.changes.size, ROWS_AT_ONCE):
+        for part in range(len(self._parts)):
             try:
-                count += self._ledger.write(self._store_from, start)
+                count += self._ledger.write(self._store_part, part)
             except UpcurveError as error:
-                if not start:
+                if not part:
                     raise
                 message = f"{error}. {count:,} outcomes are stored; repeat the call"
                 raise type(error)(message) from None
             self._ledger.give_way()
         return count
 
-    def _store_from(self, start: int) -> int:
-        ledger, rows = self._ledger, slice(start, start + ROWS_AT_ONCE)
-        ledger.skips_snapshots = ledger.roster.pooled and rows.stop < self.changes.size
-        part, is_alone = self.changes.take(rows), ledger.size == self._size
-        if not (is_alone := is_alone and ledger.roster is self._roster):
-            last, places = last_events(ledger, ids := part.details["id"].tolist())
-            for row in np.flatnonzero(places < 0):
-                ledger.entry(ids[row])
-            try:
-                part = changes_after(last.take(places), self.said[rows], self._replace)[0]
-            except RowError as refused:
-                raise refused.error from None
-        report_all(ledger, part)
+    def _store_part(self, part: int) -> int:
+        ledger, (changes, rows) = self._ledger, self._parts[part]
+        ledger.skips_snapshots = ledger.roster.pooled and part + 1 < len(self._parts)
+        if not (is_alone := ledger.size == self._size and ledger.roster is self._roster):
+            last, is_known = last_events(ledger, changes.details["id"].tolist())
+            for id in changes.details["id"][~is_known]:
+                ledger.entry(id)
+            changes = self._changes(last, rows)[0]
+        report_all(ledger, changes)
         self._size = ledger.size if is_alone else -1
-        return part.size
+        return changes.size
+
+    def _checked(self) -> Iterator[tuple[EventColumns, Integers]]:
+        ledger, table, column = self._ledger, self._table, self._columns.id
+        filled = np.flatnonzero(~np.isnan(self._said["outcome"]))
+        texts = ["" if it is None else str(it) for it in cells.exact_names(table, column, "an id")]
+        ids, is_unknown = _as_stored(ledger, objects(texts, len(texts))), np.zeros(len(table), bool)
+        is_estimate = np.zeros(len(table), bool)
+        if table.has("status"):
+            is_estimate[:] = [it in ("provisional", "expired") for it in table.text("status")]
+        has_repeats, firsts = len(set(ids[filled].tolist())) < len(filled), dict[str, int]()
+        for start in range(0, len(filled), ROWS_AT_ONCE):
+            rows = filled[start : start + ROWS_AT_ONCE]
+            last, is_known = ledger.read(last_events, ledger, ids[rows].tolist())
+            is_unknown[rows] = ~is_known
+            if is_unknown.any():
+                continue
+            # In an export, an estimate or a default is not to be taken for the final outcome.
+            is_kept = ~(is_estimate[rows] & self._is_as_it_stands(last, rows))
+            if has_repeats:
+                is_kept[is_kept] = [self._is_first(ids[row], row, firsts) for row in rows[is_kept]]
+            yield self._changes(last.take(is_kept), rows[is_kept])
+        if is_unknown.any():
+            cells.refuse_respelled(table, column, texts, Cases(ledger))
+            table.require(column, ~is_unknown, "this bandit has no case with that id", field="id")
+
+    def _is_as_it_stands(self, last: EventColumns, rows: Integers) -> Booleans:
+        roster, outcomes = self._roster, self._said["outcome"][rows]
+        has_default = last.cases["at"] <= roster.matured_by(time.time())
+        has_default &= last.after["status"] <= IS_PROVISIONAL
+        is_default = has_default & (outcomes == roster.spec.default_outcome)
+        return np.asarray(is_default | (outcomes == last.after["outcome"]))
+
+    def _is_first(self, id: str, row: int, firsts: dict[str, int]) -> bool:
+        first, said = firsts.setdefault(id, row), self._said
+        if any(said[name][first] != said[name][row] for name in ("outcome", "left")):
+            place = self._table.place(row, self._columns.outcome)
+            problem = f"row {self._table.rows[first]} gave the case {id!r} another outcome"
+            raise InputError(f"{place}: {problem}")
+        return bool(first == row)
+
+    def _changes(self, last: EventColumns, rows: Integers) -> tuple[EventColumns, Integers]:
+        def placed(at: int, error: UpcurveError) -> UpcurveError:
+            _, outcome, times, _ = self._columns
+            place = self._table.place(rows[at], times if times and error.field == "at" else outcome)
+            return type(error)(f"{place}: {error}", field=error.field)
+
+        changes, is_news = changes_after(last, self._said.take(rows), self._replace, placed)
+        return changes, rows[is_news]
 
 
-def last_events(ledger: Ledger, ids: Sequence[str]) -> tuple[EventColumns, Integers]:
-    """The last events of the cases that there are, and each id's place among them, or −1."""
-
-    def read(part: Sequence[str]) -> list[EventColumns]:
-        return [ledger.last_events(part, not ledger.roster.has_own_features)]
-
-    parts = list(Cases(ledger).in_pages(read, list(dict.fromkeys(ids))))
-    found = EventColumns.joined(parts or ledger.read(read, []))
-    places = dict(zip(found.details["id"].tolist(), itertools.count()))
-    return found, np.fromiter(map(places.get, ids, itertools.repeat(-1)), np.int64, len(ids))
-
-
-def _reports(
-    ledger: Ledger, table: Table, columns: Columns, success: object, status: str, replace: bool
-) -> tuple[EventColumns, Records]:
-    """The changes, and what is said of each of their cases."""
-    roster = ledger.latest()
-    times = columns.outcome_at or ("outcome_at" if table.has("outcome_at") else None)
-    left = columns.left or ("left" if table.has("left") else None)
-    said = cells.standings_in(table, roster, columns.outcome, success, left, times)
-    if success is not None:
-        _require_one_failure(table, columns.outcome, said["outcome"])
-    rows = np.flatnonzero(~np.isnan(said["outcome"]))
-    known, places = _cases_of(ledger, table, columns.id, rows)
-    said["status"] = CODES[status]
-    if table.has("status"):
-        # In an export, an estimate or a default is not to be taken for the final outcome.
-        now, outcomes = known.after[places], said["outcome"][rows]
-        is_due = known.cases["at"][places] <= roster.matured_by(time.time())
-        is_default = (now["status"] <= IS_PROVISIONAL) & (outcomes == roster.spec.default_outcome)
-        is_old = (outcomes == now["outcome"]) | (is_due & is_default)
-        is_old &= np.array([it in ("provisional", "expired") for it in table.text("status")], bool)[
-            rows
-        ]
-        rows, places = rows[~is_old], places[~is_old]
-    _, firsts, repeats = np.unique(places, return_index=True, return_inverse=True)
-    first = rows[firsts[repeats]]
-    differs = said[["outcome", "left"]][rows] != said[["outcome", "left"]][first]
-    for at in np.flatnonzero(differs):
-        problem = f"row {table.rows[first[at]]} gave the case {known.details['id'][places[at]]!r}"
-        raise InputError(f"{table.place(rows[at], columns.outcome)}: {problem} another outcome")
-    rows, places = rows[first == rows], places[first == rows]
-    try:
-        changes, news = changes_after(known.take(places), said.take(rows), replace)
-    except RowError as refused:
-        error = refused.error
-        column = times if times and error.field == "at" else columns.outcome
-        place = table.place(rows[refused.row], column)
-        raise type(error)(f"{place}: {error}", field=error.field) from None
-    return changes, said.take(rows[news])
-
-
-def _cases_of(
-    ledger: Ledger, table: Table, column: str, rows: Integers
-) -> tuple[EventColumns, Integers]:
-    """As `last_events`, for these rows. Refuses an unknown id."""
-    texts = cells.exact_names(table, column, "an id")
-    ids = ["" if (it := texts[row]) is None else str(it) for row in rows.tolist()]
-    known, places = last_events(ledger, ids)
-    if (places < 0).any():
-        # Some systems save an accent apart from its letter.
-        for at in np.flatnonzero(places < 0).tolist():
-            ids[at] = unicodedata.normalize("NFC", ids[at])
-        known, places = last_events(ledger, ids)
-    if (places < 0).any():
-        cells.refuse_respelled(table, column, [str(it) for it in texts], Cases(ledger))
-        is_known = ~np.isin(np.arange(len(table)), rows[places < 0])
-        table.require(column, is_known, "this bandit has no case with that id", field="id")
-    return known, places
+def _as_stored(ledger: Ledger, ids: Objects) -> Objects:
+    """Some systems save an accent apart from its letter."""
+    if not "".join(ids).isascii():
+        apart = [id for id in ids if not unicodedata.is_normalized("NFC", id)]
+        known = {entry.case.id for entry in Cases(ledger).with_ids(apart)}
+        ids[:] = [id if id in known else unicodedata.normalize("NFC", id) for id in ids]
+    return ids
 
 
 def _require_one_failure(table: Table, column: str, outcomes: Floats) -> None:

@@ -16,8 +16,8 @@ from upcurve._descriptions import listing
 from upcurve._errors import ConflictError, InputError, option
 from upcurve._limits import MAX_SLATE
 from upcurve._live.commands import outcomes
-from upcurve._live.commands.bulk import RowError, changes_after, record_all, report_all
-from upcurve._live.learning.columns import EventColumns
+from upcurve._live.commands.bulk.outcomes import changes_after, last_events, record_all, report_all
+from upcurve._live.learning.columns import EventColumns, is_none
 from upcurve._live.learning.learner import try_policy
 from upcurve._live.learning.records import IS_CANCELLED, IS_PENDING, numbers_of, standing_of
 from upcurve._live.learning.replay import load_ahead
@@ -35,12 +35,11 @@ from upcurve._live.queries.totals import totals_at
 from upcurve._live.roster import Roster
 from upcurve._live.tables import cells
 from upcurve._live.tables.cells import exact_names, matches, positions_in
-from upcurve._live.tables.observing import last_events
 from upcurve._live.tables.segments import segments_in
 from upcurve._tables import Table
 
 # Rows are laid out for the learners and the store this many at a time.
-_ROWS_AT_ONCE = 50_000
+_ROWS_AT_ONCE = 20_000
 # Rounding in an export, or in a sum of shared experience.
 _LEAST_EXPERIENCE = 1e-6
 
@@ -124,25 +123,21 @@ def _report_known(
     ledger: Ledger, cases: EventColumns, said: Records, has_segments: bool
 ) -> Booleans:
     """A known id reports its case's outcome. Return which rows are new."""
-    last, places = last_events(ledger, cases.details["id"].tolist())
-    known, last = cases.take(places >= 0), last.take(places[places >= 0])
+    last, is_known = last_events(ledger, cases.details["id"].tolist())
+    known, said = cases.take(is_known), said[is_known]
     names, people = (known if has_segments else last).details["segment"], known.details["person"]
     differs = known.cases[["arm", "case_type"]] != last.cases[["arm", "case_type"]]
     differs |= names != last.details["segment"]
-    differs |= (people != last.details["person"]) & np.not_equal(people, None)  # type: ignore[call-overload]
+    differs |= (people != last.details["person"]) & ~is_none(people)
     for row in np.flatnonzero(differs):
         kind, arm = known.cases[["case_type", "arm"]][row].tolist()
         case = ledger.entry(known.details["id"][row]).case
         outcomes.check_is_same(case, names[row], kind, people[row], arm)
-    said = said[places >= 0]
     # A withdrawal needs its case's features, and is too rare to be worth reading them all.
     for id in known.details["id"][is_cancelled := said["status"] == IS_CANCELLED]:
         outcomes.report(ledger, ledger.entry(id), CANCELLED)
-    try:
-        report_all(ledger, changes_after(last.take(~is_cancelled), said[~is_cancelled], False)[0])
-    except RowError as refused:
-        raise refused.error from None
-    return places < 0
+    report_all(ledger, changes_after(last.take(~is_cancelled), said[~is_cancelled], False)[0])
+    return ~is_known
 
 
 def _add_new(

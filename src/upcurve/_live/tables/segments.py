@@ -22,7 +22,7 @@ def segments_in(table: Table, column: str | None, cases: Cases) -> list[SegmentN
         texts = [name for name in dict.fromkeys(names) if isinstance(name, str)]
         meant = cases.called("segment", texts) | _without_points(texts, cases)
         names = [meant[name] if isinstance(name, str) else name for name in names]
-    _warn_of_lookalikes(table, [name for name in dict.fromkeys(names) if name is not None], cases)
+    _warn_of_lookalikes(table, list(dict.fromkeys(names)), cases)
     return names
 
 
@@ -40,8 +40,8 @@ def _without_points(texts: list[str], cases: Cases) -> dict[str, str | int]:
     }
 
 
-def _warn_of_lookalikes(table: Table, names: list[str | int], cases: Cases) -> None:
-    sample = names[:: len(names) // _SAMPLE + 1]
+def _warn_of_lookalikes(table: Table, names: list[SegmentName], cases: Cases) -> None:
+    sample = [name for name in names[:: len(names) // _SAMPLE + 1] if name is not None]
     numbers = {name: n for name in sample if (n := as_number(loosely(name))) is not None}
     widths = sorted(padded_widths(cases, "segment")) if numbers else []
     pairs: list[tuple[str | int, Any]] = [

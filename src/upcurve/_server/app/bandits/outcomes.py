@@ -133,15 +133,14 @@ def _upload(shown: Shown) -> Response:
         warnings.append(
             f"Only ‘{success}’ counts as 1, of {listed(table.names(columns.outcome).labels)}"
         )
-    ids, revisions = news.changes.details["id"].tolist(), news.changes.steps["revision"].tolist()
-    if ids and not visit.confirms(list(zip(ids, revisions, strict=True))):
-        shown_cases = map(cases.row, cases.with_ids(ids[:_ON_A_PAGE]))
+    if (changed := news.cases) and not visit.confirms([case[:2] for case in changed]):
+        said = {id: outcome for id, _, _, outcome in changed[:_ON_A_PAGE]}
         return shown.page(
             "upload",
             "pending",
-            count=len(ids),
-            corrections=news.corrections,
-            rows=list(zip(shown_cases, news.said["outcome"].tolist(), strict=False)),
+            count=len(changed),
+            corrections=sum(is_corrected for _, _, is_corrected, _ in changed),
+            rows=[(cases.row(it), said[it.case.id]) for it in cases.with_ids(list(said))],
             warnings=warnings,
         )
     nothing = "The file holds no new outcome."

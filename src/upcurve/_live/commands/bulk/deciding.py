@@ -1,37 +1,31 @@
-"""Many decisions, reports or recorded cases at once, as columns. Each runs in a transaction."""
+"""Deciding for many rows in one compiled call for each learner."""
 
 import itertools
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from upcurve._arrays import Floats, Integers
 from upcurve._compile.records import Records
-from upcurve._errors import UpcurveError
 from upcurve._live import holdout
 from upcurve._live.arguments import Question, checked_question
 from upcurve._live.commands import outcomes
+from upcurve._live.commands.bulk.appending import append, by_scope, earlier_cases, number
 from upcurve._live.features import CheckedValues
-from upcurve._live.learning.batches import EventBatch
-from upcurve._live.learning.columns import EventColumns, Objects, objects
+from upcurve._live.learning.columns import EventColumns, Objects, is_none, objects
 from upcurve._live.learning.kernels import Rows
 from upcurve._live.learning.learner import Learner
 from upcurve._live.learning.pool import split
 from upcurve._live.learning.records import (
-    BEFORE,
-    IS_EXPIRED,
-    IS_PENDING,
     Terms,
-    numbers_of,
-    standing_of,
 )
-from upcurve._live.learning.replay import learner_for, loaded
+from upcurve._live.learning.replay import learner_for
 from upcurve._live.ledger.base import Ledger
 from upcurve._live.ledger.events import SegmentName
 from upcurve._live.roster import Roster
+from upcurve.policies._runtime import segment_keys
 
 # Rows of `Rows.sums`, after its scratch space: no chances, and then a holdout's for each question.
 _UNKNOWN, _HELD_OUT = 1, 2
@@ -64,13 +58,6 @@ class Requests(NamedTuple):
             self.contexts[row] and CheckedValues(self.contexts[row]),
             None,
         )
-
-
-class RowError(Exception):
-    """For the caller to say where in its table the error is."""
-
-    def __init__(self, row: int, error: UpcurveError) -> None:
-        self.row, self.error = row, error
 
 
 def decide_all(ledger: Ledger, requests: Requests) -> EventColumns:
@@ -106,116 +93,9 @@ def decide_all(ledger: Ledger, requests: Requests) -> EventColumns:
     events.details.update(id=requests.ids.copy(), segment=names, context=requests.contexts)
     events.details.update(person=requests.people, eligible=offered, holdout=holdouts)
     events.details["explanation"] = _as_stored(rows.explanations)
-    _number(ledger, events)
-    _append(ledger, events, learners)
+    number(ledger, events)
+    append(ledger, events, learners)
     return events
-
-
-def changes_after(
-    last: EventColumns, said: Records, replace: bool
-) -> tuple[EventColumns, Integers]:
-    """What these reports would change, each of which is of another case; and which are news."""
-    before, after = last.after, said.copy()
-    # Most are a case's first report, of which only the time can be in doubt.
-    is_first = (before["status"] == IS_PENDING) & (before["left"] == 0)
-    is_first &= ~(said["at"] < last.cases["at"]) & ~np.isnan(said["outcome"])
-    is_first &= said["status"] != IS_EXPIRED
-    after["left"], after["at"] = said["left"] > 0, np.where(said["timed"], said["at"], time.time())
-    is_news, rest = is_first.copy(), np.flatnonzero(~is_first)
-    cases = last.details["id"][rest], last.cases["at"][rest].tolist()
-    known = before[rest].tolist(), said[rest].tolist()
-    for row, id, at, old, new in zip(rest.tolist(), *cases, *known, strict=True):
-        try:
-            standing = outcomes.standing_after(
-                id, at, was := standing_of(*old), standing_of(*new), replace
-            )
-        except UpcurveError as error:
-            raise RowError(row, error) from None
-        if standing != was:
-            after[row], is_news[row] = numbers_of(standing._replace(left=bool(standing.left))), True
-    changes = last.followed_by(after)
-    return changes if is_news.all() else changes.take(is_news), np.flatnonzero(is_news)
-
-
-def report_all(ledger: Ledger, changes: EventColumns) -> None:
-    """As `outcomes.append_change`."""
-    if not changes.size:
-        return
-    _number(ledger, changes)
-    batch, load = EventBatch(changes), loaded if ledger.roster.is_built_in else learner_for
-    learners = []
-    for name, order in by_scope(ledger.roster, changes.details["segment"]):
-        if (learner := load(ledger, name)) is not None:
-            learners.append(learner)
-            batch.apply(learner, order)
-    _append(ledger, changes, learners)
-
-
-def record_all(ledger: Ledger, cases: EventColumns, said: Records, width: int) -> None:
-    """New cases whose arms are given, each followed by any outcome. As `outcomes.append_case`."""
-    names = cases.details["segment"]
-    cases.cases["newcomer"] = earlier_cases(ledger, names, cases.details["person"])[0]
-    has_outcome, after = said["status"] != IS_PENDING, said.copy()
-    after["left"] = said["left"] > 0
-    rows = np.repeat(np.arange(cases.size), 1 + has_outcome)
-    events, is_change = cases.take(rows), np.diff(rows, prepend=-1) == 0
-    events.steps["is_case"], events.steps["revision"] = ~is_change, is_change
-    events.steps["rank"] = events.cases["position"]
-    events.standings["status"][is_change, BEFORE] = IS_PENDING
-    events.after[is_change] = after[has_outcome]
-    _number(ledger, events)
-    events.steps["case_seq"] = events.steps["seq"] - is_change
-    batch = EventBatch(events)
-    learners = []
-    for name, order in by_scope(ledger.roster, events.details["segment"]):
-        room = int(np.count_nonzero(~is_change[order]))
-        learners.append(learner_for(ledger, name, width, room))
-        batch.apply(learners[-1], order)
-    _append(ledger, events, learners)
-
-
-def earlier_cases(
-    ledger: Ledger, names: Objects, people: Objects
-) -> tuple[Any, list[float | None]]:
-    """Whether each row is its person's first case, and the threshold of their last one."""
-    newcomers, thresholds = np.ones(len(names), bool), [None] * len(names)
-    known: dict[tuple[SegmentName, SegmentName], Any] = {}
-    for row in np.flatnonzero(np.not_equal(people, None)).tolist():  # type: ignore[call-overload]
-        newcomers[row] = False
-        if (key := (names[row], people[row])) not in known:
-            found = ledger.cases(key[0], person=key[1], limit=1)
-            known[key], newcomers[row] = found[0].case.threshold if found else None, not found
-        thresholds[row] = known[key]
-    return newcomers, thresholds
-
-
-def by_scope(roster: Roster, names: Objects) -> Iterator[tuple[SegmentName, Integers]]:
-    """Each learner's rows and first segment, so that it is loaded once however they are mixed."""
-    if roster.pooled or (names == names[0]).all():
-        yield names[0], np.arange(len(names))
-        return
-    groups = defaultdict(list)
-    for row, name in enumerate(names.tolist()):
-        groups[name].append(row)
-    yield from zip(groups, map(np.array, groups.values()), strict=True)
-
-
-def _number(ledger: Ledger, events: EventColumns) -> None:
-    steps = events.steps
-    steps["seq"] = ledger.size + 1 + np.arange(events.size)
-    steps["case_seq"] = np.where(steps["is_case"], steps["seq"], steps["case_seq"])
-
-
-def _append(ledger: Ledger, events: EventColumns, learners: list[Learner]) -> None:
-    """The learners have taken the events in, and count as unsound until the ledger has them."""
-    ids, is_case = events.details["id"], events.steps["is_case"]
-    if ids[0] is None:
-        names, numbers = events.details["segment"][is_case], events.cases["number"][is_case]
-        made = ledger.new_ids(names.tolist(), numbers.tolist())
-        ids[:] = objects(made, len(made))[np.cumsum(is_case) - 1]
-    ledger.append_columns(events)
-    for learner in learners:
-        learner.seq = ledger.size
 
 
 def _questions(
@@ -245,8 +125,8 @@ def _terms(
     )
     terms["sums"][is_given], terms["extra_draws"][is_given] = _UNKNOWN, 0
     if roster.pooled:
-        keys = {name: roster.key_of(name) for name in dict.fromkeys(names)}
-        terms["key"] = list(map(keys.__getitem__, names))
+        keys = segment_keys(roster.spec.seed, names)
+        terms["key"] = np.where(is_none(requests.segments), roster.nameless_key, keys)
     return terms
 
 

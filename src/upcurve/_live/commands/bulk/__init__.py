@@ -1,0 +1,1 @@
+"""Many decisions, reports or recorded cases at once, as columns. Each runs in a transaction."""
