@@ -10,6 +10,7 @@ from upcurve._model.families import BERNOULLI, COUNTS, DURATIONS, GAUSSIAN, Fami
 from upcurve._model.sampled.case_mix import CaseMix
 from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.regression import indicators
+from upcurve._model.sampled.setbacks import shared_wear
 
 _MOST_BINS = 22
 _LATEST = (0.015, 0.04, 0.1)  # Shares of an arm's cases: finer cells show it as it is now.
@@ -43,7 +44,7 @@ class Cells:
     """The least experience in the cell."""
     after_break: Booleans
     shared: Floats
-    """Arms × cells × the calendar's, groups' and customers' columns, less their overall means."""
+    """Arms × cells × the columns of the calendar, groups, customers and wear, less their means."""
     shared_mean: Floats
     working: Floats
     """The link that the cell suggests, were its likelihood normal."""
@@ -100,6 +101,8 @@ def gather(cases: Cases, mix: CaseMix) -> Cells:
         totals.append((by_cell @ groups.columns(groups.code, groups.experience)).toarray())
     if mix.customers:
         totals.append(by_cell @ mix.customers.doubt)
+    if cases.repeats:
+        totals.append(by_cell @ shared_wear(cases, cases.experience))
     shared_mean = np.hstack(totals).sum(axis=0) / len(cell)
     shared = np.hstack(totals) / count.clip(1).reshape(-1, 1) - shared_mean
     noise = dispersion if family.learns_noise else 1.0

@@ -22,7 +22,7 @@ from upcurve._model.sampled.model import (
     half_life_logs,
 )
 from upcurve._model.sampled.sampler import Draws, Effort, sample
-from upcurve._model.sampled.setbacks import share_of_setback
+from upcurve._model.sampled.setbacks import share_of_setback, shared_wear
 from upcurve._model.sampled.skills import Skills, estimate_skills
 from upcurve._model.sampled.streaks import variance_of_mean
 from upcurve._model.shapes import FLAT, SHAPES, progress
@@ -53,7 +53,11 @@ class Curves:
         """For an outcome fitted by its logarithm: its mean over its geometric mean."""
         state, found, shared = draws
         arms, first = np.arange(cases.arms), model.first_calendar_term
-        plateau = found.plateau - shared[:, 1:first] @ mix.doubt.T
+        shared, self._wear = np.hsplit(shared, [model.first_wear_term])
+        shared_mean, wear_mean = np.split(model.cells.shared_mean, [model.first_wear_term - first])
+        # The sampler measures wear from the log's average, and the curves are without any.
+        unworn = -self._wear @ wear_mean
+        plateau = found.plateau - shared[:, 1:first] @ mix.doubt.T + unworn[:, None]
         self.shape: Integers = np.where(found.gain == 0, FLAT, state.shape)
         self.half_life = np.exp(half_life_logs(state))
         self._start, self._plateau = (
@@ -63,7 +67,9 @@ class Curves:
 
         self._onset = model.setbacks.onset[arms, state.setback]
         self._length = model.setbacks.length[arms, state.setback]
-        self.setback = np.where(state.setback > 0, state.setback_size, 0)
+        self._own_setback = np.where(state.setback > 0, state.setback_size, 0)
+        self.setback = self._own_setback + self._wear.sum(axis=1, keepdims=True)
+        """In the long run, with the wear that all arms share."""
         streaks = model.streaks
         noise = np.random.default_rng(0).standard_normal(found.drift.shape)
         ends = found.drift + streaks.ends_sd[state.streaks] * noise
@@ -80,11 +86,11 @@ class Curves:
         """The dispersion of one outcome, apart from streaks."""
 
         self.has_calendar, self.groups_learn = state.calendar > 0, state.groups > 0
-        ends = [mix.calendar.width, len(model.cells.shared_mean) - mix.customer_terms]
+        ends = [mix.calendar.width, len(shared_mean) - mix.customer_terms]
         self.calendar_weights, self._group_weights, self.selection = np.hsplit(
             shared[:, first:], ends
         )
-        self._calendar_mean, self._group_mean, _ = np.split(model.cells.shared_mean, ends)
+        self._calendar_mean, self._group_mean, _ = np.split(shared_mean, ends)
         self.group_now = self._group_plateau = np.zeros_like(plateau)
         """What the arm's group adds now."""
         if (groups := cases.groups) is not None:
@@ -104,7 +110,7 @@ class Curves:
             state.shares,
             state.learning,
         )
-        self._centre = model.centre + shared[:, 0]
+        self._centre = model.centre + shared[:, 0] + unworn
         self._standing, self._typical = model.standing, model.typical_experience
 
     def practice(self, arm: int, experience: Floats, every: int = 1) -> Floats:
@@ -128,9 +134,10 @@ class Curves:
     def own_change(self, arm: int, experience: Floats, every: int = 1) -> Floats:
         """Draws × experience: the setback, and the drift, which fades either side of now."""
         own = slice(None, None, every), slice(arm, arm + 1)
-        setback = self.setback[own] * share_of_setback(
+        setback = self._own_setback[own] * share_of_setback(
             self._onset[own], self._length[own], experience
         )
+        setback += self._wear[::every] @ shared_wear(self.cases, experience).T
         fade = np.exp(-np.abs(experience - self.now[arm]) / self._fading[::every])
         return np.asarray(setback + self.drift[own] * fade)
 
@@ -208,9 +215,8 @@ class Curves:
         done = _progress(shape, half_life, experience)
         means = done * family.mean(plateau) + (1 - done) * family.mean(plateau - gain)
         group = random.integers(self.cases.arms, size=(len(means), 1))
-        return np.asarray(
-            family.link(means) + self.today + np.take_along_axis(self.group_now, group, 1)
-        )
+        worn = family.link(means) + self._wear @ shared_wear(self.cases, experience).T
+        return np.asarray(worn + self.today + np.take_along_axis(self.group_now, group, 1))
 
     def offset(self, columns: Sequence[Covariate]) -> Floats | float:
         """The case mix of other cases, with the columns that this was fitted to."""

@@ -32,7 +32,7 @@ from upcurve._model.priors import FIT_PRIORS
 from upcurve._model.sampled.case_mix import CaseMix
 from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.cells import Cells
-from upcurve._model.sampled.setbacks import Setbacks
+from upcurve._model.sampled.setbacks import Setbacks, shared_wear_priors
 from upcurve._model.sampled.streaks import Streaks
 from upcurve._model.shapes import FLAT, SHAPES, progress
 
@@ -57,7 +57,8 @@ class State(NamedTuple):
     streaks: Integers
     calendar: Integers
     groups: Integers
-    """These three are settings of their priors."""
+    wear: Integers
+    """These four are settings of their priors."""
     shared_residual: Floats
     shape: Integers
     log_gain: Floats
@@ -79,7 +80,7 @@ class SharedTerms(NamedTuple):
     standard: Floats
     """The terms in units of their prior."""
     values: Floats
-    """The centre less its prior mean, the case mix's errors, the calendar and the groups."""
+    """The centre less its prior mean, the case mix's errors, and the `Cells.shared` columns."""
     cells: Floats
     """What they add to each cell."""
     level: Floats
@@ -198,6 +199,8 @@ class Model:
         self._group_sds = np.pad(
             self._group_sds, [(0, 0), (0, mix.customer_terms)], constant_values=1
         )
+        self.wear_prior, self._wear_sds = shared_wear_priors(cases)
+        self.first_wear_term = design.shape[2] - self._wear_sds.shape[1]
 
         # By setting of the streaks: the precisions of the levels, the shared terms and setbacks.
         precision, setbacks = self.streaks.precision, self.setbacks.columns
@@ -215,7 +218,7 @@ class Model:
     def population_density(self, state: State) -> Floats:
         standard = (state.population - self.prior_mean) / self.prior_sd
         settings = self.streaks.prior[state.streaks] * self.calendar_prior[state.calendar]
-        settings *= self.groups_prior[state.groups]
+        settings *= self.groups_prior[state.groups] * self.wear_prior[state.wear]
         density = np.log(settings) + self.learning_odds * state.learning
         return np.asarray(density - 0.5 * (standard**2).sum(axis=1))
 
@@ -316,7 +319,8 @@ class Model:
 
     def _root(self, state: State) -> Floats:
         """By chain: a square root of the shared terms' prior covariance."""
-        root, sds = self._roots[state.calendar], self._group_sds[state.groups]
+        root = self._roots[state.calendar]
+        sds = np.hstack([self._group_sds[state.groups], self._wear_sds[state.wear]])
         if sds.size:
             places = root.shape[1] + np.arange(sds.shape[1])
             root = np.pad(root, [(0, 0), (0, len(places)), (0, len(places))])
@@ -328,6 +332,7 @@ class Model:
         cells = (values @ self._design.T).reshape(len(values), *self.cells.cases.shape)
         level = self.centre + values[:, : self.first_calendar_term] @ self._on_levels.T
         density = -(0.5 * standard**2 + np.log(factor.diagonal(axis1=1, axis2=2))).sum(axis=1)
+        density[self.direction * values[:, self.first_wear_term :].sum(axis=1) > 0] = -np.inf
         return SharedTerms(standard, values, cells, level, density)
 
     def _level_guess(self, state: State, shared: SharedTerms, guide: Guide) -> Floats:

@@ -154,9 +154,10 @@ class _Chains:
             ("streaks", self.model.streaks.prior),
             ("calendar", self.model.calendar_prior),
             *[("groups", self.model.groups_prior)] * (len(self.model.groups_prior) > 1),
+            *[("wear", self.model.wear_prior)] * (len(self.model.wear_prior) > 1),
         ):
             met = np.bincount(getattr(past, field), minlength=len(prior)) / len(past.learning)
-            self._proposals[field] = 0.5 * met + 0.3 * prior + 0.2 / len(prior)
+            self._proposals[field] = 0.5 * met + 0.3 * prior / prior.sum() + 0.2 / len(prior)
 
     def rescue(self) -> None:
         """Precise outcomes can strand an arm in a shape that fits badly: give it a better chain's.
@@ -214,6 +215,7 @@ class _Chains:
             np.zeros(self.count, dtype=np.int64),
             np.zeros(self.count, dtype=np.int64),
             np.full(self.count, len(model.groups_prior) - 1),
+            np.zeros(self.count, dtype=np.int64),
             np.zeros((self.count, model.first_calendar_term + model.cells.shared.shape[2])),
             *self._draw_curves(population, shares),
             np.zeros(self.size, dtype=np.int64),

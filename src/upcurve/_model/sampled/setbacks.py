@@ -1,14 +1,22 @@
 """A lasting change in one arm, mostly for the worse: a slump, rust after a break, or wear-out.
 
 An arm has at most one. It starts where one of its cells does, and is a step or a ramp.
+
+Customers may also tire of all arms alike. That is a term of its own, which is sampled with the
+calendar's: otherwise one calendar trend would be far likelier a priori than a setback in every arm.
 """
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from upcurve._arrays import Floats
 from upcurve._model.priors import FIT_PRIORS
 from upcurve._model.sampled.cases import Cases
-from upcurve._model.sampled.cells import Cells
+from upcurve._model.sampled.regression import still_to_learn
+
+if TYPE_CHECKING:
+    from upcurve._model.sampled.cells import Cells
 
 # Before this much of an arm's record there is no level to fall back from.
 _EARLIEST_SHARE, _EARLIEST_CASES = 0.2, 3
@@ -19,7 +27,7 @@ _LENGTHS, _WEAR_OUT_LENGTHS = (0, 1), (0, 0.3, 1)
 class Setbacks:
     """The arrays are arms × candidates. The first candidate is no change."""
 
-    def __init__(self, cases: Cases, cells: Cells, direction: float) -> None:
+    def __init__(self, cases: Cases, cells: "Cells", direction: float) -> None:
         count, gain = cells.cases, cases.family.typical_gain
         last = np.zeros(cases.arms)
         np.maximum.at(last, cases.arm, cases.experience)
@@ -52,3 +60,25 @@ class Setbacks:
 
 def share_of_setback(onset: Floats, length: Floats, experience: Floats) -> Floats:
     return np.asarray(((experience - onset) / length).clip(0, 1))
+
+
+def shared_wear(cases: Cases, experience: Floats) -> Floats:
+    """Experience × paces: how far customers have tired. There are no paces without customers."""
+    if not cases.repeats:
+        return np.zeros((len(experience), 0))
+    return 1 - still_to_learn(experience, float(cases.experience.max()))
+
+
+def shared_wear_priors(cases: Cases) -> tuple[Floats, Floats]:
+    """The settings' probabilities, and the columns' standard deviations under each.
+
+    In the first, nobody tires. In each of the others they do at one pace, by a half-normal amount.
+    """
+    paces, chance = (
+        len(FIT_PRIORS.paces) * cases.repeats,
+        FIT_PRIORS.wear_out_chance * cases.repeats,
+    )
+    size = cases.family.typical_gain * np.hypot(*FIT_PRIORS.wear_out_size)
+    # Doubled, because the half of the normal that is for the better is cut off.
+    chances = np.append(1 - chance, np.full(paces, 2 * chance / max(paces, 1)))
+    return chances, size * np.eye(paces + 1, paces, -1)
