@@ -91,6 +91,8 @@ class FitPriors(NamedTuple):
         (1.2, 0.08),
     )
     """The spread of an arm's skill over case types, in typical gains, with weights."""
+    rough_skills: float = 0.1
+    """Along an adjusted number, the share of the skills' variance that is not a straight line."""
 
     # A second learner. Sizes are in typical gains.
     paces: tuple[float, ...] = (1 / 48, 1 / 24, 1 / 12, 1 / 6, 1 / 3, 2 / 3)

@@ -159,6 +159,7 @@ def _links(
     )
     columns = [column.take(block) for column in log.case_mix]
     link = weights @ curve.mean(axis=0) + part.offset(columns)
+    link += part.suited(arm, [column.values for column in columns], mean=True)[0]
     draws = curve @ weights.mean(axis=0)
     if log.time is not None:
         link += part.mean_calendar(log.time[block])

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from upcurve._analysis.fit.backtest import Backtest
 from upcurve._analysis.fit.case_log import CaseLog, read_log
+from upcurve._analysis.fit.exports import with_export_roles
 from upcurve._analysis.fit.findings import Findings
 from upcurve._analysis.fit.guardrail import Rule, fit_guardrail
 from upcurve._analysis.fit.outcomes import Words
@@ -438,7 +439,7 @@ def fit(
     found = _stacked(found.where(where), wide, roles) if wide else found.where(where)
     if rule is not None:
         found.expect(rule.column)
-    words = Words(success, failure, pending, grades)
+    roles, words = with_export_roles(found, roles), Words(success, failure, pending, grades)
     result = Fit(read_log(found, roles, words, family, bool(lower_is_better), matures), progress)
     result._findings.guardrail = rule and fit_guardrail(found, roles, rule, progress)
     for caution in result._findings.cautions:

@@ -15,6 +15,7 @@ from upcurve._arrays import Floats, Integers
 from upcurve._errors import InputError
 from upcurve._limits import MAX_HORIZON
 from upcurve._model.case_mix import Effect
+from upcurve._model.sampled.case_mix import Covariate
 from upcurve._model.sampled.curves import Curves
 from upcurve._tables.cells import listed, name_key
 from upcurve._tables.words import YES_OR_NO
@@ -34,29 +35,40 @@ def predict(findings: Findings, arm: object, experience: object, context: object
     for part in posterior.parts:
         effects = column_effects(findings.log, part)
         offsets.append(_offsets(findings.log, effects, context, len(points), warn=not offsets))
-    kinds = _case_types(findings.log, context, len(points))
+    columns = [] if context is None else findings.log.case_mix
+    values = [np.resize(_as_fitted(it, context[it.name]), len(points)) for it in columns]  # type: ignore[index]
+    kinds = (
+        np.full(len(points), -1)
+        if not values or posterior.case_type is None
+        else values[posterior.case_type]
+    )
     found = np.empty((len(points), 3))
     for start in range(0, len(points), _AT_ONCE):
         some = slice(start, start + _AT_ONCE)
         draws = posterior.outcome(
-            _links(part, position, points[some], kinds[some]) + offset[some]
+            _links(part, position, points[some], kinds[some], [it[some] for it in values])
+            + offset[some]
             for part, offset in zip(posterior.parts, offsets, strict=True)
         )
         found[some] = np.c_[draws.mean(axis=0), np.quantile(draws, [0.05, 0.95], axis=0).T]
     return pd.DataFrame(found, pd.Index(points, name="experience"), ["mean", "low", "high"])
 
 
-def _case_types(log: CaseLog, context: Any, count: int) -> Integers:
-    """Positions among the log's types, or −1."""
-    if context is None or log.case_type is None:
-        return np.full(count, -1)
-    codes = {name_key(label): code for code, label in enumerate(log.case_type.labels or ())}
-    values = np.asarray(context[log.case_type.name], dtype=object).ravel()
-    return np.resize([codes.get(name_key(value), -1) for value in values], count)
+def _as_fitted(column: Covariate, given: Any) -> Any:
+    """Numbers, or positions among the log's labels with −1 for a new one."""
+    values = np.asarray(given, dtype=object).ravel()
+    if column.labels is not None:
+        codes = {name_key(label): code for code, label in enumerate(column.labels)}
+        return np.array([codes.get(name_key(value), -1) for value in values], np.int64)
+    if column.is_yes_or_no:
+        given = [YES_OR_NO.get(name_key(word), word) for word in values]
+    return _numbers(given, f"context[{column.name!r}]")
 
 
-def _links(part: Curves, arm: int, experience: Floats, kinds: Integers) -> Floats:
-    links = part.links(arm, experience)
+def _links(
+    part: Curves, arm: int, experience: Floats, kinds: Integers, values: list[Any]
+) -> Floats:
+    links = part.links(arm, experience) + (part.suited(arm, values) if values else 0)
     for kind in np.unique(kinds[kinds >= 0]):
         links[:, kinds == kind] += part.skill(arm, kind, experience[kinds == kind])
     return links
@@ -89,9 +101,7 @@ def _offsets(
                 )
             offset += [effect._of(value, column.name) for value in values]
         else:
-            if column.is_yes_or_no:
-                given = [YES_OR_NO.get(name_key(word), word) for word in values]
-            offset += effect._at(_numbers(given, what))
+            offset += effect._at(_as_fitted(column, given))
     return offset
 
 

@@ -113,7 +113,7 @@ def estimate_case_mix(cases: Cases, columns: Sequence[Covariate]) -> CaseMix:
         mix,
         offset=mix.offset + found.offset,
         level=mix.level - found.surplus - shift,
-        trend=(mix.trend[0] + float(_first_to_last(cases) @ found.surplus), mix.trend[1]),
+        trend=(mix.trend[0] + float(first_to_last(cases) @ found.surplus), mix.trend[1]),
         customers=found,
     )
 
@@ -161,7 +161,7 @@ def _of_columns(
     mixes[cases.by_arm() == 0] = 0
     directions, sizes, _ = np.linalg.svd(mixes @ np.linalg.cholesky(covariance), False)
     doubt = (directions * sizes)[:, sizes > 1e-6][:, :_MOST_DOUBTS]
-    moved = _first_to_last(cases) @ features
+    moved = first_to_last(cases) @ features
     trend = float(moved @ weights), float(np.sqrt(max(moved @ covariance @ moved, 0)))
     return CaseMix(
         effects, offset, fitted.links - offset, fitted.dispersion, doubt, trend, calendar
@@ -203,7 +203,7 @@ def _regress(cases: Cases, features: list[sparse.csr_array]) -> tuple[Calendar, 
     return calendar, fitted
 
 
-def _first_to_last(cases: Cases) -> Floats:
+def first_to_last(cases: Cases) -> Floats:
     """Weights on the cases that give a straight line's rise over each arm's cases, on average."""
     first, last = np.full(cases.arms, np.inf), np.zeros(cases.arms)
     np.minimum.at(first, cases.arm, cases.experience)

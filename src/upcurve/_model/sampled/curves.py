@@ -7,7 +7,7 @@ import numpy as np
 
 from upcurve._arrays import Floats, Integers
 from upcurve._model.sampled.carry_over import Transfer, estimate_transfer
-from upcurve._model.sampled.case_mix import CaseMix, Covariate, estimate_case_mix
+from upcurve._model.sampled.case_mix import CaseMix, Covariate, estimate_case_mix, first_to_last
 from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.cells import gather
 from upcurve._model.sampled.diagnostics import Diagnostics
@@ -25,6 +25,7 @@ from upcurve._model.sampled.sampler import Draws, Effort, sample
 from upcurve._model.sampled.setbacks import share_of_setback, shared_wear
 from upcurve._model.sampled.skills import Skills, estimate_skills
 from upcurve._model.sampled.streaks import variance_of_mean
+from upcurve._model.sampled.suitability import Suitability, estimate_suitability
 from upcurve._model.shapes import FLAT, SHAPES, progress
 
 _ENDLESS = 1e15  # Cases: any curve is at its plateau.
@@ -44,8 +45,9 @@ class Curves:
         now: Floats,
         skills: Skills | None = None,
         transfer: Transfer | None = None,
+        suitability: Sequence[Suitability] = (),
     ) -> None:
-        self.transfer = transfer
+        self.transfer, self._suitability = transfer, suitability
         self.cases, self.case_mix, self.now, self.skills = cases, mix, now, skills
         self.dispersion = model.cells.dispersion
         self.direction = model.direction
@@ -98,12 +100,12 @@ class Curves:
             self._group_plateau = self.group(groups.of_arm, np.full(cases.arms, np.inf))
         self.today = self.calendar(np.array([cases.today]))
         """Draws × 1: the calendar now."""
+        # An arm's level is fitted to its own mix of cases.
         self._to_average_mix = np.zeros_like(plateau)
-        if skills is not None:
-            shares = skills.counts.sum(axis=0) / skills.counts.sum()
-            self._to_average_mix = np.column_stack(
-                [skills.draws(arm, len(noise)) @ shares for arm in range(cases.arms)]
-            )
+        by_band: list[Skills | Suitability] = [*suitability, *filter(None, [skills])]
+        for each in by_band:
+            for arm in range(cases.arms):
+                self._to_average_mix[:, arm] += each.draws(arm, len(noise)) @ each.shares
 
         self._population, self._shares, self._learning = (
             state.population,
@@ -183,10 +185,20 @@ class Curves:
     def skill(self, arm: int, kind: int, experience: Floats, every: int = 1) -> Floats:
         """Draws × experience: at this type of case, from its level for the average mix of them."""
         assert self.skills is not None
-        own = self.skills.draws(arm, len(self.shape))[:, [kind]] - self._to_average_mix[:, [arm]]
+        own = self.skills.draws(arm, len(self.shape))
+        own = own[:, [kind]] - own @ self.skills.shares[:, None]
         at = arm, experience, every
         own = own[::every] + np.zeros(len(experience))
         return np.asarray(own + self._transferred(*at, kind) - self._transferred(*at))
+
+    def suited(self, arm: int, values: Sequence[Floats | Integers], mean: bool = False) -> Floats:
+        """Draws × cases, or their mean: what these values of the columns add for this arm alone."""
+        found = np.zeros((1, 1))
+        for each in self._suitability:
+            draws = each.mean()[[arm]] if mean else each.draws(arm, len(self.shape))
+            found = found + draws[:, each.bands.at(values[each.column])]
+            found -= draws @ each.shares[:, None]
+        return found
 
     def streak_sd(self, arm: int, first: float, count: int) -> Floats:
         """By draw: what streaks and new drift add to the mean of cases from the `first` ahead."""
@@ -235,14 +247,18 @@ def fit_curves(
     report: Callable[[float], None],
 ) -> Curves:
     """`case_type` is a position among the columns, and `now` each arm's experience."""
-    with_skill = mix = estimate_case_mix(cases, columns)
+    mix = estimate_case_mix(cases, columns)
+    suitability, added = estimate_suitability(cases, mix, columns, case_type)
+    if suitability:
+        mix = replace(mix, trend=(mix.trend[0] + float(first_to_last(cases) @ added), mix.trend[1]))
+    with_skill = suited = replace(mix, offset=mix.offset + added)
     skills = transfer = None
     if case_type is not None:
         kind, kinds = columns[case_type].values.astype(np.int64), len(mix.columns[case_type].shares)
-        skills = estimate_skills(cases, mix, kind, kinds)
+        skills = estimate_skills(cases, suited, kind, kinds)
         if not cases.repeats:
-            transfer, added = estimate_transfer(cases, mix, kind, kinds, skills.spread)
-            with_skill = replace(mix, offset=mix.offset + added)
+            transfer, added = estimate_transfer(cases, suited, kind, kinds, skills.spread)
+            with_skill = replace(mix, offset=suited.offset + added)
             skills = estimate_skills(cases, with_skill, kind, kinds)
         with_skill = replace(mix, offset=with_skill.offset + skills.mean()[cases.arm, kind])
     model = Model(cases, gather(cases, with_skill), mix, direction, learning_chance)
@@ -253,7 +269,7 @@ def fit_curves(
         return np.column_stack([curves.current(), curves.plateau(), learning])
 
     draws, diagnostics = sample(model, effort, watched, report)
-    curves = Curves(cases, mix, model, draws, now, skills, transfer)
+    curves = Curves(cases, mix, model, draws, now, skills, transfer, suitability)
     curves.diagnostics = diagnostics
     return curves
 

@@ -38,6 +38,11 @@ class Skills(NamedTuple):
     def spread(self) -> float:
         return float(np.sqrt(self.probabilities @ self.spreads**2))
 
+    @property
+    def shares(self) -> Floats:
+        """The log's mix of types."""
+        return np.asarray(self.counts.sum(axis=0) / self.counts.sum())
+
     def mean(self) -> Floats:
         return self._centred(np.tensordot(self.probabilities, self.given(self.spreads)[0], 1))
 
