@@ -49,3 +49,16 @@ def test_tiring_is_not_hidden_by_who_stays():
     assert change["other"] < -0.08
     assert change["case mix"] > 0.05
     assert change.drop("total").sum() == pytest.approx(change["total"])
+
+
+def test_tiring_of_all_arms_alike_is_not_put_down_to_the_calendar():
+    rng, shape = np.random.default_rng(1), (2000, 12)
+    arm = rng.integers(3, size=shape)
+    had = np.choose(arm, [(arm == each).cumsum(axis=1) - 1 for each in range(3)])
+    bought = rng.random(shape) < expit(-1 + rng.normal(0, 1, (2000, 1)) - 0.8 * (1 - 0.7**had))
+    who, mail = np.indices(shape)
+    day = pd.Timestamp("2026-01-05") + pd.to_timedelta(7 * (mail + who % 6).ravel(), "D")
+    log = {"arm": arm.ravel(), "who": who.ravel(), "day": day, "bought": bought.ravel()}
+    fit = uc.fit(log, arm="arm", outcome="bought", order="day", segment="who")
+    assert fit.arms["p_setback"].min() > 0.95
+    assert abs(fit.change.loc["calendar", "change"]) < -0.1 * fit.change.loc["other", "change"]

@@ -157,7 +157,22 @@ def test_a_code_for_a_missing_outcome_is_pointed_out(tmp_path):
     log.loc[15, "score"] = -999
     log.to_csv(tmp_path / "log.csv", index=False)
     with pytest.warns(UserWarning, match="far from all the others in row 17, such as -999"):
-        uc.fit(tmp_path / "log.csv", arm="who", outcome="score")
+        arms = uc.fit(tmp_path / "log.csv", arm="who", outcome="score").arms
+    found = arms.loc[log["who"][15]]
+    assert found["current_low"] < found["observed"] < 0.5 * found["current"] - 5
+
+
+@pytest.mark.usefixtures("rough_fits")
+def test_rare_large_outcomes_that_recur_count_in_full():
+    rng = np.random.default_rng(2)
+    outcomes = rng.normal([10, 11], 1, (2000, 2))
+    outcomes[100::200, 0] += rng.uniform(500, 1500, 10)
+    log = {"arm": ["rare", "steady"] * 2000, "profit": outcomes.ravel()}
+    with pytest.warns(UserWarning, match="took them as they are"):
+        arms = uc.fit(log, arm="arm", outcome="profit", family="gaussian").arms
+    assert (arms["current_low"] < [15, 11]).all()
+    assert (arms["current_high"] > [15, 11]).all()
+    assert arms["p_best_now"].idxmax() == "rare"
 
 
 def test_the_example_shows_what_its_maker_put_in():

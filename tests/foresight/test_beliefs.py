@@ -81,13 +81,15 @@ def test_a_streak_is_not_taken_for_an_arm_s_level():
     assert np.mean(held) > 0.83
 
 
-def test_an_outcome_that_is_taken_for_a_typo_is_named():
+def test_an_outcome_that_may_be_a_typo_is_named_and_the_interval_allows_both():
     bandit = uc.Bandit(["a", "b"], policies.Foresight("gaussian"))
     for minutes in np.random.default_rng(1).normal(10, 1, 300):
         bandit.record("a", minutes)
     typo = bandit.record("a", 1040)
-    with pytest.warns(UserWarning, match="for 1 case, such as the outcome 1,040"):
-        assert bandit.beliefs().loc["a", "current"] == pytest.approx(10, abs=0.2)
+    with pytest.warns(UserWarning, match="in 1 case, such as 1,040"):
+        found = bandit.beliefs().loc["a"]
+    assert found["current"] == pytest.approx(10, abs=0.2)
+    assert found["current_low"] < 10 < 10 + 1030 / 301 < found["current_high"] < 20
     bandit.observe(typo.id, 10.4, replace=True)
     with warnings.catch_warnings(action="error"):
         bandit.beliefs()
@@ -115,3 +117,15 @@ def test_with_no_context_an_arm_that_suits_a_few_is_judged_by_its_average_outcom
     bandit.record_table(cases, arm="arm", outcome="outcome")
     assert bandit.beliefs()["current"].tolist() == pytest.approx([niche.mean(), 0.15], abs=0.02)
     assert bandit.beliefs(context={"age": 0})["current"].idxmax() == "plain"
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_rare_large_outcomes_that_recur_count_in_full(sign):
+    rng = np.random.default_rng(2)
+    outcomes = rng.normal([10, 10 + sign], 1, (2000, 2))
+    outcomes[100::200, 0] += sign * rng.uniform(500, 1500, 10)
+    bandit = uc.Bandit(["rare", "steady"], policies.Foresight("gaussian"))
+    bandit.record_table({"arm": ["rare", "steady"] * 2000, "outcome": outcomes.ravel()})
+    found = bandit.beliefs()
+    assert found["current"].tolist() == pytest.approx(outcomes.mean(axis=0), abs=1.5)
+    assert found["p_best_now"].idxmax() == ("rare" if sign > 0 else "steady")

@@ -44,7 +44,9 @@ def test_a_category_has_one_effect_in_predictions_and_in_choices(ward, effect, i
         predicted = fit.predict(0, 200, {"ward": ward})["mean"].item()
     offset = fit._as_prior(None).case_mix["ward"]._of(ward, "ward")
     assert offset == pytest.approx(effect, abs=0.1)
-    assert predicted - fit.predict(0, 200)["mean"].item() == pytest.approx(offset, abs=1e-6)
+    # A prediction also has the arm's own skill at a known category, which here is next to none.
+    expected = pytest.approx(offset, rel=1e-3, abs=1e-6)
+    assert predicted - fit.predict(0, 200)["mean"].item() == expected
     assert [("'annex'" in str(each.message), each.filename) for each in caught] == [
         (True, __file__)
     ] * is_new

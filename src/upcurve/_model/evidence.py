@@ -14,6 +14,7 @@ from scipy.special import expit, logit
 from upcurve._arrays import Booleans, Floats, Integers
 from upcurve._compile.records import Records
 from upcurve._model.cases import EXPIRED, FINAL, PROVISIONAL, Frame
+from upcurve._model.extremes import TAIL, Extremes
 from upcurve._model.families import BERNOULLI, COUNTS, DURATIONS, GAUSSIAN, Family
 from upcurve._model.late import durations, provisional
 from upcurve._model.late.clock import Waits, waits_of
@@ -95,7 +96,7 @@ class Evidence:
         self.awaited = self.is_open.astype(float)
         # The value of a case without an amount, and the bounds past which an amount is wild.
         self.usual, self.limits, self.lost = 0.0, (-math.inf, math.inf), 0.0
-        self.wild: Floats = np.zeros(0)
+        self.extremes = Extremes()
         if frame.family is BERNOULLI:
             silent = None if math.isnan(self.silent) else round(self.silent)
             self.parts[CHANCE] = self._chance(
@@ -203,7 +204,8 @@ class Evidence:
             weights[chance.places[pending]] = expit(logit(rate) + odds)
         states, table = np.zeros(len(outcomes), np.int64), np.zeros(1)
         centre, scale, sd, values = self._scaled(outcomes[is_known], family)
-        outcomes[is_known] = values
+        given, outcomes[is_known] = outcomes[~is_open], values
+        self.extremes = Extremes.of(given, outcomes[~is_open], self.arms[~is_open])
         if bounds is not None and self.waits:
             logs, waiting = bounds.logs, self.waits.places[is_open[self.waits.places]]
             spaced = np.linspace(logs.min(), logs.max(), _BOUND_STEPS)
@@ -233,11 +235,9 @@ class Evidence:
             low, high = np.partition(values, (cut, -1 - cut))[[cut, -1 - cut]]
             reach = PRIORS.wild_ratio * max(high - low, min(abs(low), abs(high)))
             self.limits = low - reach, high + reach
-            wild = np.flatnonzero((values < low - reach) | (values > high + reach))
-            # A value that comes again and again is meant.
-            kinds, counts = np.unique(values[wild], return_inverse=True, return_counts=True)[1:]
-            wild = wild[(counts[kinds] < 3) & (reach > 0)]
-            self.wild, values[wild] = values[wild], values[wild].clip(low, high)
+            for is_far in values < low - reach, values > high + reach:
+                if reach > 0 and np.count_nonzero(is_far) < TAIL:
+                    values[is_far] = values[is_far].clip(low, high)
         frame, typical = self.frame, values
         if frame.baseline is not None and CHANCE not in self.parts:
             typical = np.append(

@@ -138,7 +138,10 @@ def over_even_split(fit: Fit, features: Floats, experience: Floats, in_use: Inte
     variance += (each * is_narrowed).var() / len(decided)
     variance += sum(it.variance(weights * at / size) for it, at in zip(found, slopes, strict=True))
     gain, width = float(each.mean()), _half_width(math.sqrt(variance), _NARROWEST)
-    return Estimate(gain, gain - width, gain + width, len(decided))
+    extremes = fit.evidence.extremes
+    if_real = float(weights.mean(axis=0)[extremes.arms] @ extremes.excess)
+    low, high = gain - width + min(if_real, 0), gain + width + max(if_real, 0)
+    return Estimate(gain, low, high, len(decided))
 
 
 class _Means:

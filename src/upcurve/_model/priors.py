@@ -163,6 +163,8 @@ class Priors(NamedTuple):
     """A feature's or an outcome's range leaves out this share at each end, which may be typos."""
     wild_ratio: float = 10.0
     """An outcome this many ranges beyond that is one: a slip of the point gives a factor of 10."""
+    extremes_real: float = 0.25
+    """The chance that one or two such outcomes are real."""
     mostly_zero: tuple[float, float] = (0.45, 0.7)
     """The share of 0s from which an amount has two parts; and for counts, where 0s are natural."""
     silent_kinds: tuple[float, float] = (0.3, 0.2)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from upcurve._analysis.fit.case_log import CaseLog
-from upcurve._analysis.fit.inference import bounded_outcomes
+from upcurve._analysis.fit.inference import bounded_outcomes, far_outcomes
 from upcurve._errors import option
 from upcurve._model.families import BERNOULLI, GAUSSIAN
 from upcurve._model.sampled.posterior import Posterior
@@ -195,16 +195,21 @@ def _fixed_by_arm(log: CaseLog) -> list[str]:
 
 
 def _wild_outcomes(log: CaseLog) -> list[str]:
-    bounded = bounded_outcomes(log)
-    wild = np.flatnonzero(np.abs(bounded - log.outcome) > 0)
+    wild = np.flatnonzero(far_outcomes(log))
     if not wild.size:
         return []
-    wild = wild[np.argsort(log.rows[wild])]
+    wild, bounded = wild[np.argsort(log.rows[wild])], bounded_outcomes(log)
+    reading = "There are several such values, so the fit took them as they are"
+    if (pulled := wild[bounded[wild] != log.outcome[wild]]).size:
+        wild = pulled
+        reading = (
+            f"The estimates and the plan take it for {bounded[wild[0]]:g}, the nearest of the "
+            "rest, and the arms' intervals allow that it is real"
+        )
     return [
         f"{log.roles.outcome!r} is far from all the others in row "
-        f"{listed(log.rows[wild].tolist(), 5)}, such as {log.outcome[wild[0]]:g}. The fit took it "
-        f"for {bounded[wild[0]]:g}, the nearest of the rest; if it is a slip, correct it or leave "
-        "it blank."
+        f"{listed(log.rows[wild].tolist(), 5)}, such as {log.outcome[wild[0]]:g}. {reading}. If "
+        "it is a slip, correct it or leave it blank."
     ]
 
 

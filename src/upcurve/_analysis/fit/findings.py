@@ -11,7 +11,7 @@ from upcurve._analysis.fit.case_log import CaseLog
 from upcurve._analysis.fit.cautions import cautions
 from upcurve._analysis.fit.change import is_separable, split_change
 from upcurve._analysis.fit.effects import effect_table
-from upcurve._analysis.fit.inference import posterior_of
+from upcurve._analysis.fit.inference import extremes_of, posterior_of
 from upcurve._analysis.fit.progress import Progress, reporting
 from upcurve._analysis.fit.survival import expected_events, hazard_ratios, kaplan_meier
 from upcurve._analysis.fit.timeline import DAY
@@ -48,7 +48,8 @@ class Findings:
             np.bincount(log.arm, known),
             np.bincount(log.arm, np.nan_to_num(log.outcome)),
         )
-        current, plateau = posterior.current, posterior.plateau
+        if_real = extremes_of(log).draws(*posterior.learns.shape)
+        current, plateau = posterior.current + if_real, posterior.plateau + if_real
         to_go = np.ceil(posterior.experience_near_plateau() - now).clip(0)
         set_back = [
             (self.direction * part.setback < 0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from upcurve._analysis.fit.case_log import CaseLog
 from upcurve._arrays import Booleans, Floats
+from upcurve._model.extremes import TAIL, Extremes
 from upcurve._model.families import DURATIONS
 from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.posterior import Posterior, infer
@@ -36,19 +37,34 @@ def posterior_of(
     return infer(cases, columns, now, log.pace(), log.lower_is_better, case_type, effort, report)
 
 
-def bounded_outcomes(log: CaseLog) -> Floats:
-    """A typing slip, or a code such as −999, would drag a mean far away: it is pulled in."""
+def far_outcomes(log: CaseLog) -> Booleans:
+    """Those that lie far from all the others."""
     family, outcome = log.family, log.outcome
     usable = outcome > (0 if family is DURATIONS else -np.inf)
     if not family.learns_noise or usable.sum() < 20:
-        return outcome
+        return np.zeros(len(outcome), bool)
     levels = family.link(np.where(usable, outcome, np.nan))
     low, middle, high = np.nanquantile(levels, [0.1, 0.5, 0.9])
     far = np.abs(levels - middle) if family is not DURATIONS else levels - middle
-    wild = far > _WILD_SPREADS * (high - low)
+    wild = (far > _WILD_SPREADS * (high - low)) & (high > low)
     # What an arm does much of the time is its level, however unlike the others' that is.
     wild &= (np.bincount(log.arm, wild) <= np.maximum(log.cases_by_arm() / 10, 1))[log.arm]
-    if high == low or not wild.any():
-        return outcome
+    return np.asarray(wild)
+
+
+def bounded_outcomes(log: CaseLog) -> Floats:
+    """A typing slip, or a code such as −999, would drag a mean far away: it is pulled in.
+
+    A code may come often, so only different values make a tail.
+    """
+    outcome, wild = log.outcome.copy(), far_outcomes(log)
     rest = outcome[~wild]
-    return np.where(wild, outcome.clip(np.nanmin(rest), np.nanmax(rest)), outcome)
+    for end, sign in ((np.nanmin(rest), -1), (np.nanmax(rest), 1)) if wild.any() else ():
+        if len(np.unique(outcome[is_far := sign * outcome > sign * end])) < TAIL:
+            outcome[is_far] = end
+    return outcome
+
+
+def extremes_of(log: CaseLog) -> Extremes:
+    known = ~np.isnan(log.outcome)
+    return Extremes.of(log.outcome[known], bounded_outcomes(log)[known], log.arm[known])

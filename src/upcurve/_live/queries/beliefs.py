@@ -120,12 +120,11 @@ def beliefs(
 
 
 def warn_of_wild_outcomes(fit: Fit) -> None:
-    if len(wild := fit.evidence.wild):
+    if len(wild := fit.evidence.extremes.values):
         warn(
-            "The estimates count an outcome that lies far beyond all others as the nearest usual "
-            f"one. They did so for {counted(len(wild), 'case')}, such as the outcome "
-            f"{wild[np.abs(wild).argmax()]:,.15g}. Correct it if it is a typo. If it is real, the "
-            "estimates leave out what such rare cases add to an arm's mean."
+            f"An outcome lies far beyond all others in {counted(len(wild), 'case')}, such as "
+            f"{wild[np.abs(wild).argmax()]:,.15g}. The estimates take it for a typo, and the "
+            "intervals allow that it is real. If it is a typo, correct it."
         )
 
 

@@ -196,8 +196,9 @@ class Curves:
         found = np.zeros((1, 1))
         for each in self._suitability:
             draws = each.mean()[[arm]] if mean else each.draws(arm, len(self.shape))
+            # A kind of case that the log lacks counts as an average one.
+            draws = (draws - draws @ each.shares[:, None]) * (each.shares > 0)
             found = found + draws[:, each.bands.at(values[each.column])]
-            found -= draws @ each.shares[:, None]
         return found
 
     def streak_sd(self, arm: int, first: float, count: int) -> Floats:

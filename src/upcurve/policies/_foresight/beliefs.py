@@ -117,6 +117,7 @@ def _drawn(
         every_kind = kinds * (len(means) // len(kinds))
         if len(seen.rows) + told.knows_shapes and suits_curves(fit, told):
             _take_from_curves(means, fit, told, question, every_kind, experience, seen.left)
+    means += fit.evidence.extremes.draws(count, told.frame.arms)
     chances = 0 * means[:, 0] if leaving is None else leaving[:, 0]
     means, chances = (it.reshape(-1, len(kinds), *it.shape[1:]).mean(1) for it in (means, chances))
     if leaving is not None:
