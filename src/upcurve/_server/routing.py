@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 import pydantic_core
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.routing import APIRoute
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BaseModel
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from upcurve._arms import checked_name
@@ -22,9 +22,11 @@ from upcurve._service.catalog import Catalog
 
 _Answer = TypeVar("_Answer")
 _Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
+_Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+_BUSY: dict[Callable[..., Any], type[BaseModel]] = {}
 _LENGTHY: set[Callable[..., Any]] = set()
 # The gate leaves / and % escaped, so that a name stays one part of the path.
-_UNESCAPED = AfterValidator(lambda part: checked_name(unquote(part), "it"))
+_UNESCAPED = AfterValidator(_unescaped := lambda part: checked_name(unquote(part), "it"))
 NameInPath = Annotated[str, Path(description="The bandit's name, percent-encoded."), _UNESCAPED]
 IdInPath = Annotated[str, Path(description="The decision's id, percent-encoded."), _UNESCAPED]
 
@@ -85,11 +87,42 @@ def lengthy(endpoint: _Endpoint) -> _Endpoint:
     return endpoint
 
 
+def busy(body: type[BaseModel]) -> Callable[[_Endpoint], _Endpoint]:
+    """Marks a route that takes only the path's names and this body, and returns a model."""
+
+    def marked(endpoint: _Endpoint) -> _Endpoint:
+        _BUSY[endpoint] = body
+        return endpoint
+
+    return marked
+
+
+def _directly(endpoint: Callable[..., Any], body: type[BaseModel], handle: _Handler) -> _Handler:
+    """FastAPI takes longer to find a route's arguments than the bandit takes to decide.
+
+    So it is left only the requests that are not plainly sound, whose errors it words.
+    """
+
+    async def handle_directly(call: Any) -> Response:
+        try:
+            names = {key: _unescaped(part) for key, part in call.path_params.items()}
+            given = body.model_validate(pydantic_core.from_json(await call.body() or b"{}"))
+        except ValueError:
+            return await handle(call)
+        answer = await endpoint(call, body=given, **names)
+        return Response(answer.model_dump_json(), media_type="application/json")
+
+    return handle_directly
+
+
 class _Route(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def get_route_handler(self) -> _Handler:
         handle = super().get_route_handler()
         # Such a route holds no thread while it waits.
         queues_itself = inspect.iscoroutinefunction(self.endpoint)
+
+        if self.endpoint in _BUSY:
+            handle = _directly(self.endpoint, _BUSY[self.endpoint], handle)
 
         async def handle_call(request: Request) -> Response:
             call, name = Call(request.scope, request.receive), request.path_params.get("name")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Annotated, TypeVar
 
-from fastapi import Query, Response
+from fastapi import Query
 
 from upcurve._limits import MAX_BATCH_SECONDS
 from upcurve._live.bandit import scope_of
@@ -14,7 +14,7 @@ from upcurve._live.queries.history import TIME_COLUMNS, Row
 from upcurve._live.values import as_utc
 from upcurve._server.api import paging, requests, responses
 from upcurve._server.refusals import BAD_CALLS, RefusedError, refusal_for
-from upcurve._server.routing import Call, IdInPath, NameInPath, lengthy, new_router
+from upcurve._server.routing import Call, IdInPath, NameInPath, busy, lengthy, new_router
 from upcurve._service.bandit import ManagedBandit
 from upcurve._warnings import collected
 
@@ -24,16 +24,16 @@ Answer = TypeVar("Answer")
 router = new_router("decisions", "/v1/bandits/{name}")
 
 
-@router.post("/decisions", response_model=responses.Decision)
+@router.post("/decisions")
+@busy(requests.NewDecision)
 async def decide(
     call: Call, name: NameInPath, body: requests.NewDecision | None = None
-) -> Response:
+) -> responses.Decision:
     """Give the next case to an arm. Send an `id` of your own to make retries safe."""
     asked = body or requests.NewDecision()
     decision = await call.write(name, lambda bandit: _decide(bandit, asked), asked.segment)
     call.metrics.count_decisions(name)
-    # FastAPI would check it a second time, on the busiest route.
-    return Response(decision.model_dump_json(), media_type="application/json")
+    return decision
 
 
 @router.post("/slates")
@@ -45,6 +45,7 @@ async def slate(call: Call, name: NameInPath, body: requests.NewSlate) -> respon
 
 
 @router.put("/decisions/{id:any}/outcome")
+@busy(requests.NewOutcome)
 async def observe(
     call: Call, name: NameInPath, id: IdInPath, body: requests.NewOutcome
 ) -> responses.Outcome:
