@@ -25,8 +25,14 @@ _Endpoint = TypeVar("_Endpoint", bound=Callable[..., Any])
 _Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 _BUSY: dict[Callable[..., Any], type[BaseModel]] = {}
 _LENGTHY: set[Callable[..., Any]] = set()
-# The gate leaves / and % escaped, so that a name stays one part of the path.
-_UNESCAPED = AfterValidator(_unescaped := lambda part: checked_name(unquote(part), "it"))
+
+
+def _unescaped(part: str) -> str | int:
+    """The gate leaves / and % escaped, so that a name stays one part of the path."""
+    return checked_name(unquote(part), "it")
+
+
+_UNESCAPED = AfterValidator(_unescaped)
 NameInPath = Annotated[str, Path(description="The bandit's name, percent-encoded."), _UNESCAPED]
 IdInPath = Annotated[str, Path(description="The decision's id, percent-encoded."), _UNESCAPED]
 
