@@ -1,3 +1,4 @@
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -173,6 +174,19 @@ def test_rare_large_outcomes_that_recur_count_in_full():
     assert (arms["current_low"] < [15, 11]).all()
     assert (arms["current_high"] > [15, 11]).all()
     assert arms["p_best_now"].idxmax() == "rare"
+
+
+@pytest.mark.usefixtures("rough_fits")
+@pytest.mark.parametrize("takers", [[1], [0, 1]])
+def test_large_orders_count_for_the_arms_that_get_them(takers):
+    rng = np.random.default_rng(1)
+    sales = (rng.random((10_000, 2)) < [0.1, 0.08]) * rng.lognormal(3.5, 0.5, (10_000, 2))
+    sales[250::500, takers] = rng.uniform(2000, 6000, (20, len(takers)))
+    with warnings.catch_warnings(action="ignore"):
+        arms = uc.fit({"arm": [0, 1] * 10_000, "y": sales.ravel()}, arm="arm", outcome="y").arms
+    truth = np.exp(3.625) * np.array([0.1, 0.08]) + 8 * np.isin([0, 1], takers)
+    assert ((arms["current_low"] < truth) & (truth < arms["current_high"])).all()
+    assert arms["current"].tolist() == pytest.approx(truth, rel=0.2)
 
 
 def test_the_example_shows_what_its_maker_put_in():

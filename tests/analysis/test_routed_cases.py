@@ -23,6 +23,7 @@ def test_better_matching_is_not_taken_for_practice():
     fit = uc.fit(log, arm="arm", outcome="won", adjust_for="age")
     assert fit.learning_probability < 0.6
     assert fit.arms["current"].tolist() == pytest.approx([chance(0, age).mean()] * 2, abs=0.035)
+    assert "arms suit different cases, by ‘age’" in " ".join(str(fit.plan(100)).split())
     for at in 25, 75:
         found = [fit.predict(it, 3000, {"age": at})["mean"].item() for it in range(2)]
         assert found == pytest.approx(chance(np.arange(2), at), abs=0.06)
@@ -38,8 +39,28 @@ def test_a_bandits_export_is_read_by_customer_date_and_feature(tmp_path):
         made = bandit.decide_table(table.assign(at=week), segment="who", at="at")
         won = rng.random(customers) < chance(made["arm"].to_numpy(int), table["age"])
         bandit.observe_table(made.assign(outcome=won, outcome_at=week))
-    bandit.history(all_segments=True).to_csv(tmp_path / "export.csv", index=False)
+    export = bandit.history(all_segments=True).rename(columns=str.upper)
+    export.iloc[:, ::-1].to_csv(tmp_path / "export.csv", index=False)
     fit = uc.fit(tmp_path / "export.csv", arm="arm", outcome="outcome")
     assert fit.learning_probability < 0.7
     roles = fit._findings.log.roles
-    assert (roles.order, roles.segment, roles.adjusted) == ("at", "segment", ["age"])
+    assert (roles.order, roles.segment, roles.adjusted) == ("at", "segment", ["AGE"])
+
+
+def test_an_exports_unsettled_outcomes_count_as_pending():
+    rng, start = np.random.default_rng(1), pd.Timestamp("2026-01-05")
+    bandit = uc.Bandit(
+        [0, 1], uc.policies.Uniform(), matures=pd.Timedelta(days=7), default_outcome=0
+    )
+    for week in range(4):
+        at = start + pd.Timedelta(weeks=week)
+        made = bandit.decide_table({"at": [at] * 1000}, at="at")
+        bought = made[rng.random(1000) < 0.1]
+        bandit.observe_table(bought.assign(outcome=1, outcome_at=at + pd.Timedelta(hours=1)))
+    waiting = made["id"][~made["id"].isin(bought["id"])].tolist()
+    bandit.observe(waiting[0], 0.5, provisional=True)
+    bandit.cancel(waiting[1])
+    export = bandit.history(at=at + pd.Timedelta(days=1))
+    arms = uc.fit(export, arm="arm", outcome="outcome").arms
+    assert arms[["cases", "pending"]].sum().tolist() == [3999, 999]
+    assert arms["current"].tolist() == pytest.approx([0.1, 0.1], abs=0.02)

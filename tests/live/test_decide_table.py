@@ -155,3 +155,16 @@ def test_a_long_pooled_list_is_snapshotted_once_at_its_end(tmp_path, monkeypatch
     with uc.Bandit(ARMS, pool_segments=True, store=tmp_path / "mail.db") as bandit:
         bandit.decide_table({"customer": range(2000)}, segment="customer")
     assert taken == [2000]
+
+
+def test_quick_rows_do_not_let_a_run_of_new_segments_fill_one_call(monkeypatch):
+    sizes, decide_all = [], deciding.decide_all
+    monkeypatch.setattr(deciding, "ROWS_AT_ONCE", 1000)
+    monkeypatch.setattr(deciding, "_PART_SECONDS", 600)
+    monkeypatch.setattr(
+        deciding,
+        "decide_all",
+        lambda ledger, rows: sizes.append(len(set(rows.segments))) or decide_all(ledger, rows),
+    )
+    uc.Bandit(ARMS, UCB()).decide_table({"who": [0] * 1500 + [*range(100)]}, segment="who")
+    assert 1 < max(sizes) <= 1000 / deciding._SEGMENT_ROWS

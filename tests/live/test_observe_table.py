@@ -93,3 +93,17 @@ def test_a_column_left_is_read_without_being_named_and_needs_an_outcome(make):
         bandit.observe_table({"id": ["a", "b"], "outcome": [1, None], "left": ["", "yes"]})
     bandit.observe_table({"id": ["a", "b"], "outcome": [1, 0], "left": ["", "yes"]})
     assert bandit.history()["left"].tolist() == [False, True]
+
+
+def test_a_repeat_that_differs_in_leaving_names_that_column(make):
+    bandit = make()
+    bandit.decide(id="a")
+    with pytest.raises(uc.InputError, match=r"column 'left'.*another answer"):
+        bandit.observe_table({"id": ["a", "a"], "outcome": [1, 1], "left": [True, False]})
+
+
+def test_a_new_outcome_that_is_called_provisional_brings_a_warning(make):
+    bandit = make()
+    bandit.decide(id="a")
+    with pytest.warns(UserWarning, match="counts as final whatever its status"):
+        assert bandit.observe_table({"id": ["a"], "outcome": [1], "status": ["provisional"]}) == 1

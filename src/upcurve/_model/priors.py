@@ -91,6 +91,13 @@ class FitPriors(NamedTuple):
         (1.2, 0.08),
     )
     """The spread of an arm's skill over case types, in typical gains, with weights."""
+    stretch_spreads: tuple[tuple[float, float], ...] = (
+        (0, 0.8),
+        (0.1, 0.1),
+        (0.3, 0.07),
+        (1, 0.03),
+    )
+    """The spread over arms of the log of amounts' mean over their geometric mean, with weights."""
     rough_skills: float = 0.1
     """Along an adjusted number, the share of the skills' variance that is not a straight line."""
 

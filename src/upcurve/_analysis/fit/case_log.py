@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from upcurve._analysis.fit import outcomes as o
+from upcurve._analysis.fit.exports import is_export, settled_outcomes, without_cancelled
 from upcurve._analysis.fit.questions import ask_if_unclear
 from upcurve._analysis.fit.roles import PriorExperience, Roles
 from upcurve._analysis.fit.survival import FollowUp, within_window
@@ -138,6 +139,7 @@ def read_log(
     matures: float | None = None,
     asks: bool = True,
 ) -> CaseLog:
+    table = without_cancelled(table) if is_export(table) else table
     for column in (roles.arm, roles.segment, roles.group):
         table = table if column is None else table.drop_blank(column)
     is_timed = bool(roles.follow_up or roles.outcome_at)
@@ -145,6 +147,8 @@ def read_log(
         outcome = 1.0 * ~np.isnan(table.order(roles.outcome, blanks=True))
     else:
         outcome = o.read_outcomes(table, roles.outcome, words)
+    if is_export(table) and header_key(roles.outcome) == "outcome" and not is_timed:
+        outcome = settled_outcomes(table, outcome)
     if roles.arm is None and not is_timed:
         table, outcome = _attempts(table, roles.outcome, outcome)
     totals = o.read_totals(table, roles, outcome)

@@ -76,6 +76,7 @@ class Findings:
             },
             index=pd.Index(log.names, name="arm"),
         )
+        self.matched_columns = list(dict.fromkeys(it for p in parts for it in p.matched_columns()))
         self.cautions = cautions(log, posterior, self.arms, self.separable)
 
     def __getstate__(self) -> dict[str, object]:

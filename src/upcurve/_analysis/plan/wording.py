@@ -349,6 +349,12 @@ class Wording:
     def _gain(self) -> str:
         proposal = self.proposal
         gain, p_better = proposal.gains.iloc[0][["gain", "p_better"]]
+        if matched := self.findings.matched_columns:
+            return (
+                f"But arms suit different cases, by {in_words([f'‘{it}’' for it in matched])}, and "
+                "so far they have had those that suit them. Handing out cases without regard to "
+                "that may do worse, whatever the split."
+            )
         if gain > 0 and p_better >= _TOSS_UP and not self._is_slight(gain):
             return (
                 f"Kept up for {counted(proposal.outlook.horizon, 'case')}, expect "

@@ -4,7 +4,7 @@ import time
 from datetime import datetime
 
 from upcurve._descriptions import brief
-from upcurve._errors import ConflictError, InputError, option
+from upcurve._errors import ConflictError, InputError, UpcurveError, option
 from upcurve._live.arguments import CaseFacts
 from upcurve._live.learning.learner import width_of
 from upcurve._live.learning.replay import learner_for, load_ahead, loaded
@@ -119,7 +119,10 @@ def record(
     """Add a case, and return it as it is kept. A known id reports its outcome."""
     if case.id and (entry := ledger.find(case.id)):
         check_is_same(entry.case, case.segment, case.case_type, case.person, case.arm)
-        report(ledger, entry, news)
+        try:
+            report(ledger, entry, news)
+        except ConflictError as error:
+            raise as_recorded(error) from None
         return entry.case
     news = dated(case.id, case.at, news)
     load_ahead(ledger, [case.segment])
@@ -129,6 +132,13 @@ def record(
     if case.person is not None:
         case = case._replace(newcomer=not ledger.cases(case.segment, person=case.person, limit=1))
     return append_case(ledger, case, news)
+
+
+def as_recorded(error: UpcurveError) -> UpcurveError:
+    """Recording has no `replace`, so its refusal says what has."""
+    if error.field != "replace":
+        return error
+    return type(error)(f"{error}, which is for observing outcomes, not for recording past cases")
 
 
 def name_columns(

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from upcurve._arrays import Integers
 from upcurve._descriptions import checked
@@ -27,6 +28,8 @@ from upcurve._tables import Table
 ROWS_AT_ONCE = 25_000
 # A slow policy makes fewer decisions in a transaction. Its first few rows show how slow it is.
 _PART_SECONDS, _FIRST_ROWS = 0.25, 16
+# Loading a segment's learner takes about as long as this many rows.
+_SEGMENT_ROWS = 50
 # Rows times arms, that are laid out together.
 _MOST_CELLS = 2**22
 
@@ -96,18 +99,32 @@ class Batch:
         is_alone, most = ledger.size == self._size, _MOST_CELLS // len(ledger.roster.arms)
         deadline = (now := time.monotonic()) + _PART_SECONDS
         while start < end and now <= deadline:
-            rows = slice(start, start := min(start + self._step, end))
+            work = self._work(start, min(start + self._step, end, start + most))
+            count = 1 + np.count_nonzero(work.cumsum()[1:] <= self._step)
+            rows = slice(start, start := start + int(count))
             part = self._requests.take(rows)
             earlier = self._known if is_alone else _earlier(ledger, part, self._revives)
-            self._decide(part, earlier, self._made[:, rows])
-            pace = (time.monotonic() - now) / len(part.ids) + 1e-9
-            self._step = min(8 * self._step, math.ceil(_PART_SECONDS / 4 / pace), most)
+            if len(new := self._decide(part, earlier, self._made[:, rows])):
+                pace = (time.monotonic() - now) / work[new].sum() + 1e-9
+                self._step = min(8 * self._step, math.ceil(_PART_SECONDS / 4 / pace), ROWS_AT_ONCE)
             now = time.monotonic()
         ledger.skips_snapshots = ledger.roster.pooled and start < len(self.arms)
         self._size = ledger.size if is_alone else -1
         return start
 
-    def _decide(self, part: Requests, earlier: dict[str, Decision | None], made: Objects) -> None:
+    def _work(self, start: int, end: int) -> Integers:
+        """By row, roughly. It keeps a run of new segments from holding up other writers."""
+        work = np.ones(end - start, np.int64)
+        if not self._ledger.roster.pooled:
+            work[np.unique(pd.factorize(self._requests.segments[start:end])[0], True)[1]] = (
+                _SEGMENT_ROWS
+            )
+        return work
+
+    def _decide(
+        self, part: Requests, earlier: dict[str, Decision | None], made: Objects
+    ) -> Integers:
+        """Fill in `made`, and return which rows were new."""
         ledger, is_known = self._ledger, np.zeros(len(part.ids), bool)
         if earlier:
             is_known[:] = list(map(earlier.__contains__, part.ids))
@@ -118,6 +135,7 @@ class Batch:
             names = objects(ledger.roster.names, len(ledger.roster.names))
             made[0, new], made[1, new] = events.details["id"], names[events.cases["arm"]]
             made[2, new] = events.cases["probability"]
+        return new
 
 
 def _requests(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> Requests:

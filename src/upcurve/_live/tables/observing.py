@@ -46,11 +46,12 @@ class News:
         self._size, self._roster = ledger.read(lambda: (ledger.size, ledger.roster))
         times = columns.outcome_at or ("outcome_at" if table.has("outcome_at") else None)
         left = columns.left or ("left" if table.has("left") else None)
-        self._columns = columns._replace(outcome_at=times)
+        self._columns = columns._replace(outcome_at=times, left=left)
         self._said = cells.standings_in(table, self._roster, columns.outcome, success, left, times)
         if success is not None:
             _require_one_failure(table, columns.outcome, self._said["outcome"])
-        self._said["status"] = CODES[status]
+        self._said["status"], self._is_final = CODES[status], status == "final"
+        self._has_warned = False
         # For each transaction, the changes and their rows of the table.
         self._parts = [part for part in self._checked() if part[0].size]
 
@@ -111,12 +112,20 @@ class News:
                 continue
             # In an export, an estimate or a default is not to be taken for the final outcome.
             is_kept = ~(is_estimate[rows] & self._is_as_it_stands(last, rows))
+            if (taken := rows[is_kept & is_estimate[rows]]).size and self._is_final:
+                self._warn_of_estimate(taken[0])
             if has_repeats:
                 is_kept[is_kept] = [self._is_first(ids[row], row, firsts) for row in rows[is_kept]]
             yield self._changes(last.take(is_kept), rows[is_kept])
         if is_unknown.any():
             cells.refuse_respelled(table, column, texts, Cases(ledger))
             table.require(column, ~is_unknown, "this bandit has no case with that id", field="id")
+
+    def _warn_of_estimate(self, row: int) -> None:
+        if not self._has_warned:
+            self._has_warned, place = True, self._table.place(row, "status")
+            note = "this row's outcome is new, so it counts as final whatever its status says"
+            self._table.note(f"{place}: {note}. So do any others like it.", warn=True)
 
     def _is_as_it_stands(self, last: EventColumns, rows: Integers) -> Booleans:
         roster, outcomes = self._roster, self._said["outcome"][rows]
@@ -127,10 +136,11 @@ class News:
 
     def _is_first(self, id: str, row: int, firsts: dict[str, int]) -> bool:
         first, said = firsts.setdefault(id, row), self._said
-        if any(said[name][first] != said[name][row] for name in ("outcome", "left")):
-            place = self._table.place(row, self._columns.outcome)
-            problem = f"row {self._table.rows[first]} gave the case {id!r} another outcome"
-            raise InputError(f"{place}: {problem}")
+        _, outcome, _, left = self._columns
+        for name, column, what in ("outcome", outcome, "outcome"), ("left", left, "answer"):
+            if column and said[name][first] != said[name][row]:
+                problem = f"row {self._table.rows[first]} gave the case {id!r} another {what}"
+                raise InputError(f"{self._table.place(row, column)}: {problem}")
         return bool(first == row)
 
     def _changes(self, last: EventColumns, rows: Integers) -> tuple[EventColumns, Integers]:

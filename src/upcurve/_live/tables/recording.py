@@ -136,7 +136,8 @@ def _report_known(
     # A withdrawal needs its case's features, and is too rare to be worth reading them all.
     for id in known.details["id"][is_cancelled := said["status"] == IS_CANCELLED]:
         outcomes.report(ledger, ledger.entry(id), CANCELLED)
-    report_all(ledger, changes_after(last.take(~is_cancelled), said[~is_cancelled], False)[0])
+    given = last.take(~is_cancelled), said[~is_cancelled], False
+    report_all(ledger, changes_after(*given, lambda _, error: outcomes.as_recorded(error))[0])
     return ~is_known
 
 

@@ -29,6 +29,7 @@ from upcurve._model.sampled.suitability import Suitability, estimate_suitability
 from upcurve._model.shapes import FLAT, SHAPES, progress
 
 _ENDLESS = 1e15  # Cases: any curve is at its plateau.
+_FEW_DRAWS, _TRIFLE = 200, 0.01
 
 
 class Curves:
@@ -114,6 +115,19 @@ class Curves:
         )
         self._centre = model.centre + shared[:, 0] + unworn
         self._standing, self._typical = model.standing, model.typical_experience
+
+    def add_to_levels(self, links: Floats) -> None:
+        self._to_average_mix += links
+
+    def matched_columns(self) -> list[str]:
+        """Those by which arms surely had cases that suit them, more than by a trifle."""
+        shares, found = self.cases.by_arm() / len(self.cases.arm), []
+        for each in self._suitability:
+            others = (each.draws(arm, _FEW_DRAWS) @ each.shares for arm in range(len(shares)))
+            gain = -self.direction * shares @ np.array(list(others))
+            if np.quantile(gain, 0.05) > _TRIFLE * self.cases.family.typical_gain:
+                found.append(self.case_mix.columns[each.column].column.name)
+        return found
 
     def practice(self, arm: int, experience: Floats, every: int = 1) -> Floats:
         """Draws × experience: the curve alone, for the average case and date."""

@@ -17,6 +17,7 @@ from upcurve._model.sampled.cases import Cases
 from upcurve._model.sampled.curves import Curves, fit_curves
 from upcurve._model.sampled.diagnostics import Diagnostics
 from upcurve._model.sampled.sampler import Effort
+from upcurve._model.sampled.stretch import log_stretches
 from upcurve._model.shapes import FLAT, SHAPES, progress
 from upcurve._model.threads import one_thread
 
@@ -149,7 +150,10 @@ def infer(
     size = fit_curves(
         sizes, columns, case_type, now, direction, each, effort, lambda done: report(0.5 + done / 2)
     )
-    size.stretch = _mean_over_geometric_mean(size)
+    logs, count = size.cases.unit * _residuals(size), len(size.shape)
+    shared, own = log_stretches(logs, size.cases.arm, cases.arms, count)
+    size.stretch = np.exp(shared)
+    size.add_to_levels(own / size.cases.unit)
     return Posterior([chance, size], pace, case_type)
 
 
@@ -160,14 +164,3 @@ def _residuals(size: Curves) -> Floats:
     residuals = adjusted - (cases.by_arm(adjusted) / count.clip(1))[cases.arm]
     freedom = len(adjusted) - np.count_nonzero(count)
     return np.asarray(residuals * np.sqrt(len(adjusted) / freedom) if freedom else adjusted)
-
-
-def _mean_over_geometric_mean(size: Curves) -> Floats:
-    """A log-normal's, unless the logarithms are plainly skewed: then Duan's smearing estimate."""
-    logs = size.cases.unit * _residuals(size)
-    count, variance = len(logs), float(np.mean(logs**2))
-    estimate = variance / 2
-    if abs(np.mean(logs**3)) > 2 * np.sqrt(6 / count * variance**3):
-        estimate = float(np.log(np.exp(logs).mean()))
-    noise = np.random.default_rng(3).standard_normal(size.stretch.shape)
-    return np.asarray(np.exp(estimate + variance / np.sqrt(2 * count) * noise))

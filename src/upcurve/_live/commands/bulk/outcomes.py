@@ -37,7 +37,7 @@ def changes_after(
     last: EventColumns,
     said: Records,
     replace: bool,
-    placed: Callable[[int, UpcurveError], UpcurveError] = lambda _, error: error,
+    placed: Callable[[int, UpcurveError], UpcurveError],
 ) -> tuple[EventColumns, Booleans]:
     """The changes that reports of different cases would make, and which of them are news.
 
