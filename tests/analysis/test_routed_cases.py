@@ -14,7 +14,7 @@ def chance(arm, age):
     return expit(-0.5 + (age - 50) / 18 * np.array([-0.8, 0.8])[arm])
 
 
-def test_better_matching_is_not_taken_for_practice():
+def test_better_matching_is_not_taken_for_practice(tmp_path):
     rng, count = np.random.default_rng(1), 6000
     age = rng.uniform(20, 80, count)
     is_matched = rng.random(count) < np.linspace(0, 0.95, count)
@@ -23,7 +23,8 @@ def test_better_matching_is_not_taken_for_practice():
     fit = uc.fit(log, arm="arm", outcome="won", adjust_for="age")
     assert fit.learning_probability < 0.6
     assert fit.arms["current"].tolist() == pytest.approx([chance(0, age).mean()] * 2, abs=0.035)
-    assert "arms suit different cases, by ‘age’" in " ".join(str(fit.plan(100)).split())
+    fit.plan(100).save(report := tmp_path / "plan.html")
+    assert "arms suit different cases, by ‘age’" in report.read_text("utf-8")
     for at in 25, 75:
         found = [fit.predict(it, 3000, {"age": at})["mean"].item() for it in range(2)]
         assert found == pytest.approx(chance(np.arange(2), at), abs=0.06)

@@ -10,6 +10,7 @@ import pytest
 import upcurve as uc
 from tests.live.driving import at_once, play, sql, view
 from upcurve._live.commands import uploads
+from upcurve._live.ledger.events import EVERY
 from upcurve._live.roster import LONG
 from upcurve.policies import Policy, Thompson
 from upcurve.policies._foresight import refitting
@@ -52,6 +53,10 @@ def rows_read(bandit, call):
     return at_once(bandit, counted)
 
 
+def read_a_page(ledger, scope):
+    assert ledger.columns(scope, 100, ledger.span(scope, 100, 10), True).size == 10
+
+
 @pytest.mark.parametrize("analysed", [False, True])
 @pytest.mark.slow
 def test_a_call_reads_only_what_it_needs(store, analysed, monkeypatch):
@@ -78,6 +83,9 @@ def test_a_call_reads_only_what_it_needs(store, analysed, monkeypatch):
                 lambda n: bandit.summary(segment="early"),
                 lambda n: view(bandit).page(None, 2 * CASES, 1_000),
                 lambda n: view(bandit).names("segment", None, 2),
+                lambda n: read_a_page(bandit._ledger, None),
+                lambda n: read_a_page(bandit._ledger, EVERY),
+                lambda n: bandit._ledger.last_events(["0", "z"], True),
                 lambda n: waiting.expire(timedelta(days=1), 0),
                 lambda n: bandit.erase(segment=n),
                 lambda n: people.decide(person=n),

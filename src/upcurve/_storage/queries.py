@@ -128,16 +128,21 @@ _persons = _paged(_cases, _case, "person", backwards=True)
 PERSONS_CASES = _persons, _persons.where(_case.c.segment.concat("") == _segment)
 
 
-def _of_page(by: str | None, *columns: Any) -> sa.Select[Any]:
-    """Of the events past `after` and up to `until`, among all or among those of one segment."""
-    last, query = sa.bindparam("until", type_=sa.BigInteger), sa.select(*columns)
+def _seqs(by: str | None) -> sa.Subquery:
+    own = events.alias("s")
+    return _paged(sa.select(own.c.seq).where(own.c.bandit == _bandit), own, by).subquery("page")
+
+
+def _of_page(by: str | None) -> tuple[sa.FromClause, list[Any]]:
+    """A table and conditions: the events up to `until`, or a segment's first `limit`.
+
+    PostgreSQL would read on to the segment's end, whatever `seq` it was told to stop at.
+    """
     if by is None:
-        query = query.where(_event.c.seq > _after, _event.c.seq <= last).order_by(_event.c.seq)
-    else:
-        place = sa.tuple_(*(key := _event.c["segment", "seq"]))
-        within = place > sa.tuple_(_segment, _after), place <= sa.tuple_(_segment, last)
-        query = _indexed(query.where(*within).order_by(*key), by, _event)
-    return query.where(_event.c.bandit == _bandit)
+        last = sa.bindparam("until", type_=sa.BigInteger)
+        return _event, [_event.c.bandit == _bandit, _event.c.seq > _after, _event.c.seq <= last]
+    seqs = _seqs(by)
+    return seqs.outerjoin(_event, (_event.c.bandit == _bandit) & (_event.c.seq == seqs.c.seq)), []
 
 
 def _text(text: str) -> sa.ColumnElement[str]:
@@ -154,21 +159,17 @@ def _told(case: sa.FromClause) -> list[Any]:
     ]
 
 
-def _spanned(by: str | None) -> sa.Select[int, Any]:
-    seqs = _paged(sa.select(_event.c.seq).where(_event.c.bandit == _bandit), _event, by).subquery()
-    return sa.select(sa.func.count(), sa.func.max(seqs.c.seq))
-
-
 # These read only what a learner needs, since most of a query's time goes on handing over values.
-# Each pair is for all events, and for one segment's.
-SPAN = _spanned(None), _spanned("segment")
+# Each pair is for all events, and for one segment's. The rows come in any order.
+_pages = _of_page(None), _of_page("segment")
+SPAN = tuple(sa.select(sa.func.count(), sa.func.max(_seqs(by).c.seq)) for by in (None, "segment"))
 _is_case = _event.c.kind.in_([_text("decided"), _text("recorded")])
 _taken = (
     *(*_told(_event), *_event.c["kind", "timed", "at", "number", "seq", "revision", "eligible"]),
     sa.func.coalesce(_event.c.holdout, _ZERO).label("holdout"),
     sa.func.coalesce(_event.c.slate_rank, _event.c.position, _ZERO).label("rank"),
 )
-PAGE_CASES = tuple(_of_page(by, *_taken).where(_is_case) for by in (None, "segment"))
+PAGE_CASES = tuple(sa.select(*_taken).select_from(it).where(_is_case, *rest) for it, rest in _pages)
 # The event before a case's first report is the case itself, and need not be looked up.
 _earlier = sa.func.nullif(_event.c.revision - _ONE, _assigned(_event))
 _changed = (
@@ -176,14 +177,15 @@ _changed = (
     sa.case((_earlier.is_(None), _text("pending")), else_=_before.c.kind).label("old_kind"),
     *(_before.c[name].label(f"old_{name}") for name in _STANDING[1:]),
 )
-_changes = _event.outerjoin(
-    _case, _same_case(_case, _event) & (_case.c.revision == _assigned(_event))
-).outerjoin(_before, _same_case(_before, _event) & (_before.c.revision == _earlier))
 PAGE_CHANGES = tuple(
-    _indexed(_of_page(by, *_changed).select_from(_changes), "id", _case, _before).where(
-        ~_is_case, _event.c.revision.is_not(None)
+    _indexed(sa.select(*_changed), "id", _case, _before)
+    .select_from(
+        it.outerjoin(
+            _case, _same_case(_case, _event) & (_case.c.revision == _assigned(_event))
+        ).outerjoin(_before, _same_case(_before, _event) & (_before.c.revision == _earlier))
     )
-    for by in (None, "segment")
+    .where(~_is_case, _event.c.revision.is_not(None), *rest)
+    for it, rest in _pages
 )
 # Every event of these cases, each case's together and in order.
 _histories = sa.select(*_told(_event), *_event.c[*_STANDING, "seq", "revision", "person"])

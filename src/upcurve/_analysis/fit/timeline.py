@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from upcurve._analysis.fit.exports import is_export
 from upcurve._analysis.fit.roles import Roles
 from upcurve._arrays import Floats, Integers
 from upcurve._errors import option
@@ -92,6 +93,8 @@ def sort_cases(
             f"Name a second column with {option('order', [roles.order, ...])}, such as the time"
         )
         many = f"Many of an arm's cases share a value of {roles.order!r}"
+        if direction > 0 and is_export(table):
+            return np.argsort(rank, kind="stable")
         if direction:
             rows = "top to bottom" if direction > 0 else "bottom to top"
             table.note(

@@ -66,7 +66,7 @@ class EventColumns(NamedTuple):
     def merged(self, other: "EventColumns") -> "EventColumns":
         """Both, in the order of their `seq`."""
         if not (self.size and other.size):
-            return self if self.size else other
+            return (self if self.size else other)._in_order()
         arrays = (
             # As bytes: NumPy would go field by field, and drop the padding.
             np.concatenate([it.view(f"V{it.itemsize}") for it in pair]).view(pair[0].dtype)
@@ -74,8 +74,11 @@ class EventColumns(NamedTuple):
         )
         names = self.details.keys() | other.details.keys()
         details = {it: np.concatenate([self.detail(it), other.detail(it)]) for it in names}
-        both = EventColumns._make((*arrays, details))
-        return both.take(np.argsort(both.steps["seq"], kind="stable"))
+        return EventColumns._make((*arrays, details))._in_order()
+
+    def _in_order(self) -> "EventColumns":
+        seqs = self.steps["seq"]
+        return self if (seqs[1:] > seqs[:-1]).all() else self.take(np.argsort(seqs, kind="stable"))
 
     def followed_by(self, after: Records) -> "EventColumns":
         """For each of these events, the change that would come next."""

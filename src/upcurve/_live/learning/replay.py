@@ -120,7 +120,7 @@ def replay(ledger: Ledger, learner: Learner, erased: Collection[str] = ()) -> bo
         count, until = ledger.span(scope, after, REPLAY_PAGE)
     is_whole = not (erased or learner.roster.erasures(scope) or learner.pool)
     if count > _FEW_EVENTS:
-        page = ledger.columns(scope, after, until, learner.unread is None)
+        page = ledger.columns(scope, after, (count, until), learner.unread is None)
         until = _replay_columns(ledger, learner, page, erased, is_whole) or until
     elif count:
         events = ledger.events(scope, after, count)

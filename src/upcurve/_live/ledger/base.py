@@ -31,6 +31,8 @@ from upcurve._live.spec import Spec
 Result = TypeVar("Result")
 # Where a case stands among those that await an outcome: its `at` and its `seq`.
 Waiting = tuple[float, int]
+# At most how many events a page has, and the `seq` up to which it has them all.
+Span = tuple[int, int]
 # The cases that one transaction reads.
 PAGE, LAST = 5_000, 2**62
 FIRST: Waiting = -LAST, 0
@@ -115,12 +117,12 @@ class Ledger(abc.ABC):
         """Add new cases and changes. They are numbered on from `size`, and stamped alike."""
 
     @abc.abstractmethod
-    def span(self, scope: Scope, after: int, limit: int) -> tuple[int, int]:
-        """At most how many events the next page has, and the `seq` up to which it has them all."""
+    def span(self, scope: Scope, after: int, limit: int) -> Span:
+        """Of the next page of these events."""
 
     @abc.abstractmethod
-    def columns(self, scope: Scope, after: int, until: int, all_contexts: bool) -> EventColumns:
-        """What a learner needs of these events.
+    def columns(self, scope: Scope, after: int, span: Span, all_contexts: bool) -> EventColumns:
+        """What a learner needs of that page.
 
         Without `all_contexts`, a change may lack its case's, unless it withdraws the case.
         """

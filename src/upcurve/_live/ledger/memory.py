@@ -16,7 +16,7 @@ from upcurve._live.learning.records import (
     TOLD,
 )
 from upcurve._live.learning.replay import loaded
-from upcurve._live.ledger.base import LAST, Result, Waiting, closed
+from upcurve._live.ledger.base import LAST, Result, Span, Waiting, closed
 from upcurve._live.ledger.events import (
     EVERY,
     NO_DETAILS,
@@ -103,12 +103,12 @@ class MemoryLedger(PackedEvents):
             id += "+"
         return id
 
-    def span(self, scope: Scope, after: int, limit: int) -> tuple[int, int]:
+    def span(self, scope: Scope, after: int, limit: int) -> Span:
         seqs = list(itertools.islice(self._seqs(scope, after), limit))
         return len(seqs), seqs[-1] if len(seqs) == limit else self.size
 
-    def columns(self, scope: Scope, after: int, until: int, all_contexts: bool) -> EventColumns:
-        seqs = itertools.takewhile(until.__ge__, self._seqs(scope, after))
+    def columns(self, scope: Scope, after: int, span: Span, all_contexts: bool) -> EventColumns:
+        seqs = itertools.islice(self._seqs(scope, after), span[0])
         return self._columns(list(filter(self._ids.__getitem__, seqs)))
 
     def last_events(self, ids: Collection[str], all_contexts: bool) -> EventColumns:

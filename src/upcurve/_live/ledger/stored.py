@@ -13,7 +13,7 @@ from upcurve._live.learning import snapshots
 from upcurve._live.learning.columns import EventColumns
 from upcurve._live.learning.records import BEFORE, CASE, IS_PROVISIONAL, TIMES, record_of
 from upcurve._live.ledger import pages, rows
-from upcurve._live.ledger.base import LAST, PAGE, Move, Waiting
+from upcurve._live.ledger.base import LAST, PAGE, Move, Span, Waiting
 from upcurve._live.ledger.events import (
     ACTOR,
     EVERY,
@@ -110,13 +110,14 @@ class StoredLedger(Transactions):
         now, digits = time.time_ns() // 1_000, secrets.token_hex(6 * len(names))
         return [f"{now + at:013x}-{digits[12 * at : 12 * at + 12]}" for at in range(len(names))]
 
-    def span(self, scope: Scope, after: int, limit: int) -> tuple[int, int]:
+    def span(self, scope: Scope, after: int, limit: int) -> Span:
         given = {"segment": _key(scope), "after": after, "limit": limit}
         [(count, last)] = self.query(queries.SPAN[scope is not EVERY], **given)
         return count, last if count == limit else self.size
 
-    def columns(self, scope: Scope, after: int, until: int, all_contexts: bool) -> EventColumns:
-        given, is_one = {"segment": _key(scope), "after": after, "until": until}, scope is not EVERY
+    def columns(self, scope: Scope, after: int, span: Span, all_contexts: bool) -> EventColumns:
+        given = {"segment": _key(scope), "after": after, "until": span[1], "limit": span[0]}
+        is_one = scope is not EVERY
         cases = self._read(pages.cases_in, queries.PAGE_CASES[is_one], [given])
         changes = self._read(pages.changes_in, queries.PAGE_CHANGES[is_one], [given], all_contexts)
         return cases.merged(changes)

@@ -116,9 +116,9 @@ class Batch:
         """By row, roughly. It keeps a run of new segments from holding up other writers."""
         work = np.ones(end - start, np.int64)
         if not self._ledger.roster.pooled:
-            work[np.unique(pd.factorize(self._requests.segments[start:end])[0], True)[1]] = (
-                _SEGMENT_ROWS
-            )
+            names, known = self._requests.segments[start:end], self._ledger.learners.by_key
+            firsts = np.unique(pd.factorize(names)[0], return_index=True)[1]
+            work[[row for row in firsts.tolist() if names[row] not in known]] = _SEGMENT_ROWS
         return work
 
     def _decide(
