@@ -52,12 +52,12 @@ def test_the_better_arm_is_chosen_though_it_takes_the_hard_cases(family):
     assert bandit.summary()["mean"].idxmin() == 0
     assert bandit.decide(context=case).arm == bandit.decide().arm == 1
 
-    # The bandit sees the same difference between two cases as the fit does.
+    # The bandit sees the same difference between two cases as the fit does for the average arm.
     easy = {"id": False, "age": 0.1, "ward": 7}
     features = bandit._ledger.roster.features
     offsets = [features.row(features.checked(c))[-1] for c in (case, easy)]
-    means = np.array([fit.predict(1, 1500, c)["mean"].item() for c in (case, easy)])
-    links = fit._findings.log.family.link(means)
+    means = [[fit.predict(arm, 1500, c)["mean"].item() for c in (case, easy)] for arm in (0, 1)]
+    links = fit._findings.log.family.link(np.array(means)).mean(axis=0)
     assert np.diff(offsets) == pytest.approx(np.diff(links), rel=0.02)
     assert -np.diff(offsets) == pytest.approx(220 if family == "gaussian" else 2.2, rel=0.2)
 

@@ -86,6 +86,7 @@ def test_a_call_reads_only_what_it_needs(store, analysed, monkeypatch):
                 lambda n: read_a_page(bandit._ledger, None),
                 lambda n: read_a_page(bandit._ledger, EVERY),
                 lambda n: bandit._ledger.last_events(["0", "z"], True),
+                lambda n: bandit._ledger.cases(ids=["0", "z"]),
                 lambda n: waiting.expire(timedelta(days=1), 0),
                 lambda n: bandit.erase(segment=n),
                 lambda n: people.decide(person=n),

@@ -119,10 +119,10 @@ CASES = {
     for is_one in (False, True)
     for backwards in (False, True)
 }
-CASES_BETWEEN_IDS = _indexed(_cases, "id", _case).order_by(_case.c.id)
-CASES_BETWEEN_IDS = CASES_BETWEEN_IDS.where(_case.c.id.between(_first, _last))
+_by_id = _indexed(_cases, "id", _case).order_by(_case.c.id)
+CASES_BETWEEN_IDS = _by_id.where(_case.c.id.between(_first, _last))
 _ids = [sa.bindparam(name, type_=sa.Text) for name in ID_NAMES]
-CASES_BY_ID = CASES_BETWEEN_IDS.where(_case.c.id.in_(_ids))
+CASES_BY_ID = _by_id.where(_case.c.id.in_(_ids))
 _persons = _paged(_cases, _case, "person", backwards=True)
 # The concatenation keeps the planner off the index of segments.
 PERSONS_CASES = _persons, _persons.where(_case.c.segment.concat("") == _segment)
@@ -163,7 +163,8 @@ def _told(case: sa.FromClause) -> list[Any]:
 # Each pair is for all events, and for one segment's. The rows come in any order.
 _pages = _of_page(None), _of_page("segment")
 SPAN = tuple(sa.select(sa.func.count(), sa.func.max(_seqs(by).c.seq)) for by in (None, "segment"))
-_is_case = _event.c.kind.in_([_text("decided"), _text("recorded")])
+# With `coalesce` the outer join stays one, which keeps the planners from turning it round.
+_is_case = sa.func.coalesce(_event.c.kind, _text("")).in_([_text("decided"), _text("recorded")])
 _taken = (
     *(*_told(_event), *_event.c["kind", "timed", "at", "number", "seq", "revision", "eligible"]),
     sa.func.coalesce(_event.c.holdout, _ZERO).label("holdout"),
@@ -184,15 +185,14 @@ PAGE_CHANGES = tuple(
             _case, _same_case(_case, _event) & (_case.c.revision == _assigned(_event))
         ).outerjoin(_before, _same_case(_before, _event) & (_before.c.revision == _earlier))
     )
-    .where(~_is_case, _event.c.revision.is_not(None), *rest)
+    .where(~_is_case, sa.func.coalesce(_event.c.revision, -_ONE) >= _ZERO, *rest)
     for it, rest in _pages
 )
 # Every event of these cases, each case's together and in order.
 _histories = sa.select(*_told(_event), *_event.c[*_STANDING, "seq", "revision", "person"])
 HISTORIES = (
     _indexed(_histories, "id", _event)
-    .where(_event.c.bandit + _ZERO == _bandit, _event.c.id.between(_first, _last))
-    .where(_event.c.id.in_(_ids))
+    .where(_event.c.bandit + _ZERO == _bandit, _event.c.id.in_(_ids))
     .order_by(*_event.c["id", "revision"])
 )
 
