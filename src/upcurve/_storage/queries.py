@@ -4,6 +4,7 @@ Left to themselves, both planners may read a whole ledger in search of a few row
 its indexes, and PostgreSQL is asked for an order that only the right index gives.
 """
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -133,16 +134,18 @@ def _seqs(by: str | None) -> sa.Subquery:
     return _paged(sa.select(own.c.seq).where(own.c.bandit == _bandit), own, by).subquery("page")
 
 
-def _of_page(by: str | None) -> tuple[sa.FromClause, list[Any]]:
-    """A table and conditions: the events up to `until`, or a segment's first `limit`.
+def _of_page(query: _Query, by: str | None, joined: Callable[[Any], Any] = lambda it: it) -> _Query:
+    """Of the events up to `until`, or of a segment's first `limit`.
 
-    PostgreSQL would read on to the segment's end, whatever `seq` it was told to stop at.
+    In a segment, PostgreSQL would read on to the end, whatever `seq` it was told to stop at.
     """
     if by is None:
         last = sa.bindparam("until", type_=sa.BigInteger)
-        return _event, [_event.c.bandit == _bandit, _event.c.seq > _after, _event.c.seq <= last]
+        query = query.where(_event.c.bandit == _bandit, _event.c.seq > _after, _event.c.seq <= last)
+        return query.select_from(joined(_event)).order_by(_event.c.seq)
     seqs = _seqs(by)
-    return seqs.outerjoin(_event, (_event.c.bandit == _bandit) & (_event.c.seq == seqs.c.seq)), []
+    is_listed = (_event.c.bandit == _bandit) & (_event.c.seq == seqs.c.seq)
+    return query.select_from(joined(seqs.outerjoin(_event, is_listed)))
 
 
 def _text(text: str) -> sa.ColumnElement[str]:
@@ -161,7 +164,6 @@ def _told(case: sa.FromClause) -> list[Any]:
 
 # These read only what a learner needs, since most of a query's time goes on handing over values.
 # Each pair is for all events, and for one segment's. The rows come in any order.
-_pages = _of_page(None), _of_page("segment")
 SPAN = tuple(sa.select(sa.func.count(), sa.func.max(_seqs(by).c.seq)) for by in (None, "segment"))
 # With `coalesce` the outer join stays one, which keeps the planners from turning it round.
 _is_case = sa.func.coalesce(_event.c.kind, _text("")).in_([_text("decided"), _text("recorded")])
@@ -170,7 +172,7 @@ _taken = (
     sa.func.coalesce(_event.c.holdout, _ZERO).label("holdout"),
     sa.func.coalesce(_event.c.slate_rank, _event.c.position, _ZERO).label("rank"),
 )
-PAGE_CASES = tuple(sa.select(*_taken).select_from(it).where(_is_case, *rest) for it, rest in _pages)
+PAGE_CASES = tuple(_of_page(sa.select(*_taken).where(_is_case), by) for by in (None, "segment"))
 # The event before a case's first report is the case itself, and need not be looked up.
 _earlier = sa.func.nullif(_event.c.revision - _ONE, _assigned(_event))
 _changed = (
@@ -178,16 +180,18 @@ _changed = (
     sa.case((_earlier.is_(None), _text("pending")), else_=_before.c.kind).label("old_kind"),
     *(_before.c[name].label(f"old_{name}") for name in _STANDING[1:]),
 )
-PAGE_CHANGES = tuple(
-    _indexed(sa.select(*_changed), "id", _case, _before)
-    .select_from(
-        it.outerjoin(
-            _case, _same_case(_case, _event) & (_case.c.revision == _assigned(_event))
-        ).outerjoin(_before, _same_case(_before, _event) & (_before.c.revision == _earlier))
+_changes = _indexed(sa.select(*_changed), "id", _case, _before)
+_changes = _changes.where(~_is_case, sa.func.coalesce(_event.c.revision, -_ONE) >= _ZERO)
+
+
+def _with_case(page: sa.FromClause) -> sa.FromClause:
+    page = page.outerjoin(
+        _case, _same_case(_case, _event) & (_case.c.revision == _assigned(_event))
     )
-    .where(~_is_case, sa.func.coalesce(_event.c.revision, -_ONE) >= _ZERO, *rest)
-    for it, rest in _pages
-)
+    return page.outerjoin(_before, _same_case(_before, _event) & (_before.c.revision == _earlier))
+
+
+PAGE_CHANGES = tuple(_of_page(_changes, by, _with_case) for by in (None, "segment"))
 # Every event of these cases, each case's together and in order.
 _histories = sa.select(*_told(_event), *_event.c[*_STANDING, "seq", "revision", "person"])
 HISTORIES = (
