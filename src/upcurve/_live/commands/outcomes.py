@@ -138,7 +138,8 @@ def as_recorded(error: UpcurveError) -> UpcurveError:
     """Recording has no `replace`, so its refusal says what has."""
     if error.field != "replace":
         return error
-    return type(error)(f"{error}, which is for observing outcomes, not for recording past cases")
+    message = f"{error}, which is for observing outcomes, not for recording past cases"
+    return type(error)(message, field=error.field)
 
 
 def name_columns(
