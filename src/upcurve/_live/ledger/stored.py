@@ -240,8 +240,7 @@ def _in_parts(ids: Collection[str]) -> Iterator[dict[str, str]]:
     ordered, size = sorted(ids), queries.IDS_AT_ONCE
     for start in range(0, len(ordered), size):
         part = ordered[start : start + size]
-        named = dict(zip(queries.ID_NAMES, part + part[-1:] * (size - len(part)), strict=True))
-        yield named | {"first": part[0], "last": part[-1]}
+        yield dict(zip(queries.ID_NAMES, part + part[-1:] * (size - len(part)), strict=True))
 
 
 def _key(scope: Scope) -> str | None:

@@ -157,11 +157,18 @@ def _requests(ledger: Ledger, table: Table, columns: Columns, eligible: Any) -> 
     ids = nothing if columns.id is None else cells.ids_in(table, columns.id, ledger)
     times = np.full(len(table), np.nan) if columns.at is None else cells.times_in(table, columns.at)
     people = cells.people_in(table, columns.person, ledger)
-    first, last = (
-        [objects(it, len(table)) for it in columns]
-        for columns in ((ids, segments, open_to), (contexts, people))
+    count = len(table)
+    return Requests(
+        ids=objects(ids, count),
+        segments=objects(segments, count),
+        eligible=objects(open_to, count),
+        case_types=kinds,
+        contexts=objects(contexts, count),
+        people=objects(people, count),
+        times=times,
+        arms=np.full(count, -1),
+        holdouts=np.zeros(count, np.int64),
     )
-    return Requests._make((*first, kinds, *last, times, np.full(len(table), -1), 0 * kinds))
 
 
 def _match(

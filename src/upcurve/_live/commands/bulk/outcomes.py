@@ -43,7 +43,7 @@ def changes_after(
 
     `placed` adds a report's place to the error that refuses it.
     """
-    before, after = last.after, said.take(np.arange(len(said)))
+    before, after = last.after, said.copy()
     # Most are a case's first outcome, which stands as it is given. The others need the full rules.
     is_news = (before["status"] == IS_PENDING) & (before["left"] == 0)
     is_news &= np.isin(said["status"], [IS_PROVISIONAL, IS_FINAL])
